@@ -1,0 +1,3 @@
+from clref.cli.main import main
+
+main(prog_name="clref")

@@ -1,0 +1,1 @@
+"""Whether the engines agree: cases, strategies, comparison and reports."""

@@ -1,0 +1,1 @@
+"""What things are: data types, formats, layouts and op descriptors. NumPy only."""

@@ -1,0 +1,50 @@
+"""The exceptions of clref, and the wording that its messages share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class Error(Exception):
+    """Base of every error that clref raises on purpose."""
+
+
+class InputError(Error, ValueError):
+    """A value breaks a rule. The command line exits with 2."""
+
+
+class DeviceError(Error):
+    """No device can do the work. The command line exits with 3."""
+
+
+class BuildError(Error):
+    """A program does not compile; the message holds the compiler's log."""
+
+
+class LaunchError(Error):
+    """The device refused to run a kernel. That counts as a wrong result."""
+
+
+def quote(value: object, limit: int = 60) -> str:
+    """A user's value for a message: on one line, short, and without control characters."""
+    if isinstance(value, int) and value.bit_length() > 128:
+        return f"a number of {value.bit_length()} bits"
+    text = repr(value)
+    text = text if text.isprintable() else repr(" ".join(text.split()))[1:-1]
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def unknown(what: str, name: object, known: Iterable[str], way_out: str = "") -> InputError:
+    """The error for a name that is not among `known`, offering the nearest ones."""
+    names = list(dict.fromkeys(known))
+    nearest = difflib.get_close_matches(str(name)[:100].lower(), names, n=3, cutoff=0.5)
+    parts = [f"unknown {what} {quote(name)}"]
+    if len(names) <= 8 or not (nearest or way_out):
+        parts.append(f"choose from {', '.join(names)}")
+    if nearest:
+        parts.append(f"the nearest {'is' if len(nearest) == 1 else 'are'} {', '.join(nearest)}")
+    return InputError("; ".join([*parts, way_out] if way_out else parts))
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelt out, so that it cannot steer a terminal or break XML."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)

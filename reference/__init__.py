@@ -1,0 +1,1 @@
+"""What the answer is: packing and every primitive, in pure NumPy."""

@@ -1,0 +1,191 @@
+"""Between logical arrays and device buffers, by padding, reshaping and transposing.
+
+A buffer is viewed as an array with one dimension per digit. A run of coordinates is a few boxes in
+that view, so data moves with strided copies and without an index array or a padded duplicate.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from clref.layouts.dtypes import BIN, Array
+from clref.layouts.errors import InputError
+from clref.layouts.format import SWIZZLE_SPAN
+from clref.layouts.layout import Layout, as_layout
+from clref.layouts.limits import require_memory
+from clref.layouts.notation import write_shape
+from clref.reference.copying import copy_into
+
+
+def pack(array: Any, layout: Layout | str) -> Array:
+    """The device buffer that holds `array`, as 1-D uint8: fill value in padding, zero in spare lanes.
+
+    The array needs the layout's own dtype, except for bin, where anything above 0 is bit 1.
+    """
+    layout = as_layout(layout)
+    require_memory(layout.size_slots * layout.dtype.numpy.itemsize, f"packing {layout}")
+    array = checked_array(array, layout)
+    slots = fresh_slots(layout)
+    write_data(slots, array, layout)
+    return to_bytes(slots, layout)
+
+
+def unpack(raw: Any, layout: Layout | str) -> Array:
+    """The logical array in a device buffer, given as bytes or as an array. Bits come out as int8 ±1."""
+    layout = as_layout(layout)
+    slots = to_slots(checked_bytes(raw, layout), layout)
+    bits = np.empty(layout.shape, slots.dtype)
+    _transfer(slots, bits, layout, layout.lower, to_buffer=False)
+    if layout.dtype is BIN:
+        bits *= 2
+        bits -= 1
+    return bits.view(layout.dtype.numpy)
+
+
+def checked_array(array: Any, layout: Layout) -> Array:
+    """`array` in the layout's shape, or an error that says what is wrong with it."""
+    try:
+        result = np.asarray(array)
+    except ValueError:
+        raise InputError(f"the values for {layout} are ragged; give a rectangular array") from None
+    if result.ndim >= (layout.format.least_rank or len(layout.shape)):
+        result = result.reshape(result.shape + (1,) * (len(layout.shape) - result.ndim))
+    if result.shape != layout.shape:
+        raise InputError(
+            f"the array has shape {write_shape(result.shape) or '()'}, but {layout} needs "
+            f"{write_shape(layout.shape)}, in the order {', '.join(layout.axes)}"
+        )
+    if layout.dtype is BIN:
+        if result.dtype.kind not in "biuf":
+            raise InputError(f"the array is {result.dtype}, but {layout} needs real numbers")
+    elif result.dtype.newbyteorder("=") != layout.dtype.numpy:
+        raise InputError(
+            f"the array is {result.dtype}, but {layout} needs {layout.dtype.numpy}; "
+            "cast it, or use reorder to convert by clDNN's rules"
+        )
+    return result
+
+
+def checked_bytes(raw: Any, layout: Layout) -> Array:
+    """A whole buffer of `layout` as 1-D uint8. An array of wider elements is taken by value."""
+    if isinstance(raw, bytes | bytearray | memoryview):
+        raw = np.frombuffer(raw if memoryview(raw).c_contiguous else bytes(raw), np.uint8)
+    if not isinstance(raw, np.ndarray) or raw.dtype.kind not in "iuf":
+        raise InputError(f"a buffer is bytes or a numeric NumPy array, not {type(raw).__name__}")
+    if raw.nbytes != layout.size_bytes:
+        raise InputError(
+            f"the buffer has {raw.nbytes} bytes, but {layout} has {layout.size_bytes}; "
+            "check the type, the format and the padding"
+        )
+    return np.ascontiguousarray(raw, raw.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
+
+
+def to_slots(raw: Array, layout: Layout) -> Array:
+    """Bytes as one unsigned number per element: a view, except for packed bits."""
+    if layout.dtype is BIN:
+        require_memory(8 * raw.size, f"unpacking {layout}")
+        return np.unpackbits(raw, bitorder="little")
+    return raw.view(layout.dtype.unsigned)
+
+
+def to_bytes(slots: Array, layout: Layout) -> Array:
+    return np.packbits(slots, bitorder="little") if layout.dtype is BIN else slots.view(np.uint8)
+
+
+def fresh_slots(layout: Layout) -> Array:
+    """The slots of a new buffer: the fill value in data and padding, zero in spare lanes."""
+    slots = np.zeros(layout.size_slots, layout.dtype.unsigned)
+    fill = np.array(layout.fill, layout.dtype.numpy).view(layout.dtype.unsigned)
+    if fill:
+        write_padded(slots, fill, layout)
+    return slots
+
+
+def write_data(slots: Array, array: Array, layout: Layout) -> None:
+    """Put a logical array into `slots`, leaving padding and spare lanes as they are."""
+    if layout.dtype is BIN:
+        bits = (array > 0).view(np.uint8)
+    else:
+        # Moving unsigned numbers keeps the payload of a signalling NaN.
+        bits = array.view(layout.dtype.unsigned.newbyteorder(array.dtype.byteorder))
+    _transfer(slots, bits, layout, layout.lower, to_buffer=True)
+
+
+def write_padded(slots: Array, bits: Any, layout: Layout) -> None:
+    """Set data and padding to `bits`, which broadcast to the padded shape, and leave the spare lanes."""
+    padded = np.broadcast_to(bits, tuple(layout.padded_extents.values()))
+    _transfer(slots, padded, layout, (0,) * padded.ndim, to_buffer=True)
+
+
+def _transfer(slots: Array, box: Array, layout: Layout, corner: Sequence[int], to_buffer: bool) -> None:
+    """Copy between the buffer and `box`, which starts at `corner` in padded coordinates."""
+    format = layout.format
+    starts, sizes = (
+        dict(zip(layout.axes, corner, strict=True)),
+        dict(zip(layout.axes, box.shape, strict=True)),
+    )
+    # The part of a merged or swizzled line that the box covers need not be one run of positions.
+    staged = {line for line in format.lines if any(sizes[a] < layout.padded_extents[a] for a in line[1:])}
+    staged |= {"b"} if format.swizzle else set()
+    if not staged:
+        runs = [math.prod([sizes[axis] for axis in line]) for line in format.lines]
+        firsts = [starts[line[0]] * math.prod([sizes[axis] for axis in line[1:]]) for line in format.lines]
+        _copy_runs(slots, box.reshape(runs), layout, firsts, to_buffer)
+        return
+    whole = dict(layout.padded_extents, **({"b": layout.buffer_extents["b"]} if format.swizzle else {}))
+    lines = np.empty([math.prod([whole[axis] for axis in line]) for line in format.lines], slots.dtype)
+    _copy_runs(slots, lines, layout, (0,) * lines.ndim, to_buffer=False)
+    if format.swizzle:
+        lines = _interleave(lines, list(format.lines).index("b"), format.swizzle)
+    window = tuple(slice(starts[axis], starts[axis] + sizes[axis]) for axis in layout.axes)
+    part = lines.reshape(tuple(whole.values()))[window]
+    if not to_buffer:
+        box[...] = part
+        return
+    part[...] = box
+    if format.swizzle:
+        lines = _interleave(lines, list(format.lines).index("b"), SWIZZLE_SPAN // format.swizzle)
+    _copy_runs(slots, lines, layout, (0,) * lines.ndim, to_buffer=True)
+
+
+def _interleave(array: Array, axis: int, rows: int) -> Array:
+    """Transpose each run of 32 along `axis`, taken as a matrix with `rows` rows."""
+    split = (*array.shape[:axis], -1, rows, SWIZZLE_SPAN // rows, *array.shape[axis + 1 :])
+    return array.reshape(split).swapaxes(axis + 1, axis + 2).reshape(array.shape)
+
+
+def _copy_runs(slots: Array, runs: Array, layout: Layout, firsts: Sequence[int], to_buffer: bool) -> None:
+    """Copy between the buffer and `runs`, which has one dimension per line of the format."""
+    places = list(layout.format.lines.values())
+    digits = slots[: layout.size_elements].reshape(layout.radices).transpose(sum(places, ()))
+    per_line = [
+        list(_boxes(first, first + length, [layout.radices[place] for place in line[1:]], -first))
+        for line, first, length in zip(places, firsts, runs.shape, strict=True)
+    ]
+    for boxes in itertools.product(*per_line):
+        stored = digits[sum([slices for _, slices in boxes], ())]
+        logical = runs[tuple([run for run, _ in boxes])].reshape(stored.shape)
+        copy_into(*((stored, logical) if to_buffer else (logical, stored)))
+
+
+def _boxes(start: int, stop: int, inner: list[int], shift: int) -> Iterator[tuple[slice, tuple[slice, ...]]]:
+    """Split positions start..stop into boxes of digits, each with its run of positions plus `shift`."""
+    block = math.prod(inner)
+    while start < stop:
+        number, within = divmod(start, block)
+        blocks = 0 if within else (stop - start) // block
+        if blocks:
+            end = start + blocks * block
+            yield (
+                slice(start + shift, end + shift),
+                (slice(number, number + blocks), *[slice(None)] * len(inner)),
+            )
+        else:
+            base = number * block
+            end = min(stop, base + block)
+            for run, slices in _boxes(within, end - base, inner[1:], shift + base):
+                yield run, (slice(number, number + 1), *slices)
+        start = end
