@@ -1,0 +1,46 @@
+"""The reference function of every op: from logical inputs to the logical output."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from clref.layouts.arithmetic import STANDARD, Arithmetic
+from clref.layouts.dtypes import Array
+from clref.layouts.limits import require_memory
+from clref.layouts.problem import Problem
+from clref.reference.conversion import convert
+from clref.reference.ops import (
+    binary_convolution,
+    broadcast,
+    convolution,
+    fully_connected,
+    lrn,
+    reorder,
+    winograd,
+)
+
+FUNCTIONS: dict[str, Callable[[Problem[Any], Mapping[str, Array], Arithmetic], Array]] = {
+    "reorder": reorder.reorder,
+    "winograd": winograd.winograd,
+    "fully_connected": fully_connected.fully_connected,
+    "broadcast": broadcast.broadcast,
+    "lrn": lrn.lrn,
+    "convolution": convolution.convolution,
+    "binary_convolution": binary_convolution.binary_convolution,
+}
+
+
+def evaluate(
+    problem: Problem[Any], arrays: Mapping[str, Array], arithmetic: Arithmetic | None = None
+) -> Array:
+    """The logical output, in the output's type; in the float64 mode a float output stays float64."""
+    arithmetic = arithmetic or problem.op.arithmetic(problem.inputs) or STANDARD
+    output = problem.output
+    require_memory(output.count * output.dtype.numpy.itemsize, f"the output {output}")
+    # Overflow and NaN are results here, not accidents.
+    with np.errstate(all="ignore"):
+        result = FUNCTIONS[problem.op.name](problem, arrays, arithmetic)
+        if arithmetic.is_float64 and output.dtype.is_float:
+            return result.astype(np.float64)
+        return convert(result, output.dtype)

@@ -1,0 +1,54 @@
+"""How a kernel sums products, as a record that the reference can follow without knowing the kernel."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from clref.layouts.errors import unknown
+from clref.layouts.integers import whole
+
+_CHOICES = {
+    "accumulator": ("f32", "f16", "f64"),
+    "product": ("fused", "f16", "f32"),
+    "bias": ("last", "first"),
+    "store": ("nearest", "toward_zero"),
+}
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """Sums start at +0 and take their terms in ascending order. Sums of integers are exact, modulo 2^32."""
+
+    accumulator: Literal["f32", "f16", "f64"] = "f32"
+    """"f64" is the reference's float64 mode: nothing is rounded to a narrower type, not even the result."""
+    product: Literal["fused", "f16", "f32"] = "fused"
+    """A fused multiply-add, or the type to which each product is rounded before it is added."""
+    channel_block: int = 1
+    """A window's terms run over (c / n, y, x, c % n); 1 is the plain order c, y, x."""
+    split_terms: int = 0
+    """Runs of this many terms are summed apart, and their sums then added in order; 0 is one run."""
+    bias: Literal["last", "first"] = "last"
+    """Added to the finished sum, or the value at which the first run starts."""
+    store: Literal["nearest", "toward_zero"] = "nearest"
+    """How the result reaches the output type. Ties go to even for floats, away from zero for integers."""
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise unknown(name, getattr(self, name), choices)
+        whole(self.channel_block, "channel_block", 1)
+        whole(self.split_terms, "split_terms", 0)
+
+    @property
+    def is_float64(self) -> bool:
+        return self.accumulator == "f64"
+
+    def __str__(self) -> str:
+        words = [f"{self.accumulator} sum of {self.product} products"]
+        words += [f"channels in blocks of {self.channel_block}"] * (self.channel_block > 1)
+        words += [f"split every {self.split_terms} terms"] * (self.split_terms > 0)
+        words += ["bias first"] * (self.bias == "first") + ["stored toward zero"] * (self.store != "nearest")
+        return ", ".join(words)
+
+
+STANDARD = Arithmetic()
+FLOAT64 = Arithmetic("f64")

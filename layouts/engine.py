@@ -1,0 +1,122 @@
+"""The calls that both engines offer, written once so that their signatures cannot drift apart."""
+
+import dataclasses
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from clref.layouts import ops
+from clref.layouts.dtypes import F32, Array, DataType, data_type
+from clref.layouts.errors import InputError
+from clref.layouts.layout import Layout, as_layout
+from clref.layouts.names import planar_format
+from clref.layouts.problem import Op
+
+
+class Tensor(ABC):
+    """A buffer that an engine holds, with its layout."""
+
+    layout: Layout
+
+    @abstractmethod
+    def raw(self) -> Array:
+        """A copy of the whole buffer, as 1-D uint8."""
+
+    @abstractmethod
+    def numpy(self) -> Array:
+        """The logical array."""
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.layout}>"
+
+
+TensorT = TypeVar("TensorT", bound=Tensor)
+
+
+def one_call(op: type[Op]) -> Callable[..., Any]:
+    """The method of an engine that runs `op`: inputs first, then the op's parameters by name."""
+
+    def call(self: "Engine[Any]", *args: Any, output: Any = None, dtype: Any = None, **params: Any) -> Any:
+        roles = op.role_names(len(args))
+        if len(args) > len(roles):
+            raise InputError(f"{op.name} takes the inputs {', '.join(roles)}; give its parameters by name")
+        given = dict(zip(roles, args, strict=False))
+        given.update({role: params.pop(role) for role in roles[len(args) :] if role in params})
+        on_engine = output is not None or any(isinstance(value, Tensor) for value in given.values())
+        inputs = {
+            role: value if isinstance(value, Tensor) else self.tensor(*planar_argument(value, op.array_dtype))
+            for role, value in given.items()
+            if value is not None
+        }
+        target = output if output is None or isinstance(output, Tensor) else as_layout(output)
+        result = self.run(op.from_params(params), inputs, target, None if dtype is None else data_type(dtype))
+        return result if on_engine else result.numpy()
+
+    call.__name__, call.__doc__ = op.name, op.__doc__
+    vars(call)["__signature__"] = _signature(op)
+    return call
+
+
+def _signature(op: type[Op]) -> inspect.Signature:
+    parameter, required = inspect.Parameter, inspect.Parameter.empty
+    inputs = {"self": required, **dict.fromkeys(op.roles, required), **dict.fromkeys(op.optional_roles)}
+    named = {
+        f.name: required if f.default is dataclasses.MISSING else f.default for f in dataclasses.fields(op)
+    }
+    named.update(output=None, dtype=None)
+    return inspect.Signature(
+        [parameter(name, parameter.POSITIONAL_OR_KEYWORD, default=value) for name, value in inputs.items()]
+        + [parameter(name, parameter.KEYWORD_ONLY, default=value) for name, value in named.items()]
+    )
+
+
+def planar_argument(value: Any, dtype: DataType | None = None) -> tuple[Array, Layout]:
+    """An array with at least four axes, and its layout. One axis is f; two or three are b, f and y."""
+    if isinstance(value, list | tuple):
+        try:
+            value = np.array(value, F32.numpy)
+        except (TypeError, ValueError):
+            raise InputError(
+                "a list stands for an f32 tensor, so it must be rectangular and numeric"
+            ) from None
+    array = np.asarray(value)
+    shape = (1, *array.shape) if array.ndim == 1 else array.shape
+    shape += (1,) * (4 - len(shape))
+    return array.reshape(shape), Layout(dtype or array.dtype, planar_format(len(shape)), shape)
+
+
+class Engine(ABC, Generic[TensorT]):
+    """Runs ops. Each op is a method that takes NumPy arrays or this engine's tensors.
+
+    Arrays alone give an array. A tensor among the inputs, or `output=` (a layout, or a tensor to write
+    into), gives a tensor. `dtype=` sets only the output's type.
+    """
+
+    @abstractmethod
+    def tensor(self, array: Any, layout: Layout | str) -> TensorT:
+        """A tensor that holds a logical array."""
+
+    @abstractmethod
+    def from_bytes(self, raw: Any, layout: Layout | str) -> TensorT:
+        """A tensor that holds a copy of a whole buffer."""
+
+    @abstractmethod
+    def run(
+        self,
+        op: Op,
+        inputs: Mapping[str, TensorT],
+        output: Layout | TensorT | None = None,
+        dtype: DataType | None = None,
+    ) -> TensorT:
+        """Run a descriptor on tensors by role."""
+
+    reorder = one_call(ops.OPS["reorder"])
+    winograd = one_call(ops.OPS["winograd"])
+    fully_connected = one_call(ops.OPS["fully_connected"])
+    broadcast = one_call(ops.OPS["broadcast"])
+    lrn = one_call(ops.OPS["lrn"])
+    convolution = one_call(ops.OPS["convolution"])
+    binary_convolution = one_call(ops.OPS["binary_convolution"])

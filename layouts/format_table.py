@@ -1,0 +1,36 @@
+"""Formats as rows for people, in the terminal and in the manual."""
+
+from typing import Any
+
+from clref.layouts.catalog import NAMES_OF_2019
+from clref.layouts.format import Format
+from clref.layouts.host import format_code, has_host_api
+
+COLUMNS = ("code", "name", "kind", "storage order", "notes")
+
+
+def describe_format(format: Format) -> dict[str, Any]:
+    is_known = has_host_api(format)
+    return {
+        "name": format.name,
+        "name_2019": NAMES_OF_2019.get(format.name, format.name) if is_known else None,
+        "code": format_code(format) if is_known else None,
+        "kind": format.kind,
+        "axes": format.axes,
+        "storage_order": format.storage_order,
+        "align": dict(format.align),
+        "swizzle": format.swizzle,
+        "fixed": dict(format.fixed),
+        "image_channels": format.image.channels if format.image else None,
+    }
+
+
+def table_row(format: Format) -> tuple[str, ...]:
+    notes = [f"{axis.upper()} rounded up to {multiple}" for axis, multiple in format.align]
+    notes += [f"{axis.upper()} = {extent}" for axis, extent in format.fixed]
+    notes += [f"b swizzled by {format.swizzle}"] * bool(format.swizzle)
+    notes += [f"{format.image.channels}-channel image"] if format.image else []
+    notes += ["takes a 2-D shape too"] * bool(format.least_rank)
+    notes += [f"{old} in 2019"] if (old := NAMES_OF_2019.get(format.name)) else []
+    code = str(format_code(format)) if has_host_api(format) else "-"
+    return code, format.name, format.kind, format.storage_order, ", ".join(notes)

@@ -1,0 +1,43 @@
+"""fully_connected."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from clref.layouts.arithmetic import Arithmetic
+from clref.layouts.dtypes import Array
+from clref.layouts.ops.fully_connected import FullyConnected
+from clref.layouts.ops.weighted import is_quantised
+from clref.layouts.problem import Problem
+from clref.reference.ops import weighted
+from clref.reference.summation import sum_products, window_order
+
+
+def fully_connected(
+    problem: Problem[FullyConnected], arrays: Mapping[str, Array], arithmetic: Arithmetic
+) -> Array:
+    if is_quantised(problem.inputs):
+        return _quantised(problem, arrays, arithmetic)
+    source, weights, bias = weighted.float_operands(problem, arrays)
+    # Terms first, so that each step reads contiguous memory.
+    rows = np.moveaxis(source, 0, -1)[..., None, None, None].copy()
+    columns = np.moveaxis(weights.reshape(-1, *source.shape[1:]), 0, -1)[..., None, None].copy()
+    _, channels, height, width = source.shape
+    terms = ((rows[term], columns[term]) for term in window_order(channels, height, width, arithmetic))
+    return weighted.finish_float(sum_products(terms, arithmetic, bias), problem, arithmetic)
+
+
+def _quantised(
+    problem: Problem[FullyConnected], arrays: Mapping[str, Array], arithmetic: Arithmetic
+) -> Array:
+    source, weights = (
+        arrays[role].reshape(len(arrays[role]), -1).astype(np.int64) for role in problem.op.roles
+    )
+    weights_qf, input_qf, output_qf = weighted.quantisation_factors(problem, arrays, arithmetic)
+    total = (source @ weights.T).astype(np.int32).reshape(problem.output.shape).astype(input_qf.dtype)
+    scaled = total * weights_qf * input_qf
+    if "bias" in arrays:
+        scaled = scaled + arrays["bias"].astype(scaled.dtype)
+    stored = weighted.finish_quantised(scaled * output_qf, problem, arithmetic)
+    activated = weighted.activate(stored.astype(scaled.dtype), problem.op.activation)
+    return weighted.finish_quantised(activated, problem, arithmetic)
