@@ -1,0 +1,18 @@
+"""The kernels of reorder."""
+
+from clref.layouts.ops.reorder import MEAN_MODES, Reorder
+from clref.layouts.problem import Problem
+from clref.opencl_backend.description import DeviceDescription
+from clref.opencl_backend.kernel import Kernel
+from clref.opencl_backend.macros import Param
+
+
+class ReorderGeneral(Kernel[Reorder]):
+    name = "reorder_general"
+    op = "reorder"
+
+    def params(self, problem: Problem[Reorder], device: DeviceDescription) -> dict[str, Param]:
+        # An axis that the input lacks has extent 1 in the mean, so any coordinate will do for it.
+        mean_axes = problem.inputs["mean"].axes if "mean" in problem.inputs else ""
+        places = tuple(max(0, problem.input.axes.find(axis)) for axis in mean_axes)
+        return {"MEAN_MODE": MEAN_MODES.index(problem.op.mean_mode), "MEAN_AXIS": places}

@@ -1,0 +1,20 @@
+"""The kernel of winograd."""
+
+from clref.layouts.ops.winograd import TRANSFORMS, Winograd
+from clref.layouts.problem import Problem
+from clref.opencl_backend.description import DeviceDescription
+from clref.opencl_backend.kernel import Dispatch, Kernel, per_item
+
+
+class WinogradGeneral(Kernel[Winograd]):
+    name = "winograd_general"
+    op = "winograd"
+
+    def validate(self, problem: Problem[Winograd], device: DeviceDescription) -> str | None:
+        return (
+            "F(6,3) needs a device with f64" if problem.op.is_6x3 and "f64" not in device.features else None
+        )
+
+    def dispatch(self, problem: Problem[Winograd], device: DeviceDescription) -> Dispatch:
+        params = {"TRANSFORM": list(TRANSFORMS).index(problem.op.transform)}
+        return per_item(problem.output.count, device, params, {"HAS_F64": int("f64" in device.features)})
