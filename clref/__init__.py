@@ -1,8 +1,56 @@
-"""Ground truth for OpenCL kernels that work on clDNN and OpenVINO GPU memory layouts."""
+"""Ground truth for OpenCL kernels that work on clDNN and OpenVINO GPU memory layouts.
 
-from clref.layouts.errors import Error
-from clref.layouts.layout import Layout
-from clref.reference.packing import pack, unpack
+The names here, and those of `clref.strategies` and `clref.host`, are the public interface.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from clref.conformance.case import run_case as run_case
+    from clref.conformance.check import check as check
+    from clref.conformance.replay import replay as replay
+    from clref.layouts.arithmetic import Arithmetic as Arithmetic
+    from clref.layouts.errors import Error as Error
+    from clref.layouts.layout import Layout as Layout
+    from clref.opencl_backend.engine import OpenCL as OpenCL
+    from clref.opencl_backend.kernel import Dispatch as Dispatch
+    from clref.opencl_backend.kernel import Kernel as Kernel
+    from clref.opencl_backend.kernel import SupportKey as SupportKey
+    from clref.opencl_backend.registry import register as register
+    from clref.reference.engine import Reference as Reference
+    from clref.reference.packing import pack as pack
+    from clref.reference.packing import unpack as unpack
 
 __version__ = "0.1.0"
-__all__ = ["Error", "Layout", "pack", "unpack"]
+
+# Imported on first use, so that a command or a pytest run pays only for what it needs.
+_HOMES = {
+    "Arithmetic": "layouts.arithmetic",
+    "Dispatch": "opencl_backend.kernel",
+    "Error": "layouts.errors",
+    "Kernel": "opencl_backend.kernel",
+    "Layout": "layouts.layout",
+    "OpenCL": "opencl_backend.engine",
+    "Reference": "reference.engine",
+    "SupportKey": "opencl_backend.kernel",
+    "check": "conformance.check",
+    "pack": "reference.packing",
+    "register": "opencl_backend.registry",
+    "replay": "conformance.replay",
+    "run_case": "conformance.case",
+    "unpack": "reference.packing",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("host", "strategies"):
+        return importlib.import_module(f"clref.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'clref' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"clref.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__", "host", "strategies"]

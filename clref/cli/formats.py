@@ -1,0 +1,20 @@
+"""clref formats"""
+
+import click
+
+from clref.cli.output import json_option, print_json, print_table
+from clref.layouts.catalog import FORMATS
+from clref.layouts.format_table import COLUMNS, describe_format, table_row
+from clref.layouts.names import find_format
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@json_option
+def command(names: tuple[str, ...], as_json: bool) -> None:
+    """List the built-in formats, or show the named ones."""
+    formats = [find_format(name) for name in names or FORMATS]
+    if as_json:
+        print_json({"formats": [describe_format(format) for format in formats]})
+    else:
+        print_table(COLUMNS, map(table_row, formats))

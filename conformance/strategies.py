@@ -1,0 +1,151 @@
+"""Hypothesis strategies that lean toward trouble. Formats and types are given by name."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from hypothesis import reject
+from hypothesis import strategies as st
+
+from clref.conformance.case import Case
+from clref.conformance.ops import build_problem, fill_case
+from clref.conformance.picking import Picker, Rejected, Scope
+from clref.conformance.values import MOODS, random_values
+from clref.layouts.catalog import FORMATS
+from clref.layouts.dtypes import BIN, PLAIN, Array, DataType, data_type
+from clref.layouts.errors import InputError
+from clref.layouts.format import Format
+from clref.layouts.layout import Layout, as_layout
+from clref.layouts.names import find_format
+from clref.layouts.ops import OPS, find_op
+from clref.opencl_backend.description import DeviceDescription
+from clref.opencl_backend.execution import Build
+from clref.opencl_backend.kernel import SupportKey
+from clref.opencl_backend.registry import find_kernel
+from clref.opencl_backend.selector import Choice, Preferences, consider
+
+_Made = TypeVar("_Made")
+_Option = TypeVar("_Option")
+
+
+class DrawnPicker(Picker):
+    def __init__(self, draw: st.DrawFn, scope: Scope | None = None) -> None:
+        super().__init__(scope)
+        self._draw = draw
+
+    def _answer(self, name: str, options: Sequence[_Option], edge: _Option | None) -> _Option:
+        return options[self._draw(_index(len(options)))]
+
+
+@functools.cache
+def _index(count: int) -> st.SearchStrategy[int]:
+    return st.integers(0, count - 1)
+
+
+def built(builder: Callable[[Picker], _Made], scope: Scope | None = None) -> st.SearchStrategy[_Made]:
+    """The strategy for what a builder makes."""
+
+    @st.composite
+    def strategy(draw: st.DrawFn) -> _Made:
+        try:
+            return builder(DrawnPicker(draw, scope))
+        except Rejected:
+            reject()
+
+    return strategy()
+
+
+def dtypes(among: Iterable[str] | str | None = None) -> st.SearchStrategy[DataType]:
+    """The seven types, or those named."""
+    return st.sampled_from(_dtypes(among))
+
+
+def formats(among: Iterable[str] | str | None = None) -> st.SearchStrategy[Format]:
+    """The built-in formats, or those named."""
+    return st.sampled_from(_formats(among))
+
+
+def shapes(format: Format | str = "bfyx", max_elements: int = 4000) -> st.SearchStrategy[tuple[int, ...]]:
+    """Shapes below, at and above each block. The limit gives way where one more than a block needs it."""
+    found = find_format(format)
+    return built(lambda pick: pick.shape("shape", found, budget=max_elements))
+
+
+def paddings(axes: str = "bfyx", most: int = 3) -> st.SearchStrategy[tuple[dict[str, int], dict[str, int]]]:
+    """(lower, upper), drawn separately for each side of each axis."""
+    side = st.fixed_dictionaries(dict.fromkeys(axes, st.integers(0, most)))
+    return st.tuples(side, side)
+
+
+def layouts(
+    format: Iterable[str] | str | None = None,
+    dtype: Iterable[str] | str | None = None,
+    *,
+    padded: bool = True,
+    max_elements: int = 4000,
+) -> st.SearchStrategy[Layout]:
+    types = _dtypes(dtype)
+    pool = [each for each in _formats(format) if not each.image or any(kind.is_float for kind in types)]
+    if not pool:
+        raise InputError("an image format must be f16 or f32; allow one of those types")
+
+    def layout(pick: Picker) -> Layout:
+        chosen = pick.one("format", pool)
+        kind = pick.one("dtype", [kind for kind in types if kind.is_float or not chosen.image])
+        return pick.layout("input", kind, chosen, pick.shape("shape", chosen, budget=max_elements))
+
+    return built(layout, Scope(key=SupportKey(pitches=padded)))
+
+
+def arrays(layout: Layout | str) -> st.SearchStrategy[Array]:
+    """Logical arrays for a layout: small integers, ordinary values, special ones, or any bits."""
+    found = as_layout(layout)
+    return st.builds(
+        lambda mood, seed: random_values(np.random.default_rng(seed), found.dtype, found.shape, mood),
+        st.sampled_from(MOODS),
+        st.integers(0, 2**32 - 1),
+    )
+
+
+def cases(
+    op: str | None = None,
+    *,
+    kernel: str | None = None,
+    format: Iterable[str] | str | None = None,
+    dtype: Iterable[str] | str | None = None,
+    specialised: bool = False,
+) -> st.SearchStrategy[Case]:
+    """Cases for `run_case`. Each involves one of the formats and one of the types, and suits the kernel."""
+    forced = find_kernel(kernel, op) if kernel else None
+    ops = [forced.op] if forced else [find_op(op).name] if op else list(OPS)
+    scope = Scope(
+        tuple(each.name for each in _formats(format)) if format else (),
+        tuple(each.name for each in _dtypes(dtype)) if dtype else (),
+        forced.key if forced else SupportKey(),
+    )
+
+    def case(pick: Picker) -> Case:
+        problem = build_problem(pick.one("op", ops), pick)
+        pick.assume(
+            not forced or isinstance(consider(forced, problem, DeviceDescription(), Preferences()), Choice)
+        )
+        return fill_case(problem, pick, kernel=kernel, build=Build(specialised))
+
+    return built(case, scope)
+
+
+def _dtypes(among: Any) -> list[DataType]:
+    return [*PLAIN, BIN] if among is None else [data_type(name) for name in _several(among)]
+
+
+def _formats(among: Any) -> list[Format]:
+    names = dict.fromkeys(("bfyx", *FORMATS)) if among is None else _several(among)
+    return [find_format(name) for name in names]
+
+
+def _several(given: Any) -> list[Any]:
+    items = [given] if isinstance(given, str | Format | DataType) else list(given)
+    if not items:
+        raise InputError("an empty list leaves nothing to draw; name at least one, or give None for all")
+    return items

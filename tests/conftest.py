@@ -1,0 +1,17 @@
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+from clref.cli.main import main
+
+settings.register_profile(
+    "clref", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("clref")
+
+
+@pytest.fixture
+def run_cli(tmp_path, monkeypatch):
+    """Runs `clref ARGS...` in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *args: CliRunner().invoke(main, [str(arg) for arg in args], "", catch_exceptions=False)
