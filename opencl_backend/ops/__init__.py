@@ -7,18 +7,18 @@ from clref.opencl_backend.ops import (
     binary_convolution,
     broadcast,
     convolution,
-    fb_io_b8_f8,
     fully_connected,
     lrn,
     reorder,
+    tuned,
     winograd,
 )
 
 BUILT_IN: tuple[type[Kernel[Any]], ...] = (
     reorder.ReorderGeneral,
+    *tuned.KERNELS,
     winograd.WinogradGeneral,
     fully_connected.FullyConnectedGeneral,
-    fb_io_b8_f8.FbIoB8F8,
     broadcast.BroadcastGeneral,
     lrn.LrnGeneral,
     convolution.ConvolutionGeneral,
