@@ -29,7 +29,7 @@ def special_values(dtype: DataType) -> Array:
         )
     infinity = np.array(np.inf, dtype.numpy).view(dtype.unsigned)
     signalling: Array = (infinity + np.array([1, 0x155], dtype.unsigned)).view(dtype.numpy)
-    return np.concatenate([numbers, -numbers, signalling])
+    return np.append(numbers, np.append(-numbers, signalling))
 
 
 def random_values(random: np.random.Generator, dtype: DataType, shape: tuple[int, ...], mood: str) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Generic
+from typing import Any, ClassVar, Generic
 
 from clref.layouts.arithmetic import STANDARD, Arithmetic
 from clref.layouts.integers import round_up
@@ -14,6 +14,7 @@ from clref.opencl_backend.programs import KERNELS
 
 LAST_RESORT = 1_000_000
 """The priority of a kernel that should run only if no other can. Ordinary priorities run from 1 to 9."""
+_WORTH_TUNING = 2**14
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,12 @@ class Kernel(Generic[OpT]):
     @property
     def path(self) -> Path:
         return Path(self.source) if self.source else KERNELS / f"{self.name}.cl"
+
+
+def tuned_priority(problem: Problem[Any], priority: float) -> float:
+    """`priority`, except on tensors so small that the general kernel is as quick and saves a build."""
+    is_small = max(layout.count for layout in problem.layouts.values()) < _WORTH_TUNING
+    return LAST_RESORT + 1 if is_small else priority
 
 
 def per_item(

@@ -8,7 +8,7 @@ from clref.layouts.dtypes import DataType, data_type
 from clref.layouts.errors import InputError, quote, unknown
 from clref.layouts.format import Format
 from clref.layouts.names import find_format
-from clref.layouts.ops import find_op
+from clref.layouts.ops import OPS, find_op
 from clref.opencl_backend.description import FEATURES
 from clref.opencl_backend.kernel import Kernel
 from clref.opencl_backend.ops import BUILT_IN
@@ -54,7 +54,8 @@ def find_kernel(name: str, op: str | None = None) -> Kernel[Any]:
 
 
 def kernels_of(op: str | None = None) -> list[Kernel[Any]]:
-    return [kernel for kernel in _kernels.values() if op in (None, kernel.op)]
+    """The kernels of an op, or of every op in turn."""
+    return [kernel for name in ([op] if op else OPS) for kernel in _kernels.values() if kernel.op == name]
 
 
 def implementations(op: str, dtype: DataType, format: Format) -> list[Kernel[Any]]:

@@ -85,7 +85,9 @@ def winner(candidates: Sequence[tuple[_Entry, float]]) -> _Entry:
 
 
 def priority_name(priority: float) -> str:
-    return "last resort" if priority == LAST_RESORT else f"{priority:g}"
+    return {LAST_RESORT: "last resort", LAST_RESORT + 1: "after the last resort"}.get(
+        int(priority), f"{priority:g}"
+    )
 
 
 def consider(
@@ -106,7 +108,7 @@ def consider(
         return Refusal(kernel, declined)
     arithmetic, asked = kernel.arithmetic(problem, device), problem.op.arithmetic(problem.inputs)
     if asked and arithmetic != asked:
-        return Refusal(kernel, f"computes an {arithmetic}, but the op asks for an {asked}")
+        return Refusal(kernel, f"computes an {arithmetic}, not the {asked} that the op asks for")
     planned = kernel.dispatch(problem, device)
     dispatches = tuple(
         each

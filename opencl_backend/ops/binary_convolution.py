@@ -1,11 +1,14 @@
 """The kernels of binary_convolution."""
 
+from clref.layouts.integers import ceil_div, round_up
 from clref.layouts.ops.binary_convolution import BinaryConvolution
 from clref.layouts.problem import Problem
 from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.kernel import Kernel
+from clref.opencl_backend.kernel import Dispatch, Kernel, SupportKey
 from clref.opencl_backend.macros import Param
 from clref.opencl_backend.ops.window import window_params
+
+_FEATURES_PER_ITEM = 16
 
 
 class BinaryConvolutionGeneral(Kernel[BinaryConvolution]):
@@ -17,3 +20,23 @@ class BinaryConvolutionGeneral(Kernel[BinaryConvolution]):
             **window_params(problem, problem.inputs["weights"].shape[2:]),
             "OFF_INPUT": problem.op.off_input,
         }
+
+
+class BinaryConvolutionXor(BinaryConvolutionGeneral):
+    name = "binary_convolution_xor"
+    key = SupportKey(
+        input_formats=("b_fs_yx_32fp",), reorders_input=True, weights_formats=("os_is_yx_osv32_isv32p",)
+    )
+
+    def validate(self, problem: Problem[BinaryConvolution], device: DeviceDescription) -> str | None:
+        return (
+            "needs the lower padding of f to be whole words" if problem.input.padding("f")[0] % 32 else None
+        )
+
+    def priority(self, problem: Problem[BinaryConvolution], device: DeviceDescription) -> float:
+        return 3
+
+    def dispatch(self, problem: Problem[BinaryConvolution], device: DeviceDescription) -> Dispatch:
+        features, group = problem.output.shape[1], min(128, device.max_group_size)
+        size = (round_up(problem.output.count // features, group), ceil_div(features, _FEATURES_PER_ITEM))
+        return Dispatch(size, (group, 1), self.params(problem, device))

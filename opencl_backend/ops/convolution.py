@@ -1,11 +1,18 @@
 """The kernels of convolution."""
 
+import dataclasses
+import math
+
+from clref.layouts.arithmetic import STANDARD, Arithmetic
+from clref.layouts.integers import ceil_div
 from clref.layouts.ops.convolution import Convolution
 from clref.layouts.problem import Problem
 from clref.opencl_backend.description import DeviceDescription
+from clref.opencl_backend.kernel import Dispatch, SupportKey, per_item
 from clref.opencl_backend.macros import Param
-from clref.opencl_backend.ops.weighted import WeightedKernel
+from clref.opencl_backend.ops.weighted import FLOAT_NAMES, WeightedKernel
 from clref.opencl_backend.ops.window import window_params
+from clref.opencl_backend.programs import KERNELS
 
 
 class ConvolutionGeneral(WeightedKernel[Convolution]):
@@ -15,3 +22,50 @@ class ConvolutionGeneral(WeightedKernel[Convolution]):
     def params(self, problem: Problem[Convolution], device: DeviceDescription) -> dict[str, Param]:
         window = window_params(problem, problem.inputs["weights"].shape[2:])
         return {**super().params(problem, device), **window, "GROUPS": problem.op.groups}
+
+
+class _ConvolutionOsv16(ConvolutionGeneral):
+    source = KERNELS / "convolution_osv16.cl"
+
+    def validate(self, problem: Problem[Convolution], device: DeviceDescription) -> str | None:
+        return "takes one group" if problem.op.groups > 1 else None
+
+    def priority(self, problem: Problem[Convolution], device: DeviceDescription) -> float:
+        return 4
+
+    def arithmetic(self, problem: Problem[Convolution], device: DeviceDescription) -> Arithmetic:
+        return STANDARD
+
+    def dispatch(self, problem: Problem[Convolution], device: DeviceDescription) -> Dispatch:
+        items = math.prod(map(ceil_div, problem.output.shape, (1, 16, 1, 4)))
+        params = {
+            **self.params(problem, device),
+            "ITEMS": items,
+            "CHANNEL_BLOCK": self.arithmetic(problem, device).channel_block,
+            "STORED_PADDING": int(self.key.stored_padding),
+        }
+        return dataclasses.replace(per_item(items, device, params), entry="convolution_osv16")
+
+
+class ConvolutionBfyxPadded(_ConvolutionOsv16):
+    name = "convolution_bfyx_padded"
+    key = SupportKey(
+        input_dtypes=FLOAT_NAMES,
+        input_formats=("bfyx",),
+        weights_formats=("os_iyx_osv16",),
+        stored_padding=True,
+        different_weights_types=False,
+    )
+
+
+class ConvolutionFsv16(_ConvolutionOsv16):
+    name = "convolution_fsv16"
+    key = SupportKey(
+        input_dtypes=FLOAT_NAMES,
+        input_formats=("b_fs_yx_fsv16",),
+        weights_formats=("os_is_yx_isv16_osv16",),
+        different_weights_types=False,
+    )
+
+    def arithmetic(self, problem: Problem[Convolution], device: DeviceDescription) -> Arithmetic:
+        return STANDARD if problem.op.arithmetic(problem.inputs) else Arithmetic(channel_block=16)

@@ -3,6 +3,25 @@
 from typing import Any
 
 from clref.opencl_backend.kernel import Kernel
-from clref.opencl_backend.ops import fb_io_b8_f8
+from clref.opencl_backend.ops import (
+    binary_convolution,
+    broadcast,
+    convolution,
+    fb_io_b8_f8,
+    lrn,
+    reorder_tiles,
+    tiled_product,
+)
 
-KERNELS: tuple[type[Kernel[Any]], ...] = (fb_io_b8_f8.FbIoB8F8,)
+KERNELS: tuple[type[Kernel[Any]], ...] = (
+    reorder_tiles.ReorderTiled,
+    reorder_tiles.ReorderBlocks,
+    fb_io_b8_f8.FbIoB8F8,
+    tiled_product.FullyConnectedTiled,
+    broadcast.BroadcastVectors,
+    lrn.LrnRegisters,
+    convolution.ConvolutionBfyxPadded,
+    convolution.ConvolutionFsv16,
+    tiled_product.ConvolutionTiled,
+    binary_convolution.BinaryConvolutionXor,
+)
