@@ -97,7 +97,7 @@ def reference_convolution(bench: Bench) -> Iterator[Row]:
 
 
 def overhead(bench: Bench) -> Iterator[Row]:
-    engine, cl, queue, calls = OpenCL(bench.device), bench.device.cl, bench.device.queue, 500
+    engine, queue, calls = OpenCL(bench.device), bench.device.queue, 500
     layout = Layout("f32", "bfyx", (1, 8, 4, 4))
     array = bench.random(layout)
     tensor = engine.tensor(array, layout)

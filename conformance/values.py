@@ -34,7 +34,7 @@ def special_values(dtype: DataType) -> Array:
 
 def random_values(random: np.random.Generator, dtype: DataType, shape: tuple[int, ...], mood: str) -> Array:
     if dtype is BIN:
-        return random.integers(0, 2, shape, np.int8) * np.int8(2) - np.int8(1)
+        return np.where(random.integers(0, 2, shape, bool), np.int8(1), np.int8(-1))
     if mood == "any bits" or (mood == "ordinary" and not dtype.is_float):
         return random_bytes(random, int(np.prod(shape)) * dtype.size_bytes).view(dtype.numpy).reshape(shape)
     if mood == "integers" or not dtype.is_float:
