@@ -1,5 +1,5 @@
-"""Hypothesis strategies for types, formats, shapes, paddings, layouts, arrays and cases."""
+"""Hypothesis strategies for types, formats, shapes, paddings, layouts, arrays, cases and networks."""
 
-from clref.conformance.strategies import arrays, cases, dtypes, formats, layouts, paddings, shapes
+from clref.conformance.strategies import arrays, cases, dtypes, formats, layouts, networks, paddings, shapes
 
-__all__ = ["arrays", "cases", "dtypes", "formats", "layouts", "paddings", "shapes"]
+__all__ = ["arrays", "cases", "dtypes", "formats", "layouts", "networks", "paddings", "shapes"]

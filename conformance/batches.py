@@ -66,6 +66,8 @@ def run_batch(batch: Batch) -> tuple[Tally, dict[str, Recipe]]:
             tally.count("format", *(layout.format.name for layout in report.layouts))
             tally.count("dtype", *(layout.dtype.name for layout in report.layouts))
             tally.count("build", "specialised" if batch.specialised else "shape-generic")
+            for topic, names in getattr(report, "coverage", {}).items():
+                tally.count(topic, *names)
             if report.symptom:
                 failing.setdefault(report.symptom, recipe)
             tally.passed, tally.failed = (

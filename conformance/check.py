@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from clref.conformance.batches import Batch, keep_hypothesis_files_in_cache, run_batch, run_recipe
+from clref.conformance.networks.subject import NetworkSubject
 from clref.conformance.picking import Recipe
 from clref.conformance.plugins import load_plugin
 from clref.conformance.shrinking import Attempt, shrink
@@ -19,10 +20,10 @@ from clref.conformance.subjects import KernelSubject, Subject, Verdict
 from clref.conformance.summary import Failure, Summary, Tally
 from clref.conformance.vectors.runner import check_format_table
 from clref.layouts.dtypes import data_type
-from clref.layouts.errors import InputError
+from clref.layouts.errors import InputError, unknown
 from clref.layouts.integers import ceil_div, whole
 from clref.layouts.names import find_format
-from clref.layouts.ops import find_op
+from clref.layouts.ops import OPS
 from clref.opencl_backend.discovery import find_device
 from clref.opencl_backend.registry import find_kernel, kernels_of
 from clref.opencl_backend.worker import InlineWorker, Worker, WorkerLost
@@ -119,15 +120,18 @@ def _names(given: Sequence[str]) -> Sequence[str]:
 
 
 def _subjects(ops: Sequence[str], kernels: Sequence[str]) -> list[Subject]:
-    wanted = {find_op(name).name for name in ops}
+    network, wanted = NetworkSubject(), set(ops)
+    for name in (name for name in ops if name not in (*OPS, network.op)):
+        raise unknown("op", name, (*OPS, network.op))
     for kernel in map(find_kernel, kernels):
         if wanted and kernel.op not in wanted:
             raise InputError(f"{kernel.name} is a kernel of {kernel.op}; add that op, or name no op")
-    return [
+    subjects: list[Subject] = [
         KernelSubject(kernel.op, kernel.name)
         for kernel in kernels_of()
         if (kernel.name in kernels if kernels else not wanted or kernel.op in wanted)
     ]
+    return subjects + [network] * (network.op in wanted or not (wanted or kernels))
 
 
 def _portions(

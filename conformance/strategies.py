@@ -9,6 +9,8 @@ from hypothesis import reject
 from hypothesis import strategies as st
 
 from clref.conformance.case import Case
+from clref.conformance.networks.case import NetworkCase
+from clref.conformance.networks.graphs import build_network
 from clref.conformance.ops import build_problem, fill_case
 from clref.conformance.picking import Picker, Rejected, Scope
 from clref.conformance.values import MOODS, random_values
@@ -119,11 +121,6 @@ def cases(
     """Cases for `run_case`. Each involves one of the formats and one of the types, and suits the kernel."""
     forced = find_kernel(kernel, op) if kernel else None
     ops = [forced.op] if forced else [find_op(op).name] if op else list(OPS)
-    scope = Scope(
-        tuple(each.name for each in _formats(format)) if format else (),
-        tuple(each.name for each in _dtypes(dtype)) if dtype else (),
-        forced.key if forced else SupportKey(),
-    )
 
     def case(pick: Picker) -> Case:
         problem = build_problem(pick.one("op", ops), pick)
@@ -132,7 +129,24 @@ def cases(
         )
         return fill_case(problem, pick, kernel=kernel, build=Build(specialised))
 
-    return built(case, scope)
+    return built(case, _scope(format, dtype, forced.key if forced else SupportKey()))
+
+
+def networks(
+    *, format: Iterable[str] | str | None = None, dtype: Iterable[str] | str | None = None
+) -> st.SearchStrategy[NetworkCase]:
+    """Short graphs in mixed formats for `run_network_case`. Each involves one of the formats and types."""
+    # The kernels that a case forces must suit whatever device it meets.
+    modest = DeviceDescription(features=frozenset(), max_group_size=128, local_memory_bytes=2**15)
+    return built(lambda pick: build_network(pick, modest), _scope(format, dtype, SupportKey()))
+
+
+def _scope(format: Any, dtype: Any, key: SupportKey) -> Scope:
+    return Scope(
+        tuple(each.name for each in _formats(format)) if format else (),
+        tuple(each.name for each in _dtypes(dtype)) if dtype else (),
+        key,
+    )
 
 
 def _dtypes(among: Any) -> list[DataType]:

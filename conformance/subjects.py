@@ -24,11 +24,15 @@ class Skipped(Exception):
 
 
 class Verdict(Protocol):
-    """What the runner needs of a report; its `str` is shown to the user."""
+    """What the runner needs of a report; its `str` is shown to the user.
+
+    One that also has `coverage`, a dict from topics to names, is counted under those.
+    """
 
     error: str
-    findings: list[Finding]
 
+    @property
+    def findings(self) -> list[Finding]: ...
     @property
     def symptom(self) -> str: ...
     @property

@@ -1,0 +1,1 @@
+"""Whole networks, compared between the engines layer by layer."""

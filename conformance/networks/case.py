@@ -1,0 +1,147 @@
+"""A `NetworkCase` holds all that one run of a network depends on; comparing it gives a `NetworkReport`."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from clref.conformance.archive import Archive
+from clref.conformance.case import Report
+from clref.conformance.comparison import Finding
+from clref.layouts.dtypes import Array
+from clref.layouts.layout import Layout
+from clref.layouts.network import Constant, Layer, Network
+from clref.layouts.ops import find_op
+from clref.opencl_backend.description import DeviceDescription
+from clref.opencl_backend.networks.plan import Plan, Step
+from clref.opencl_backend.networks.planner import plan_network
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkCase:
+    network: Network
+    inputs: Mapping[str, Array]
+    kernels: Mapping[str, str] = field(default_factory=dict)
+    """By layer, the kernel to force."""
+    stand_ins: Mapping[str, Any] = field(default_factory=dict)
+    """By layer, the spec of a user's kernel."""
+    deny: tuple[str, ...] = ()
+    specialised: bool | None = None
+    seed: int = 0
+    """Of the garbage that the buffers start with."""
+
+    def plan(self, device: DeviceDescription) -> Plan:
+        return plan_network(
+            self.network, device, kernels=self.kernels, deny=self.deny, stand_ins=tuple(self.stand_ins)
+        )
+
+    def archive(self) -> Archive:
+        nodes, arrays = [], {}
+        for index, (name, node) in enumerate(self.network.nodes.items()):
+            entry: dict[str, Any] = {"name": name, "layout": str(node.layout)}
+            if isinstance(node, Layer):
+                entry.update(op=node.problem.op.name, params=node.problem.op.params, sources=node.sources)
+            else:
+                entry["is_input"] = name in self.inputs
+                arrays[f"node_{index}"] = node.array if isinstance(node, Constant) else self.inputs[name]
+            nodes.append(entry)
+        options = {name: getattr(self, name) for name in ("kernels", "deny", "specialised", "seed")}
+        return Archive(
+            {"kind": "network", "nodes": nodes, "outputs": self.network.outputs, "options": options}, arrays
+        )
+
+    @classmethod
+    def from_archive(cls, archive: Archive) -> Self:
+        network, inputs, saved = Network(), {}, archive.description
+        for index, entry in enumerate(saved["nodes"]):
+            name, layout = entry["name"], entry["layout"]
+            if "op" in entry:
+                op = find_op(entry["op"]).from_params(entry["params"])
+                sources = {role: network.nodes[source] for role, source in entry["sources"].items()}
+                network.add(op, sources, name=name, output=layout)
+            elif entry["is_input"]:
+                inputs[network.input(name, layout).name] = archive.arrays[f"node_{index}"]
+            else:
+                network.constant(archive.arrays[f"node_{index}"], layout, name)
+        network.output(*(network.nodes[name] for name in saved["outputs"]))
+        return cls(network, inputs, **saved["options"])
+
+    def __repr__(self) -> str:
+        return "\n".join([repr(self.network), *(f"{name} runs {k}" for name, k in self.kernels.items())])
+
+
+@dataclass(eq=False, repr=False)
+class NetworkReport:
+    case: NetworkCase
+    device: str
+    plan: Plan
+    agreed: list[str] = field(default_factory=list)
+    """The layers that were compared and found right."""
+    step: Step | None = None
+    """The first step that went wrong."""
+    detail: Report | None = None
+    """That step's buffers, and how they differ."""
+    error: str = ""
+    """Why it gave no result at all."""
+    alone: Report | None = None
+    """Its kernel on its own, if that fails too."""
+    notes: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    """Why agreement would prove nothing."""
+    outputs: dict[str, Array] = field(default_factory=dict)
+    saved: Path | None = None
+    replay_options: tuple[str, ...] = ()
+
+    @property
+    def layer(self) -> str | None:
+        """The first layer that differs."""
+        return self.step.layer if self.step else None
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.detail.findings if self.detail else []
+
+    @property
+    def symptom(self) -> str:
+        return self.error.partition(":")[0] or ("wrong bits" if self.findings else "")
+
+    @property
+    def verdict(self) -> Literal["pass", "fail", "inconclusive"]:
+        return "fail" if self.symptom else "pass" if self.agreed and not self.doubts else "inconclusive"
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "pass"
+
+    @property
+    def layouts(self) -> list[Layout]:
+        return [node.layout for node in self.plan.nodes.values()]
+
+    @property
+    def coverage(self) -> dict[str, list[str]]:
+        return {"network plan": self.plan.features}
+
+    def archive(self) -> Archive:
+        """The failing kernel alone where that shows the fault, and otherwise the whole network."""
+        if self.alone:
+            return self.alone.archive()
+        whole, step = self.case.archive(), self.detail.archive() if self.detail else Archive({}, {})
+        facts = {"layer": self.layer, "plan": str(self.plan), "device": self.device, "error": self.error}
+        return Archive({**step.description, **whole.description, **facts}, {**step.arrays, **whole.arrays})
+
+    def __repr__(self) -> str:
+        count = sum(isinstance(node, Layer) for node in self.plan.nodes.values())
+        if not self.symptom:
+            agreement = f"{self.verdict}: {len(self.agreed)} of {count} layers agree on {self.device}"
+            return "\n".join([agreement, *self.doubts])
+        lines = [f"the first layer that differs is {self.layer}, in the step {self.step}"] * bool(self.step)
+        lines += [str(self.detail or f"device: {self.device}\n{self.error}"), *self.notes]
+        lines += [] if self.alone else [str(self.plan)]
+        if self.saved:
+            lines.append("replay: " + shlex.join(["clref", "replay", str(self.saved), *self.replay_options]))
+        return "\n".join(lines)
+
+    def __bool__(self) -> bool:
+        """So that `assert compare_network(...)` cannot pass by accident."""
+        return self.passed

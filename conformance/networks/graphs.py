@@ -1,0 +1,142 @@
+"""Short random networks in mixed formats, leaning toward what makes a plan hard."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from clref.conformance.networks.case import NetworkCase
+from clref.conformance.picking import Picker
+from clref.conformance.values import random_values
+from clref.layouts.dtypes import FLOATS, PLAIN
+from clref.layouts.layout import Layout
+from clref.layouts.names import find_format
+from clref.layouts.network import Layer, Network, Node
+from clref.layouts.ops import OPS
+from clref.layouts.problem import Problem
+from clref.opencl_backend.description import DeviceDescription
+from clref.opencl_backend.selector import Choice, Preferences, rank
+
+_COMMON_FORMATS = ("bfyx", "bfyx", "b_fs_yx_fsv16")
+# The reference takes a step of Python for each term of a sum.
+_MOST_TERMS = 320
+_MOST_ELEMENTS = 4000
+
+
+class _Graph:
+    """A network under construction. Choices are named after the layer that they shape."""
+
+    def __init__(self, pick: Picker, device: DeviceDescription, random: np.random.Generator) -> None:
+        self.pick, self.device, self.random = pick, device, random
+        self.network, self.kernels = Network(), dict[str, str]()
+
+    def add(self, name: str, op: str, *inputs: Any, **params: Any) -> Layer:
+        """A layer whose output mostly follows its input, and otherwise has any format and padding."""
+        pick, kind = self.pick, OPS[op]
+        roles = dict(zip(kind.role_names(len(inputs)), inputs, strict=False))
+        layouts = {role: node.layout for role, node in roles.items()}
+        output = kind.from_params(params).default_output(layouts)
+        if pick.chance(f"{name}.other_format", 1 if op == "reorder" else 5):
+            output = output.replace(format=self.format(name, output))
+        if pick.chance(f"{name}.padded", 8):
+            # A fill other than zero would need a kernel that nothing else in a check builds.
+            output = pick.layout(name, output.dtype, output.format, output.shape).replace(fill=0)
+        layer = self.network.add(kind.from_params(params), roles, name=name, output=output)
+        self._force(name, layer.problem)
+        return layer
+
+    def format(self, name: str, holding: Layout | None = None) -> Any:
+        if not self.pick.scope.formats and not self.pick.chance(f"{name}.rare_format", 2):
+            return self.pick.one(f"{name}.common_format", _COMMON_FORMATS)
+        return self.pick.format(name, holding=(holding.shape, holding.dtype) if holding else None)
+
+    def constant(self, name: str, like: Node, shape: tuple[int, ...], kind: str = "data") -> Node:
+        """Values that keep a sum over all but the first axis near the size of its terms."""
+        dtype, scale = like.layout.dtype, math.prod(shape[1:]) ** -0.5
+        values = (self.random.standard_normal(shape) * scale).astype(dtype.numpy)
+        layout = (
+            self.pick.tensor(name, dtype, shape, kind) if self.pick.chance(f"{name}.laid_out", 4) else None
+        )
+        has_images = "images" in self.device.features
+        return self.network.constant(
+            values, layout.replace(fill=0) if layout and (has_images or not layout.image) else None, name
+        )
+
+    def _force(self, name: str, problem: Problem[Any]) -> None:
+        """Small tensors seldom get a tuned kernel, and those ask the most of a plan."""
+        fitting = [
+            each.kernel for each in rank(problem, self.device, Preferences()) if isinstance(each, Choice)
+        ]
+        if len(fitting) > 1:
+            names = [kernel.name for kernel in fitting for _ in range(6 if kernel.key.stored_padding else 1)]
+            if forced := self.pick.one(f"{name}.kernel", ["", *[""] * len(fitting), *names]):
+                self.kernels[name] = forced
+
+
+def _reorder(graph: _Graph, name: str, source: Node) -> Node:
+    return graph.add(name, "reorder", source)
+
+
+def _convolution(graph: _Graph, name: str, source: Node) -> Node:
+    """It keeps the size of the image, so it reads a margin."""
+    pick, channels = graph.pick, source.layout.shape[1]
+    windows = [
+        (y, x) for y, x in ((1, 3), (3, 1), (3, 3), (3, 3), (1, 5), (1, 1)) if y * x * channels <= _MOST_TERMS
+    ]
+    rows, columns = pick.one(f"{name}.window", windows or [(1, 1)])
+    outputs = pick.one(f"{name}.outputs", (1, 2, 3, 5, 16, 17))
+    operands = [graph.constant(f"{name}.weights", source, (outputs, channels, rows, columns), "weights")]
+    if pick.chance(f"{name}.has_bias"):
+        operands.append(graph.constant(f"{name}.bias", source, (1, outputs, 1, 1)))
+    accumulation = pick.one(f"{name}.accumulation", ("f32_fma_chain", "any"))
+    offset = (-(rows // 2), -(columns // 2))
+    return graph.add(name, "convolution", source, *operands, input_offset=offset, accumulation=accumulation)
+
+
+def _fully_connected(graph: _Graph, name: str, source: Node) -> Node:
+    if math.prod(source.layout.shape[1:]) > _MOST_TERMS:
+        return _reorder(graph, name, source)
+    shape = (graph.pick.one(f"{name}.outputs", (1, 8, 17)), *source.layout.shape[1:])
+    return graph.add(
+        name, "fully_connected", source, graph.constant(f"{name}.weights", source, shape, "weights")
+    )
+
+
+def _lrn(graph: _Graph, name: str, source: Node) -> Node:
+    region = graph.pick.one(f"{name}.region", ("across_channel", "within_channel"))
+    return graph.add(name, "lrn", source, size=3, alpha=0.3, norm_region=region)
+
+
+_GROWERS: dict[str, Callable[[_Graph, str, Node], Node]] = {
+    "reorder": _reorder,
+    "convolution": _convolution,
+    "fully_connected": _fully_connected,
+    "lrn": _lrn,
+}
+_KINDS = (*_GROWERS, "convolution")
+_FOR_INTEGERS = ("reorder",)
+
+
+def build_network(
+    pick: Picker, device: DeviceDescription, stream: int = 0, specialised: bool = False
+) -> NetworkCase:
+    """A case whose forced kernels suit `device`. Cases of different `stream`s never share values."""
+    random = np.random.default_rng([stream, pick.one("seed", range(64))])
+    graph = _Graph(pick, device, random)
+    format = find_format(graph.format("input"))
+    dtype = pick.dtype("input", PLAIN if pick.scope.dtypes or pick.chance("any_dtype", 6) else FLOATS)
+    layout = Layout(dtype, format, pick.shape("input", format, budget=400))
+    nodes = [graph.network.input("input", layout)]
+    mood = pick.one("values", ("integers", "ordinary", "ordinary", "a few special"))
+    inputs = {"input": random_values(random, dtype, layout.shape, mood)}
+    for index in range(pick.one("length", (1, 2, 3, 4, 4, 5, 5, 6))):
+        name = f"layer{index}"
+        # Mostly a chain, whose buffers come free; now and then an older tensor, which must have survived.
+        source = nodes[-pick.one(f"{name}.source", [back for back in (1, 1, 1, 2, 3) if back <= len(nodes)])]
+        grow = pick.one(f"{name}.kind", [kind for kind in _KINDS if dtype.is_float or kind in _FOR_INTEGERS])
+        nodes.append(_GROWERS[grow](graph, name, source))
+    pick.assume(pick.scope.covers([node.layout for node in graph.network.nodes.values()]))
+    return NetworkCase(
+        graph.network, inputs, graph.kernels, specialised=specialised, seed=int(random.integers(2**32))
+    )

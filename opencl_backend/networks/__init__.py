@@ -1,0 +1,1 @@
+"""Plan a network for a device, and run the plan."""
