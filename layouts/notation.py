@@ -1,42 +1,88 @@
-"""Layouts as text: TYPE:FORMAT:SHAPE[:PADDING], such as f16:b_fs_yx_fsv16:2x17x3x5:y=1,x=1+2,fill=-1."""
+"""Layouts as text: TYPE:FORMAT:SHAPE[:PADDING], such as f16:b_fs_yx_fsv16:2x17x3x5:y=1,x=1+2,fill=-1.
+
+Text pasted from a log of OpenVINO or oneDNN is read too.
+"""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from functools import partial
 
 from clref.layouts.errors import InputError, quote
-from clref.layouts.format import Format
+from clref.layouts.names import find_format
+from clref.layouts.spellings import onednn_log, openvino_log
+from clref.layouts.spellings.fields import Fields
 
 MAX_LENGTH = 4096
 _EXAMPLE = "f16:b_fs_yx_fsv16:2x17x3x5:y=1,x=1+2"
 _NUMBER = r"\s*(-?[0-9]{1,30})\s*"
 _PADDING = re.compile(rf"{_NUMBER}(?:\+{_NUMBER})?")
+_COLON_OUTSIDE_BRACKETS = re.compile(r":(?![^][]*\])")
 
 
-@dataclass
-class Fields:
-    """The arguments of `Layout`, as a text gives them."""
-
-    dtype: str
-    format: Format | str
-    shape: tuple[int, ...]
-    lower: dict[str, int] = field(default_factory=dict)
-    upper: dict[str, int] = field(default_factory=dict)
-    fill: int | float = 0
+def read_fields(text: str, tensor: str | None = None) -> Fields:
+    """The one layout in a text or, in a log line with several, the one named `tensor`."""
+    readers = find_tensors(text)
+    if tensor in readers or (tensor is None and len(readers) == 1):
+        return readers[tensor or next(iter(readers))]()
+    choices = "; ".join(f"{name}: {_outcome(reader)}" for name, reader in readers.items())
+    problem = f"has no tensor {quote(tensor)}" if tensor else f"holds {len(readers)} layouts"
+    raise InputError(f"{quote(text)} {problem}; choose one ({choices})")
 
 
-def read_fields(text: str) -> Fields:
+def find_tensors(text: str) -> dict[str, Callable[[], Fields]]:
+    """A reader for each layout in a text, by oneDNN's name for the tensor or else by number from 1.
+
+    Each is read on demand, so that one that cannot be modelled does not hide the others.
+    """
     if not isinstance(text, str) or len(text) > MAX_LENGTH:
         raise InputError(f"{quote(text)} is not a layout; give a text of at most {MAX_LENGTH} characters")
-    parts = [part.strip() for part in text.split(":")]
+    descriptors, rest = onednn_log.read_descriptors(text)
+    if descriptors:
+        names = [descriptor.argument for descriptor in descriptors]
+        return {
+            f"{name}{names[:place].count(name)}" if names.count(name) > 1 else name: partial(
+                onednn_log.read_tensor, descriptors, place, rest
+            )
+            for place, name in enumerate(names)
+        }
+    short_forms = {match[0]: match for match in openvino_log.SHORT_FORM.finditer(text)}
+    readers = (
+        [partial(openvino_log.read_long_form, block) for block in openvino_log.LONG_FORM.findall(text)]
+        or [partial(openvino_log.read_short_form, match) for match in short_forms.values()]
+        or [partial(_read_own_form, text)]
+    )
+    return {str(number): reader for number, reader in enumerate(readers, 1)}
+
+
+def _outcome(reader: Callable[[], Fields]) -> str:
+    try:
+        return str(reader())
+    except InputError as error:
+        return str(error)
+
+
+def _read_own_form(text: str) -> Fields:
+    parts = [part.strip() for part in _COLON_OUTSIDE_BRACKETS.split(text)]
+    if len(parts) == 1 and parts[0].startswith("["):
+        shape = write_shape(read_shape(text))
+        raise InputError(f"{quote(text)} is only a shape; add a type and a format, as in f16:bfyx:{shape}")
     if len(parts) not in (3, 4):
         raise InputError(f"{quote(text)} is not a layout; write TYPE:FORMAT:SHAPE[:PADDING], like {_EXAMPLE}")
-    fields = Fields(parts[0], parts[1], read_shape(parts[2]))
-    if len(parts) == 4 and parts[3]:
+    dtype, format, sizes = parts[:3]
+    is_bracketed = sizes.startswith("[")
+    shape_given = (
+        openvino_log.read_bracketed_shape(sizes, find_format(format)) if is_bracketed else read_shape(sizes)
+    )
+    fields = Fields(dtype, format, shape_given)
+    if len(parts) == 4 and parts[3] not in ("", "nopad"):
         _read_padding(parts[3], fields)
     return fields
 
 
 def read_shape(text: str) -> tuple[int, ...]:
+    """A shape in logical order, from 2x17x3x5, [2, 17, 3, 5] or [b:2, f:17, x:5, y:3]."""
+    if text.lstrip().startswith("["):
+        return openvino_log.read_bracketed_shape(text)
     words = re.split("[xX\N{MULTIPLICATION SIGN}]", text)
     if not all(re.fullmatch(_NUMBER, word) for word in words):
         raise InputError(f"{quote(text)} is not a shape; join whole numbers with x, like 2x17x3x5")

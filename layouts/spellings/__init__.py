@@ -1,0 +1,1 @@
+"""How OpenVINO, oneDNN, TVM, TensorRT and MNN write formats and layouts."""
