@@ -301,6 +301,13 @@ class Layout:
     def __repr__(self) -> str:
         return f"Layout.parse({str(self)!r})"
 
+    def _repr_html_(self) -> str:
+        """The picture that Jupyter shows."""
+        # The picture is built on this module, so it cannot be imported before it.
+        from clref.layouts.debugging.buffer_map import BufferMap
+
+        return BufferMap(self, slots=1024)._repr_html_()
+
 
 def as_layout(spec: Layout | str) -> Layout:
     return spec if isinstance(spec, Layout) else Layout.parse(spec)

@@ -1,0 +1,24 @@
+"""`clref identify`: recognise a buffer's layout from the tensor that it should hold."""
+
+import sys
+
+import click
+
+from clref.cli.output import json_option
+from clref.cli.results import STATUS, show
+from clref.conformance.dumps.identification import identify_files
+
+
+@click.command()
+@click.argument("buffer")
+@click.option("--truth", required=True, metavar="X.npy", help="The tensor, in logical order.")
+@click.option("--max-padding", type=int, default=3, show_default=True, help="Per side, on z, y and x.")
+@json_option
+def command(buffer: str, truth: str, max_padding: int, as_json: bool) -> None:
+    """Find the type, format and padding under which a buffer holds a tensor.
+
+    BUFFER is a raw buffer, a dump or a .npy file. The exit status is 1 if no layout matches exactly.
+    """
+    result = identify_files(buffer, truth, max_padding=max_padding)
+    show(result, as_json)
+    sys.exit(STATUS[result.verdict])

@@ -1,0 +1,27 @@
+"""How the layout commands take a layout: typed, pasted from a log, or on standard input."""
+
+import sys
+
+import click
+
+from clref.layouts.encodings import decode
+from clref.layouts.layout import Layout
+from clref.layouts.notation import MAX_LENGTH, read_fields
+
+tensor_option = click.option(
+    "--tensor", metavar="NAME", help="Which layout of a log line that has several: src, dst, 1, 2, ..."
+)
+
+
+ignore_tail_option = click.option(
+    "--ignore-tail", is_flag=True, help="Accept a file that is longer than its layout, and ignore the rest."
+)
+
+
+def read_argument(text: str) -> str:
+    """The text itself or, for "-", standard input."""
+    return decode(sys.stdin.buffer.read(4 * (MAX_LENGTH + 2))) if text == "-" else text
+
+
+def read_layout(text: str, tensor: str | None = None) -> Layout:
+    return Layout(**vars(read_fields(read_argument(text), tensor)))

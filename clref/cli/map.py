@@ -1,0 +1,64 @@
+"""`clref map`: a picture of a buffer."""
+
+import os
+
+import click
+
+from clref.cli.layout_text import read_layout, tensor_option
+from clref.cli.output import say
+from clref.layouts.debugging.buffer_map import DEFAULT_SLOTS, BufferMap
+from clref.layouts.debugging.explanation import read_coordinate
+from clref.layouts.debugging.window import Cell
+from clref.layouts.errors import InputError
+from clref.layouts.layout import Region
+
+_BLOCK_COLOURS = ("blue", "yellow", "green", "magenta", "cyan", None)
+_TERMINAL_SLOTS = 1024
+
+
+def _paint(text: str, cell: Cell) -> str:
+    if cell.mark is not None:
+        return click.style(text, fg="bright_white", bg="red", bold=True)
+    if cell.location.region is Region.DATA:
+        return click.style(text, fg=_BLOCK_COLOURS[cell.block % len(_BLOCK_COLOURS)], bold=True)
+    return click.style(text, fg="bright_black", reverse=cell.location.region is Region.PADDING)
+
+
+@click.command()
+@click.argument("text", metavar="LAYOUT")
+@click.option("-o", "--output", metavar="FILE", help="Write a self-contained .svg or .html file.")
+@click.option("--at", metavar="b=1,f=16", help="Put the window around this coordinate.")
+@click.option("--start", type=int, help="Start the window at this offset.")
+@click.option(
+    "--slots", type=int, help=f"The window's size. Default: {_TERMINAL_SLOTS}; {DEFAULT_SLOTS} in a file."
+)
+@click.option(
+    "--color/--no-color", default=None, help="Default: colour on a terminal, unless NO_COLOR is set."
+)
+@tensor_option
+def command(
+    text: str,
+    output: str | None,
+    at: str | None,
+    start: int | None,
+    slots: int | None,
+    color: bool | None,
+    tensor: str | None,
+) -> None:
+    """Draw a buffer: data, padding and spare lanes, block by block."""
+    if at is not None and start is not None:
+        raise InputError("give only one of --at and --start")
+    layout = read_layout(text, tensor)
+    picture = BufferMap(
+        layout,
+        start=start,
+        focus=None if at is None else layout.offset(**read_coordinate(at)),
+        slots=(DEFAULT_SLOTS if output else _TERMINAL_SLOTS) if slots is None else slots,
+    )
+    if output:
+        picture.save(output)
+        say(f"wrote {output}")
+    else:
+        click.echo(picture.text(_paint), color=False if color is None and os.getenv("NO_COLOR") else color)
+    if len(picture.window) < layout.size_slots:
+        say("this is a window of the buffer; move it with --at or --start, and widen it with --slots")

@@ -1,0 +1,1 @@
+"""Tensor dumps: read them, compare them, and recognise their layout."""

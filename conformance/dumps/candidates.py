@@ -1,0 +1,139 @@
+"""The layouts that a buffer might have, scored at a few probed elements.
+
+The buffer's size rules out most layouts and the probes nearly all others, so few need a full comparison.
+"""
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from clref.conformance.dumps.fitting import find_splits, find_totals
+from clref.conformance.dumps.text import printed
+from clref.layouts.dtypes import BIN, F16, F32, PLAIN, Array, DataType
+from clref.layouts.errors import InputError
+from clref.layouts.format import Format
+from clref.layouts.layout import Layout
+from clref.layouts.names import general_formats, known_formats, planar_format
+
+RELATIVE_TOLERANCE = 2**-7
+"""Eight steps of f16: wide enough for another order of summation, and narrow for unrelated values."""
+_PROBES = 64
+_LEAST_SCORE = 0.5
+
+
+class Reading(NamedTuple):
+    """The buffer taken as one type, and the truth as it would look in that type."""
+
+    dtype: DataType
+    slots: Array
+    truth: Array
+    is_rounded: bool
+    size_bytes: int
+    floor: float
+    """Differences below this are close, also near zero."""
+
+    def agree(self, found: Array, truth: Array) -> tuple[Array, Array]:
+        """Where values are equal, and where they are at least close."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            equal = (found == truth) | (np.isnan(found) & np.isnan(truth))
+            if not self.dtype.is_float or equal.all():
+                return equal, equal
+            found, truth = found.astype(np.float32), truth.astype(np.float32)
+            error = np.abs(found - truth)
+            return equal, equal | (
+                np.isfinite(error) & (error <= RELATIVE_TOLERANCE * np.abs(truth) + self.floor)
+            )
+
+
+class Guess(NamedTuple):
+    reading: Reading
+    layout: Layout
+    order: tuple[int, ...]
+    """The layout holds `truth.transpose(order)`."""
+    equal: float
+    close: float
+
+
+def find_readings(content: Array, truth: Array, is_text: bool) -> list[Reading]:
+    """One for each type that can hold the truth, its own first. `content` is bytes, or a text's values."""
+    readings = []
+    for dtype in sorted((*PLAIN, BIN), key=lambda each: each.numpy != truth.dtype or each is BIN):
+        if (is_text and dtype not in (F32, F16)) or (
+            not is_text and truth.size * dtype.size_bits > 8 * content.size
+        ):
+            continue
+        with np.errstate(over="ignore", invalid="ignore"):
+            converted = truth.astype(dtype.numpy, copy=False)
+            is_rounded = converted is not truth and not np.array_equal(converted, truth, equal_nan=True)
+        if is_rounded and not (dtype.is_float and converted.any()):
+            continue
+        size_bytes = content.size * dtype.size_bytes if is_text else content.size
+        if is_text:
+            slots, converted = printed(content), printed(converted)
+        elif dtype is BIN:
+            if not (np.all(np.abs(converted) == 1) or np.all((converted == 0) | (converted == 1))):
+                continue
+            slots, converted = np.unpackbits(content, bitorder="little"), (converted > 0).view(np.uint8)
+        else:
+            slots = content[: size_bytes - size_bytes % dtype.size_bytes].view(dtype.numpy)
+        sample = np.abs(converted.flat[:: converted.size // 4096 + 1].astype(np.float64))
+        sample = sample[np.isfinite(sample) & (sample > 0)]
+        floor = float(np.median(sample)) * RELATIVE_TOLERANCE if sample.size else 0.0
+        readings.append(Reading(dtype, slots, converted, is_rounded, size_bytes, floor))
+    return readings
+
+
+@functools.cache
+def formats_of_rank(rank: int) -> list[Format]:
+    """Known formats, most usual first. Weights that only repeat the digits of another format are left out."""
+    general = general_formats()
+    ranked = sorted(known_formats(), key=lambda format: (format not in general, format.kind != "data"))
+    found: list[Format] = []
+    seen = set()
+    for format in (format for format in ranked if len(format.axes) == rank and not format.least_rank):
+        structure = (format.digits, format.align, format.swizzle)
+        if format.kind == "data" or structure not in seen:
+            found.append(format)
+        seen.add(structure)
+    return found or [planar_format(rank)]
+
+
+def choose_probes(truth: Array) -> Array:
+    """Coordinates, one row per axis, at random but avoiding zeros, which match padding and spare lanes."""
+    generator = np.random.default_rng(0)
+    flat = truth.reshape(-1)
+    places = generator.permutation(flat.size) if flat.size <= 4096 else generator.integers(0, flat.size, 4096)
+    telling = places[flat[places] != 0]
+    if telling.size < _PROBES:
+        telling = generator.permutation(np.flatnonzero(flat))
+    return np.array(np.unravel_index((telling if telling.size else places)[:_PROBES], truth.shape))
+
+
+def find_guesses(
+    readings: Sequence[Reading], probes: Array, order: tuple[int, ...], most: Mapping[str, int], tail: bool
+) -> Iterator[Guess]:
+    """Layouts with up to `most` padding per side that fit the size and most probes."""
+    totals_allowed = {axis: 2 * amount for axis, amount in most.items()}
+    for reading in readings:
+        shape = [reading.truth.shape[place] for place in order]
+        expected, points = reading.truth[tuple(probes)], probes[list(order)]
+        for format in formats_of_rank(len(shape)):
+            try:
+                bare = Layout(reading.dtype, format, shape)
+            except InputError:
+                continue
+            fitting = find_totals(bare, reading.size_bytes, totals_allowed, tail)
+            # Of the totals on f that round to one size, the largest allows every lower padding.
+            for totals in fitting[-1:] if "f" in most else fitting:
+                splits = list(find_splits(totals, max(most.values())))
+                shifts = np.array([[lower.get(axis, 0) for lower, _ in splits] for axis in bare.axes])
+                offsets = bare.with_padding({}, totals).offset_unchecked(
+                    list(points[:, None] + shifts[..., None])
+                )
+                equal, close = (
+                    flags.mean(axis=1) for flags in reading.agree(reading.slots[offsets], expected)
+                )
+                for at in np.flatnonzero(close >= _LEAST_SCORE):
+                    yield Guess(reading, bare.with_padding(*splits[at]), order, equal[at], close[at])

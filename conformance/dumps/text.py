@@ -1,0 +1,137 @@
+"""OpenVINO's text dumps: one header line, then one value per line with six decimals."""
+
+import contextlib
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+import numpy as np
+
+from clref.layouts.dtypes import Array
+from clref.layouts.encodings import sniff_encoding
+from clref.layouts.errors import InputError, quote
+from clref.layouts.limits import require_memory
+from clref.layouts.spellings.openvino_log import read_tensor_form
+
+MAX_LINE = 4096
+_CHUNK = 1 << 20
+_HEADER = re.compile(
+    r"shape:\s*(?:(\[[^][]*\])|([0-9\s]+))\s*\(\s*(?:count:)?\s*([0-9]{1,30})(.*)\)\s*(raw\s+data)?"
+)
+_AXES_OF_OLD_HEADERS = {4: "bfyx", 5: "bfzyx", 6: "bfwzyx"}
+_OTHER_SPELLINGS = (
+    (re.compile(r"(?i)nan\(\w*\)|1\.#(?:ind|[qs]nan)0*"), "nan"),
+    (re.compile(r"(?i)1\.#inf0*"), "inf"),
+    # A comma with exactly six digits after it is a locale's decimal point, never a thousands separator.
+    (re.compile(r",(?=[0-9]{6}(?![0-9,.]))"), "."),
+)
+
+
+class EmptyDumpError(InputError):
+    """The file records that there was nothing to dump."""
+
+
+class Header(NamedTuple):
+    extents: dict[str, int]
+    format: str | None = None
+    is_raw: bool = False
+    """Whether the values are the buffer in memory order. Otherwise they are already planar."""
+    whole_batch: int | None = None
+    """The real batch size, if a batch limit was in force."""
+    has_address: bool = False
+
+
+class Text(NamedTuple):
+    header: Header | None
+    values: Array
+    """f32, or float64 if `has_only_integers`."""
+    has_only_integers: bool
+    """Only 1-bit and 4-bit data is printed without decimals."""
+
+
+def printed(values: Array) -> Array:
+    """The f32 values that are read back after `values` went through a text dump."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        # 24 bits of an f32 times the 14 of 10**6 fit in a double, so this rounds exactly as printf does.
+        result: Array = (np.rint(values.astype(np.float32).astype(np.float64) * 1e6) / 1e6).astype(np.float32)
+    return result
+
+
+def read_text(path: Path) -> Text:
+    with open(path, "rb") as head:
+        encoding = sniff_encoding(head.read(4))
+    with open(path, encoding=encoding, errors="replace") as file:
+        lines = enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1)
+        number, first = next(((number, line) for number, line in lines if line.strip()), (1, ""))
+        if first.strip() == "Empty":
+            raise EmptyDumpError("no buffer was attached when this dump was written, so it holds no values")
+        header = _read_header(first.strip()) if first.lstrip().startswith("shape") else None
+        parts, has_only_integers, size_bytes = [], True, 0
+        number += header is not None
+        for chunk in itertools.chain([] if header else [first], _chunks(file)):
+            is_integral = not any(mark in chunk for mark in ".,nNeE")
+            with np.errstate(over="ignore"):
+                parts.append(_read_values(chunk, number).astype(np.float64 if is_integral else np.float32))
+            has_only_integers &= is_integral
+            number, size_bytes = number + chunk.count("\n"), size_bytes + parts[-1].nbytes
+            require_memory(2 * size_bytes, "reading this dump")
+    with np.errstate(over="ignore"):
+        values = np.concatenate([np.empty(0), *parts], dtype=np.float64 if has_only_integers else np.float32)
+    return Text(header, values, has_only_integers)
+
+
+def _read_header(line: str) -> Header:
+    match = _HEADER.fullmatch(" ".join(line.split()))
+    numbers = match[2].split() if match and match[2] else []
+    if not match or (match[2] and (len(numbers) not in _AXES_OF_OLD_HEADERS or len(match[2]) > 120)):
+        raise InputError(f"{quote(line)} is no dump header; one looks like 'shape: 2 17 2 3 (204)'")
+    if match[1]:
+        extents = read_tensor_form(match[1])
+    else:
+        extents = dict(zip(_AXES_OF_OLD_HEADERS[len(numbers)], map(int, numbers), strict=True))
+    count, details = math.prod(extents.values()), match[4]
+    if count == 0 or int(match[3]) == 0:
+        raise EmptyDumpError("the tensor has no elements, so the dump holds no values")
+    if count != int(match[3]):
+        raise InputError(f"the header's shape has {quote(count)} elements, but its count is {match[3]}")
+    format = re.search(r"original format: ?(\w+)", details)
+    original = re.search(r"original shape: ?(\[[^][]*\])", details)
+    whole_batch = read_tensor_form(original[1]).get("b") if original else None
+    return Header(extents, format[1] if format else None, bool(match[5]), whole_batch, "addr" in details)
+
+
+def _chunks(file: TextIO) -> Iterator[str]:
+    while chunk := file.read(_CHUNK):
+        rest = file.readline(MAX_LINE)
+        if len(rest) == MAX_LINE:
+            raise InputError(f"a line has over {MAX_LINE} characters; a text dump has one value per line")
+        yield chunk + rest
+
+
+def _read_values(chunk: str, first_line: int) -> Array:
+    with contextlib.suppress(ValueError):
+        return _numbers(chunk)
+    for pattern, spelling in _OTHER_SPELLINGS:
+        chunk = pattern.sub(spelling, chunk)
+    parts = []
+    with contextlib.suppress(ValueError):
+        return _numbers(chunk)
+    for number, line in enumerate(chunk.split("\n"), first_line):
+        try:
+            parts.append(_numbers(line))
+        except ValueError:
+            raise InputError(
+                f"line {number} is {quote(line.strip())}; a text dump has a header such as "
+                "'shape: 2 17 2 3 (204)', then one number per line"
+            ) from None
+    return np.concatenate(parts)
+
+
+def _numbers(text: str) -> Array:
+    if "_" in text:
+        raise ValueError("Python would read 1_0 as 10")
+    words = text.split()
+    return np.fromiter(map(float, words), np.float64, len(words))

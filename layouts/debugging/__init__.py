@@ -1,0 +1,1 @@
+"""Offsets explained, index formulas checked and buffers drawn."""
