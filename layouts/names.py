@@ -87,7 +87,7 @@ def _resolve(spec: str) -> Format:
     except InputError as error:
         problem = str(error).removeprefix(f"format {quote(text)} ")
         raise _unknown(spec, f"as written, {problem}") from None
-    raise _unknown(spec, "`clref formats` lists them all")
+    raise _unknown(spec, "`clref formats` lists the built-in ones")
 
 
 def _unknown(spec: str, way_out: str) -> InputError:

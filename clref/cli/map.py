@@ -4,9 +4,9 @@ import os
 
 import click
 
-from clref.cli.layout_text import read_layout, tensor_option
+from clref.cli.layout_text import read_layout
 from clref.cli.output import say
-from clref.layouts.debugging.buffer_map import DEFAULT_SLOTS, BufferMap
+from clref.layouts.debugging.buffer_map import DEFAULT_SLOTS, BufferMap, Overlay
 from clref.layouts.debugging.explanation import read_coordinate
 from clref.layouts.debugging.window import Cell
 from clref.layouts.errors import InputError
@@ -25,7 +25,7 @@ def _paint(text: str, cell: Cell) -> str:
 
 
 @click.command()
-@click.argument("text", metavar="LAYOUT")
+@click.argument("text", metavar="LAYOUT|CASE.npz")
 @click.option("-o", "--output", metavar="FILE", help="Write a self-contained .svg or .html file.")
 @click.option("--at", metavar="b=1,f=16", help="Put the window around this coordinate.")
 @click.option("--start", type=int, help="Start the window at this offset.")
@@ -35,7 +35,8 @@ def _paint(text: str, cell: Cell) -> str:
 @click.option(
     "--color/--no-color", default=None, help="Default: colour on a terminal, unless NO_COLOR is set."
 )
-@tensor_option
+@click.option("--case", metavar="CASE.npz", help="Lay the mismatches of a saved failing case over LAYOUT.")
+@click.option("--tensor", metavar="NAME", help="Which tensor of a log line (src, dst) or of a case (output).")
 def command(
     text: str,
     output: str | None,
@@ -43,14 +44,27 @@ def command(
     start: int | None,
     slots: int | None,
     color: bool | None,
+    case: str | None,
     tensor: str | None,
 ) -> None:
-    """Draw a buffer: data, padding and spare lanes, block by block."""
+    """Draw a buffer: data, padding and spare lanes, block by block.
+
+    Given a case that a failing run saved, draw its wrong tensor with the mismatches marked.
+    """
     if at is not None and start is not None:
         raise InputError("give only one of --at and --start")
-    layout = read_layout(text, tensor)
+    if case or text.lower().endswith(".npz"):
+        from clref.conformance.overlay import read_overlay
+
+        overlay = read_overlay(case or text, tensor, read_layout(text) if case else None)
+    else:
+        overlay = Overlay(read_layout(text, tensor))
+    layout = overlay.layout
     picture = BufferMap(
         layout,
+        marks=overlay.marks,
+        title=overlay.title,
+        notes=overlay.notes,
         start=start,
         focus=None if at is None else layout.offset(**read_coordinate(at)),
         slots=(DEFAULT_SLOTS if output else _TERMINAL_SLOTS) if slots is None else slots,

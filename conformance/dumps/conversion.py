@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clref.conformance.dumps.reading import Buffer, chunks, read_dump
+from clref.conformance.dumps.pieces import chunks, unpack_in_slabs
+from clref.conformance.dumps.reading import Buffer, read_dump
 from clref.conformance.dumps.source import PathLike, about
 from clref.layouts.debugging.explanation import REGION_NAMES, columns
 from clref.layouts.dtypes import BIN, Array
@@ -14,7 +15,7 @@ from clref.layouts.errors import InputError, quote
 from clref.layouts.files import replacing
 from clref.layouts.layout import Layout, Region, as_layout
 from clref.layouts.notation import write_shape
-from clref.reference.packing import pack, unpack
+from clref.reference.packing import pack
 
 _COUNTED = ("slots", "nonzero", "nan", "inf")
 
@@ -95,7 +96,7 @@ def _census(data: Array, buffer: Buffer | None) -> dict[Region, dict[str, int]]:
     if buffer and buffer.layout.dtype is not BIN:
         content, layout = buffer
         box = Layout(layout.dtype, layout.format, layout.padded_extents) if layout.is_padded else None
-        padded = _count(unpack(content, box)) if box else data
+        padded = _count(unpack_in_slabs(content, box)) if box else data
         counts[Region.PADDING] = padded - data
         if layout.size_slots > padded[0]:
             counts[Region.LANE] = _count(content.view(layout.dtype.numpy)) - padded
@@ -105,7 +106,11 @@ def _census(data: Array, buffer: Buffer | None) -> dict[Region, dict[str, int]]:
 def _count(array: Array) -> Array:
     counts = np.zeros(len(_COUNTED), np.int64)
     for chunk in chunks(array):
-        odd = chunk[~np.isfinite(chunk)]
-        nans = np.count_nonzero(np.isnan(odd))
-        counts += np.array([chunk.size, np.count_nonzero(chunk != 0), nans, odd.size - nans])
+        if chunk.dtype == np.float16:
+            # NumPy has no fast comparison for f16, so magnitudes are compared as bits.
+            magnitude = chunk.view(np.uint16) & 0x7FFF
+            flags = magnitude != 0, magnitude > 0x7C00, magnitude == 0x7C00
+        else:
+            flags = chunk != 0, np.isnan(chunk), np.isinf(chunk)
+        counts += np.array([chunk.size, *map(np.count_nonzero, flags)])
     return counts

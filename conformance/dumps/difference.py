@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clref.conformance.comparison import regions_at
-from clref.conformance.dumps.reading import CHUNK, Buffer, Dump
+from clref.conformance.dumps.pieces import CHUNK
+from clref.conformance.dumps.reading import Buffer, Dump
 from clref.conformance.dumps.text import printed
 from clref.layouts.debugging.explanation import REGION_NAMES, columns, write_coordinate
 from clref.layouts.dtypes import BIN, Array

@@ -16,7 +16,8 @@ from clref.conformance.dumps.candidates import (
     formats_of_rank,
 )
 from clref.conformance.dumps.fitting import MAX_FEATURES, MAX_SPATIAL
-from clref.conformance.dumps.reading import chunks, read_dump
+from clref.conformance.dumps.pieces import chunks
+from clref.conformance.dumps.reading import read_dump
 from clref.conformance.dumps.source import Binary, PathLike, about, read_source
 from clref.conformance.dumps.text import Text
 from clref.layouts.catalog import FORMATS

@@ -2,13 +2,13 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from clref.conformance.dumps.fitting import MAX_SPATIAL, fitting_layouts, has_uniform_padding
+from clref.conformance.dumps.pieces import chunks, unpack_in_slabs
 from clref.conformance.dumps.source import Binary, PathLike, about, read_source
 from clref.conformance.dumps.text import Header, Text, printed
 from clref.layouts.dtypes import BIN, F32, I8, PLAIN, Array, DataType
@@ -19,9 +19,8 @@ from clref.layouts.notation import read_fields, write_shape
 from clref.layouts.spellings.fields import UnknownPaddingError
 from clref.layouts.spellings.later import caveats
 from clref.layouts.spellings.openvino_log import axes_in_use, fit_extents
-from clref.reference.packing import to_slots, unpack
+from clref.reference.packing import to_slots
 
-CHUNK = 1 << 20
 _MAX_SHOWN = 12
 _SIX_DECIMALS = "text has six decimals, so small values are not bit-exact; a binary dump would be"
 
@@ -71,12 +70,6 @@ def read_dump(path: PathLike, layout: Layout | str | None = None, *, ignore_tail
         return Dump(source, "")
 
 
-def chunks(array: Array) -> Iterator[Array]:
-    """Pieces of a contiguous array, small enough that working on one adds little to peak memory."""
-    flat = array.reshape(-1)
-    return (flat[start : start + CHUNK] for start in range(0, flat.size, CHUNK))
-
-
 def _request(layout: Layout | str | None, ignore_tail: bool) -> _Request:
     try:
         return _Request(
@@ -107,7 +100,7 @@ def _from_binary(source: Binary, request: _Request) -> Dump:
 def _unblock(buffer: Buffer, notes: list[str], is_text: bool) -> Dump:
     content, layout = buffer
     notes = notes + [f"warning: {caveat}" for caveat in caveats(layout.format, layout.padded_extents)]
-    return Dump(unpack(content, layout), layout.axes, tuple(notes), buffer, is_text)
+    return Dump(unpack_in_slabs(content, layout), layout.axes, tuple(notes), buffer, is_text)
 
 
 def _check_size(buffer: Buffer, request: _Request, unit: str, is_allocation: bool = False) -> list[str]:

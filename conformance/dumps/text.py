@@ -1,6 +1,6 @@
 """OpenVINO's text dumps: one header line, then one value per line with six decimals."""
 
-import contextlib
+import bisect
 import itertools
 import math
 import re
@@ -22,11 +22,13 @@ _HEADER = re.compile(
     r"shape:\s*(?:(\[[^][]*\])|([0-9\s]+))\s*\(\s*(?:count:)?\s*([0-9]{1,30})(.*)\)\s*(raw\s+data)?"
 )
 _AXES_OF_OLD_HEADERS = {4: "bfyx", 5: "bfzyx", 6: "bfwzyx"}
+# By the character that gives each away, since looking for one is much faster than any pattern.
 _OTHER_SPELLINGS = (
-    (re.compile(r"(?i)nan\(\w*\)|1\.#(?:ind|[qs]nan)0*"), "nan"),
-    (re.compile(r"(?i)1\.#inf0*"), "inf"),
+    ("(", re.compile(r"\((?<=[nN][aA][nN]\()\w*\)"), ""),
+    ("#", re.compile(r"1\.#(?:IND|[QS]NAN)0*"), "nan"),
+    ("#", re.compile(r"1\.#INF0*"), "inf"),
     # A comma with exactly six digits after it is a locale's decimal point, never a thousands separator.
-    (re.compile(r",(?=[0-9]{6}(?![0-9,.]))"), "."),
+    (",", re.compile(r",(?=[0-9]{6}(?![0-9,.]))"), "."),
 )
 
 
@@ -112,26 +114,22 @@ def _chunks(file: TextIO) -> Iterator[str]:
 
 
 def _read_values(chunk: str, first_line: int) -> Array:
-    with contextlib.suppress(ValueError):
-        return _numbers(chunk)
-    for pattern, spelling in _OTHER_SPELLINGS:
-        chunk = pattern.sub(spelling, chunk)
-    parts = []
-    with contextlib.suppress(ValueError):
-        return _numbers(chunk)
-    for number, line in enumerate(chunk.split("\n"), first_line):
-        try:
-            parts.append(_numbers(line))
-        except ValueError:
-            raise InputError(
-                f"line {number} is {quote(line.strip())}; a text dump has a header such as "
-                "'shape: 2 17 2 3 (204)', then one number per line"
-            ) from None
-    return np.concatenate(parts)
+    for mark, pattern, spelling in _OTHER_SPELLINGS:
+        chunk = pattern.sub(spelling, chunk) if mark in chunk else chunk
+    lines = chunk.split("\n")
+    if (values := _numbers(lines)) is not None:
+        return values
+    bad = bisect.bisect(range(len(lines)), False, key=lambda last: _numbers(lines[: last + 1]) is None)
+    raise InputError(
+        f"line {first_line + bad} is {quote(lines[bad].strip())}; a text dump has a header such as "
+        "'shape: 2 17 2 3 (204)', then one number per line"
+    )
 
 
-def _numbers(text: str) -> Array:
-    if "_" in text:
-        raise ValueError("Python would read 1_0 as 10")
-    words = text.split()
-    return np.fromiter(map(float, words), np.float64, len(words))
+def _numbers(lines: list[str]) -> Array | None:
+    """None unless each line is blank or one number."""
+    try:
+        # The leading number fixes one column, and spares a warning if every line is blank.
+        return np.loadtxt(["0", *lines], comments=None, ndmin=1)[1:]
+    except ValueError:
+        return None

@@ -7,6 +7,7 @@ import numpy as np
 
 from clref.conformance.vectors.judging import Engines, expect, expect_array, sha256
 from clref.layouts.dtypes import BIN, Array
+from clref.layouts.errors import InputError
 from clref.layouts.host import HostLayout
 from clref.layouts.layout import Layout
 from clref.reference.packing import to_bytes
@@ -16,6 +17,23 @@ def run_format(vector: dict[str, Any], engines: Engines) -> None:
     run_host_part(vector)
     if "device" in vector:
         run_device_part(vector, engines)
+
+
+def run_later_format(vector: dict[str, Any], engines: Engines) -> None:
+    """A vector from a release after 2019 R3, whose host answers are recorded but not modelled."""
+    if "device" not in vector:
+        raise InputError(
+            "it has only host answers of a release after 2019 R3, which are not modelled; remove it"
+        )
+    run_device_part({key: value for key, value in vector.items() if key != "host"}, engines)
+
+
+def run_onednn_tag(vector: dict[str, Any], engines: Engines) -> None:
+    layout = Layout("f32", vector["tag"], vector["dims"])
+    offsets = layout.offsets()
+    expect("size", layout.size_elements, vector["size"])
+    expect("digest of the offsets", sha256(offsets), vector["offsets_sha256"])
+    check_placement(layout, offsets, engines)
 
 
 def run_host_part(vector: dict[str, Any]) -> None:

@@ -4,6 +4,7 @@ import itertools
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from clref.layouts.debugging import picture
 from clref.layouts.debugging.explanation import explain
@@ -16,6 +17,15 @@ from clref.layouts.layout import Layout, Region, as_layout
 DEFAULT_SLOTS = 2048
 MAX_SLOTS = 65536
 _GLYPHS = {Region.PADDING: ".", Region.LANE: "-"}
+
+
+class Overlay(NamedTuple):
+    """A layout, and the arguments of `BufferMap` that lay something over it."""
+
+    layout: Layout
+    marks: Mapping[int, str] | None = None
+    title: str = ""
+    notes: tuple[str, ...] = ()
 
 
 class BufferMap:

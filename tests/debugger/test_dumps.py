@@ -4,14 +4,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import clref
 from clref import Layout, pack, unpack
 from clref.conformance.dumps.difference import compare_dumps
+from clref.conformance.dumps.pieces import unpack_in_slabs
 from clref.conformance.dumps.reading import Dump, read_dump
 from clref.conformance.dumps.text import printed
+from clref.layouts.names import known_formats
 
 DUMPS = Path(__file__).parent / "samples" / "dumps"
 MANIFEST = json.loads((DUMPS / "manifest.json").read_text())["files"]
@@ -130,9 +132,7 @@ def test_pack_and_read_a_raw_buffer(cli):
     assert "last 3 bytes" in cli("convert", "raw.bin", "-o", "out.npy", "--layout", layout, "--ignore-tail")
 
 
-@settings(
-    max_examples=200, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
-)
+@settings(max_examples=200)
 @given(st.data())
 def test_any_file_gives_a_tensor_or_an_error(tmp_path, data):
     np.save(tmp_path / "clean.npy", RAMP)
@@ -149,6 +149,21 @@ def test_any_file_gives_a_tensor_or_an_error(tmp_path, data):
         assert read_dump(path).array.size
     except clref.Error as error:
         assert path.name in str(error)
+
+
+def test_slabs_give_the_same_tensor_as_one_piece():
+    for format in known_formats():
+        for batch in (1, 70):
+            shape = dict.fromkeys(format.axes, 2) | {"b": batch, "f": 35} | dict(format.fixed)
+            layout = Layout("f16", format, shape, {} if format.image else {format.axes[-1]: 1})
+            content = np.random.default_rng(0).integers(0, 256, layout.size_bytes, np.uint8)
+            assert unpack_in_slabs(content, layout, 99).tobytes() == unpack(content, layout).tobytes(), layout
+
+
+def test_the_census_of_f16(cli):
+    np.float16([0, -0.0, 1e-7, np.inf, -np.inf, -np.nan]).tofile("raw")
+    report = json.loads(cli("convert", "raw", "-o", "out.npy", "--layout", "f16:bfyx:1x1x1x6", "--json"))
+    assert report["census"] == {"data": {"slots": 6, "nonzero": 4, "nan": 1, "inf": 2}}
 
 
 def test_printed_is_what_six_decimals_leave():

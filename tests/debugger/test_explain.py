@@ -5,9 +5,11 @@ import sys
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import clref
 from clref import Layout
+from clref.cli.main import main
 from clref.layouts.debugging.explanation import explain
 from clref.layouts.debugging.formula_check import check_formula
 from clref.layouts.formula import Formula
@@ -68,8 +70,9 @@ def test_warnings(cli, layout, warning):
     assert warning in " ".join(json.loads(cli("explain", layout, "--json"))["warnings"])
 
 
-def test_a_plain_layout_has_no_warning(cli):
-    assert "warning" not in cli("explain", "-", input="f32:bfyx:2x3x4x5:nopad\r\n".encode("utf-16"))
+def test_a_plain_layout_on_standard_input_has_no_warning():
+    result = CliRunner().invoke(main, ["explain", "-"], "f32:bfyx:2x3x4x5:nopad\r\n".encode("utf-16"))
+    assert result.exit_code == 0 and "b*60 + f*20" in result.output and "warning" not in result.output
 
 
 @pytest.mark.parametrize(

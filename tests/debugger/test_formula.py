@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import clref
 from clref.layouts.formula import MAX_LENGTH, MAX_NESTING, Formula, Function
 
-seeded = settings(max_examples=150, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=150)
 
 
 @pytest.mark.parametrize(

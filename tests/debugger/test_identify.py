@@ -15,7 +15,7 @@ DATA_FORMATS = [f for f in known_formats() if (f.kind, f.axes, f.least_rank) == 
 TRUTH = np.random.default_rng(0).normal(size=(2, 17, 3, 5)).astype(np.float32)
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@settings(max_examples=40)
 @given(st.data())
 def test_recovers_random_layouts(data):
     format = data.draw(st.sampled_from(DATA_FORMATS))

@@ -22,7 +22,7 @@ from clref.layouts.spellings.translation import same_bytes, translate
 SAMPLES = Path(__file__).parent / "samples"
 STRINGS = json.loads((SAMPLES / "layout_strings.json").read_text())
 LOG = (SAMPLES / "onednn_verbose.log").read_text().splitlines()
-seeded = settings(max_examples=150, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=150)
 
 
 def check_probe(layout, probe):
