@@ -113,6 +113,12 @@ class Format:
             return "alignment takes an axis of the format and a multiple of 1 or more"
         if self.swizzle and ("b" not in self.lines or self.swizzle not in (2, 4, 8, 16)):
             return "a swizzle is 2, 4, 8 or 16 and needs the axis b"
+        if self.image and self.image.channels not in (1, self.digits[-1].modulus):
+            return "an image has one channel, or as many as the innermost block has positions"
+        if self.image and not 0 <= self.image.row_digits < len(self.digits) + (self.image.channels == 1):
+            return "an image's rows are numbered by some of its leading digits"
+        if self.least_rank == 0 or any(axis not in self.axes or extent < 1 for axis, extent in self.fixed):
+            return "a least rank is 1 or more, as is a fixed extent, which takes an axis of the format"
         return None
 
     @cached_property

@@ -26,7 +26,7 @@ def read_fields(text: str, tensor: str | None = None) -> Fields:
         return readers[tensor or next(iter(readers))]()
     choices = "; ".join(f"{name}: {_outcome(reader)}" for name, reader in readers.items())
     problem = f"has no tensor {quote(tensor)}" if tensor else f"holds {len(readers)} layouts"
-    raise InputError(f"{quote(text)} {problem}; choose one ({choices})")
+    raise InputError(f"{quote(text)} {problem}; give one of them, or its name with --tensor ({choices})")
 
 
 def find_tensors(text: str) -> dict[str, Callable[[], Fields]]:

@@ -5,11 +5,12 @@ import sys
 
 import click
 
-from clref.cli.layout_text import read_layout, tensor_option
-from clref.cli.output import WRONG_RESULT, json_option
+from clref.cli.layout_text import read_argument, read_layout, tensor_option
+from clref.cli.output import ALL_WELL, BAD_INPUT, WRONG_RESULT, json_option
 from clref.cli.results import show
-from clref.layouts.debugging.explanation import explain, read_coordinate
+from clref.layouts.debugging.explanation import explain, explain_each, read_coordinate
 from clref.layouts.errors import InputError
+from clref.layouts.notation import find_tensors
 
 
 class _Number(click.ParamType):  # type: ignore[type-arg, unused-ignore]
@@ -52,17 +53,23 @@ def command(
 
     LAYOUT is like f16:b_fs_yx_fsv16:2x17x3x5:y=1,x=1+2, or pasted from a log; - reads standard input.
     """
-    if sum(question is not None for question in (at, offset, byte, formula)) > 1:
+    questions = sum(question is not None for question in (at, offset, byte, formula))
+    if questions > 1:
         raise InputError("give only one of --at, --offset, --byte and --formula")
+    if formula is None and (assume is not None or index_type):
+        raise InputError("--assume and --index-type describe a formula; give --formula too")
+    text = read_argument(text)
+    if not questions and tensor is None and len(find_tensors(text)) > 1:
+        tensors = explain_each(text)
+        show(tensors, as_json)
+        sys.exit(BAD_INPUT if tensors.has_problem else ALL_WELL)
     layout = read_layout(text, tensor)
     if formula is not None:
         from clref.layouts.debugging.formula_check import check_formula
 
         report = check_formula(layout, formula, assume=assume, type=index_type)
         show(report, as_json)
-        sys.exit(0 if report.passed else WRONG_RESULT)
-    if assume is not None or index_type:
-        raise InputError("--assume and --index-type describe a formula; give --formula too")
+        sys.exit(ALL_WELL if report.passed else WRONG_RESULT)
     explanation = explain(layout)
     if at is not None:
         show(explanation.at(**read_coordinate(at)), as_json)

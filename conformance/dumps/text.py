@@ -21,6 +21,8 @@ _CHUNK = 1 << 20
 _HEADER = re.compile(
     r"shape:\s*(?:(\[[^][]*\])|([0-9\s]+))\s*\(\s*(?:count:)?\s*([0-9]{1,30})(.*)\)\s*(raw\s+data)?"
 )
+_CLEAN = re.compile(r"(?:-?[0-9]{1,9}+\.[0-9]{6}\n)++")
+_MINUS_ZERO = 10**16
 _AXES_OF_OLD_HEADERS = {4: "bfyx", 5: "bfzyx", 6: "bfwzyx"}
 # By the character that gives each away, since looking for one is much faster than any pattern.
 _OTHER_SPELLINGS = (
@@ -114,6 +116,12 @@ def _chunks(file: TextIO) -> Iterator[str]:
 
 
 def _read_values(chunk: str, first_line: int) -> Array:
+    if _CLEAN.fullmatch(chunk):
+        # Whole millionths parse three times faster. They are exact in a double, so one division rounds right.
+        millionths = np.fromstring(
+            chunk.replace("-0.000000", str(_MINUS_ZERO)).replace(".", ""), np.int64, sep=" "
+        )
+        return np.where(millionths == _MINUS_ZERO, -0.0, millionths / 1e6)
     for mark, pattern, spelling in _OTHER_SPELLINGS:
         chunk = pattern.sub(spelling, chunk) if mark in chunk else chunk
     lines = chunk.split("\n")

@@ -13,6 +13,7 @@ from clref.layouts.errors import InputError, printable, quote
 from clref.layouts.files import replacing
 from clref.layouts.integers import whole
 from clref.layouts.layout import Layout, Region, as_layout
+from clref.layouts.spellings.translation import describe_digits
 
 DEFAULT_SLOTS = 2048
 MAX_SLOTS = 65536
@@ -68,7 +69,7 @@ class BufferMap:
         layout = self.layout
         data, padding, lanes = explain(layout).sizes.values()
         lines = [
-            f"stored as {layout.format.storage_order}: {data} data, {padding} padding, {lanes} spare lanes"
+            f"stored as {describe_digits(layout.format)}: {data} data, {padding} padding, {lanes} spare lanes"
         ]
         if len(self.window) < layout.size_slots:
             lines.append(f"window: offsets {self.window[0]} to {self.window[-1]} of {layout.size_slots}")

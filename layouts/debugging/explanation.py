@@ -11,6 +11,7 @@ from clref.layouts.errors import InputError, quote
 from clref.layouts.format import Digit
 from clref.layouts.index_expression import index_expression
 from clref.layouts.layout import Layout, Location, Region, as_layout
+from clref.layouts.notation import find_tensors
 from clref.layouts.spellings.later import caveats
 from clref.layouts.spellings.translation import describe_digits
 
@@ -201,6 +202,37 @@ def explain(layout: Layout | str) -> Explanation:
     Location(region=<Region.LANE: 'lane'>, coordinate={'b': 1, 'f': 17, 'y': 1, 'x': 2})
     """
     return Explanation(as_layout(layout))
+
+
+class Explanations(NamedTuple):
+    """For each tensor of a log line, its explanation or why there is none."""
+
+    tensors: dict[str, Explanation | InputError]
+
+    @property
+    def has_problem(self) -> bool:
+        return any(isinstance(each, InputError) for each in self.tensors.values())
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "tensors": {
+                name: each.to_dict() if isinstance(each, Explanation) else {"error": str(each)}
+                for name, each in self.tensors.items()
+            }
+        }
+
+    def __str__(self) -> str:
+        return "\n\n".join(f"== {name} ==\n{each}" for name, each in self.tensors.items())
+
+
+def explain_each(text: str) -> Explanations:
+    tensors: dict[str, Explanation | InputError] = {}
+    for name, read in find_tensors(text).items():
+        try:
+            tensors[name] = explain(Layout(**vars(read())))
+        except InputError as error:
+            tensors[name] = error
+    return Explanations(tensors)
 
 
 def index_type(layout: Layout) -> str:

@@ -79,10 +79,11 @@ def draw_svg(layout: Layout, rows: Sequence[Row], title: str, notes: Sequence[st
 
 def wrap_in_page(svg: str, title: str) -> str:
     bar = "position: sticky; top: 0; left: 0; margin: 0; padding: 8px 16px; background: #1f2933; color: #fff"
+    hint = "Point at a cell to light up its twin; click to go there."
     return (
         f'<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<title>{_escape(title)}</title>\n'
         '<body style="margin: 0; font: 14px monospace">\n'
-        f'<p id="readout" role="status" style="{bar}">Point at a cell to light up its twin.</p>\n'
+        f'<p id="readout" role="status" style="{bar}">{hint}</p>\n'
         f"{svg}<script>\n{_asset('map.js')}</script>\n</body>\n</html>\n"
     )
 

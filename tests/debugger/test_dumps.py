@@ -166,6 +166,15 @@ def test_the_census_of_f16(cli):
     assert report["census"] == {"data": {"slots": 6, "nonzero": 4, "nan": 1, "inf": 2}}
 
 
+@pytest.mark.parametrize("ending", ["", "\n"], ids=["as OpenVINO writes it", "with a blank line"])
+def test_text_reads_as_python_would_read_it(tmp_path, ending):
+    generator = np.random.default_rng(0)
+    values = np.float32([-0.0, 0, -10, *generator.normal(size=997) * 10.0 ** generator.integers(-8, 8, 997)])
+    lines = [f"{value:.6f}\n" for value in values]
+    (tmp_path / "dump.txt").write_text("".join(["shape: 1 1 1 1000 (1000)\n", *lines, ending]))
+    assert read_dump(tmp_path / "dump.txt").array.tobytes() == np.float32([*map(float, lines)]).tobytes()
+
+
 def test_printed_is_what_six_decimals_leave():
     values = np.concatenate([np.arange(0, 0x7C00, 7, np.uint16).view(np.float16), np.float32([2**-7, 1e30])])
     assert np.array_equal(printed(values), np.float32([float(f"{value:.6f}") for value in values.tolist()]))

@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -132,6 +133,15 @@ def test_overflow_and_division_by_zero_are_findings():
     assert "divides by zero" in str(check_formula("u8:bfyx:1x1x2x2", PLANAR + " + 0/(X - 1)").smallest)
     with pytest.raises(clref.Error, match="63 bits"):
         check_formula("u8:bfyx:65536x65536x65536x65536", PLANAR)
+
+
+def test_a_log_line_is_explained_tensor_by_tensor(cli):
+    lines = (Path(__file__).parent / "samples" / "onednn_verbose.log").read_text().splitlines()
+    tensors = json.loads(cli("explain", lines[1], "--json"))["tensors"]
+    assert {name: facts["size_elements"] for name, facts in tensors.items()} == {"src": 510, "dst": 960}
+    assert "offset 240" in cli("explain", lines[1], "--tensor", "dst", "--at", "f=16")
+    assert "--tensor" in cli("explain", lines[1], "--at", "f=16", status=2)
+    assert "base offset" in cli("explain", lines[-1], status=2)
 
 
 def test_translate(cli):

@@ -21,6 +21,11 @@ def with_wrong_host(name):
     return vector | {"host": vector["host"] | {"bytes": 1}}
 
 
+def test_tags_of_every_rank_run_on_both_engines(cli):
+    by_rank = {len(vector["dims"]): vector for vector in TAGS}
+    assert run(cli, list(by_rank.values()), 0) == (len(by_rank), 0, 0)
+
+
 def test_later_files_are_told_by_their_content(cli):
     assert run(cli, [*LATER[::40], with_wrong_host("bfyx")], 0) == (6, 0, 0)
     assert run(cli, [with_wrong_host("bfyx")], 1) == (0, 1, 0)
@@ -36,4 +41,4 @@ def test_later_files_are_told_by_their_content(cli):
     ],
 )
 def test_a_wrong_answer_fails(cli, vector):
-    assert run(cli, [TAGS[1], vector], 1) == (1, 1, 0)
+    assert run(cli, [TAGS[20], vector], 1) == (1, 1, 0)

@@ -55,11 +55,20 @@ class Page:
         self.call("Page.navigate", url=path.as_uri())
         self.wait_for("method", "Page.loadEventFired")
 
-    def point_at(self, selector):
+    def point_at(self, selector, click=False):
         box = self.evaluate(
             f"document.querySelector({json.dumps(selector)}).getBoundingClientRect().toJSON()"
         )
         self.call("Input.dispatchMouseEvent", type="mouseMoved", x=box["x"] + 5, y=box["y"] + 5)
+        for event in ("mousePressed", "mouseReleased") if click else ():
+            self.call(
+                "Input.dispatchMouseEvent",
+                type=event,
+                x=box["x"] + 5,
+                y=box["y"] + 5,
+                button="left",
+                clickCount=1,
+            )
 
 
 @pytest.fixture(scope="module")
@@ -91,6 +100,17 @@ def test_pointing_at_a_cell_lights_up_its_twin(page, tmp_path, name):
     if name == "map.html":
         assert page.evaluate("readout.textContent") == "offset 211 is data at b=0,f=3,y=2,x=0"
     assert page.evaluate("performance.getEntriesByType('resource').length") == 0
+
+
+def test_a_click_goes_to_a_twin_that_is_off_screen(page, tmp_path):
+    BufferMap("f32:bfyx:1x1x9x300").save(tmp_path / "map.html")
+    page.open(tmp_path / "map.html")
+    in_view = (
+        """document.querySelector('[data-offset="1800"] .memory').getBoundingClientRect().y < innerHeight"""
+    )
+    assert not page.evaluate(in_view)
+    page.point_at('[data-offset="1800"] .logical', click=True)
+    assert page.evaluate(in_view) and "memory 1800" in page.evaluate(LIT)
 
 
 def test_names_stay_text_in_the_page(page, tmp_path):

@@ -132,6 +132,7 @@ def test_spellings_resolve_to_one_name(spelling, name):
     ("name", "message"),
     {
         **{"nv12": "cannot be modelled", "image_2d_rgba": "cannot be modelled", "CAFFE_C4": "ambiguous"},
+        **{"b f image_channels=7": "one channel", "b f image_rows=9": "rows", "b f fixed_x=1": "fixed"},
         **{"b_fs_yx_fs16": "nearest.*b_fs_yx_fsv16", "b_fs_yx": "must come together", "bfxx": "unknown"},
         **{"b f/4 y x": "leave a gap", "b f q=1": "no option", "b" * 600: "at most 512", "": "unknown"},
     }.items(),
