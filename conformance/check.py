@@ -240,8 +240,9 @@ def _explain(worker: InlineWorker, batch: Batch, symptom: str, recipe: Recipe, r
             report = worker.call(run_recipe, batch, candidate, timeout=run.timeout, on_note=attempts.append)
         except WorkerLost as lost:
             report = lost
-        found = _symptom(report) if isinstance(report, WorkerLost) else report and report.symptom
-        if found != symptom or not attempts:
+        if report is None or not attempts:
+            return None
+        if symptom != (_symptom(report) if isinstance(report, WorkerLost) else report.symptom):
             return None
         reports.append(report)
         return attempts[0]
@@ -261,7 +262,7 @@ def _explain(worker: InlineWorker, batch: Batch, symptom: str, recipe: Recipe, r
             else "once, but not when it ran again (a race?)"
         )
         cause, report = str(report or cause), worker.call(run_recipe, batch, recipe, False)
-        assert report
+        assert report is not None
         report.error = f"{symptom}: {cause}"
     details = {
         "kernel": batch.subject.name,
