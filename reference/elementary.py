@@ -1,7 +1,10 @@
-"""The power function in f32, from IEEE operations alone. kernels/elementary.h is its twin, step for step.
+"""exp, log, tanh and powers in f32, from IEEE operations alone. kernels/elementary.h is the twin of this.
 
 A value "high + low" is an unevaluated sum of two floats, which carries about 48 bits.
 """
+
+import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -17,23 +20,98 @@ _TWO_THIRDS_HIGH, _TWO_THIRDS_LOW = (
 )
 _SQRT_HALF_BITS = 0x3F3504F3
 _EXP_LIMIT = _f32(110)
+_EXPM1_DIRECT = _f32(0.34375)
+_TANH_DIRECT = _f32(0.625)
+# A least-squares fit of (tanh(x) / x - 1) / x^2 in x^2, up to _TANH_DIRECT; the highest power comes first.
+_TANH_SERIES = [
+    _f32(float.fromhex(text))
+    for text in ("-0x1.79dd0ep-8", "0x1.532622p-6", "-0x1.b86952p-5", "0x1.1108c2p-3", "-0x1.55553cp-2")
+]
+# Below this, an error of 2 ULP is under a half.
+_WHOLE_POWER_LIMIT = _f32(2**21)
 
 
-def power(base: Array, exponent: float) -> Array:
+def _in_float64(exact: Callable[..., Array]) -> Callable[[Callable[..., Array]], Callable[..., Array]]:
+    """For the reference's float64 mode: hand float64 arguments to NumPy's own function."""
+
+    def decorate(ours: Callable[..., Array]) -> Callable[..., Array]:
+        return functools.wraps(ours)(lambda x, *rest: (exact if x.dtype == np.float64 else ours)(x, *rest))
+
+    return decorate
+
+
+@_in_float64(np.exp)
+def exp(x: Array) -> Array:
+    return np.where(x == x, exp_parts(x, np.zeros((), _f32)), x)
+
+
+@_in_float64(np.expm1)
+def expm1(x: Array) -> Array:
+    return np.where(np.abs(x) < _EXPM1_DIRECT, np.copysign(_expm1_series(x), x), exp(x) - 1)
+
+
+@_in_float64(np.log)
+def log(x: Array) -> Array:
+    ordinary = (x > 0) & (x < np.inf)
+    limit = np.where(x == 0, _f32(-np.inf), np.where(x < 0, _f32(np.nan), x))
+    return np.where(ordinary, log_parts(np.where(ordinary, x, _f32(1)))[0], limit)
+
+
+@_in_float64(np.log1p)
+def log1p(x: Array) -> Array:
+    """For x from 0 to 1. The quotient restores what 1 + x rounds away."""
+    total = 1 + x
+    result: Array = log(total) + (x - (total - 1)) / total
+    return result
+
+
+@_in_float64(np.tanh)
+def tanh(x: Array) -> Array:
+    size, square = np.abs(x), x * x
+    series = functools.reduce(
+        lambda total, term: fma(total, square, term), _TANH_SERIES[1:], np.asarray(_TANH_SERIES[0])
+    )
+    near, far = fma(size * square, series, size), 1 - 2 / (exp(2 * size) + 1)
+    result: Array = np.copysign(np.where(size < _TANH_DIRECT, near, far), x)
+    return result
+
+
+@_in_float64(np.power)
+def signed_power(base: Array, y: Array) -> Array:
+    """C's pow, for any base. Squares, reciprocals, roots and small whole results are correctly rounded."""
+    size, is_whole = np.abs(base), np.trunc(y) == y
+    result = power(size, y)
+    is_count = is_whole & (y > 0) & (np.trunc(size) == size) & (result < _WHOLE_POWER_LIMIT)
+    result = np.where(is_count, np.rint(result), result)
+    for exponent, exact in ((1, size), (2, size * size), (-1, 1 / size), (0.5, np.sqrt(size))):
+        result = np.where(y == exponent, exact, result)
+    result = np.where(is_whole & (np.trunc(y / 2) != y / 2), np.copysign(result, base), result)
+    return np.where(base == 1, base, np.where((base < 0) & (size < np.inf) & ~is_whole, _f32(np.nan), result))
+
+
+def maximum(a: Array, b: Array) -> Array:
+    """IEEE's maximumNumber: a NaN is ignored and +0 is above -0, so the order of a fold cannot matter."""
+    return np.where((a > b) | (b != b) | ((a == b) & np.signbit(b)), a, b)
+
+
+def minimum(a: Array, b: Array) -> Array:
+    return np.where((a < b) | (b != b) | ((a == b) & np.signbit(a)), a, b)
+
+
+def power(base: Array, exponent: float | Array) -> Array:
     """base ** exponent within 2 ULP, for f32 bases. A negative base gives NaN, unless the exponent is 0."""
-    y = _f32(exponent)
+    y = np.asarray(exponent, _f32)
     ordinary = (base > 0) & (base < np.inf)
     x = np.where(ordinary, base, _f32(1))
-    if y == 0:
-        return np.ones_like(x)
-    if y == -0.75:
-        result = np.sqrt(np.sqrt(x)) / x
-    else:
+    result = np.sqrt(np.sqrt(x)) / x
+    if (y != -0.75).any():
         high, low = log_parts(x)
         product = y * high
-        result = np.where(x == 1, x, exp_parts(product, fma(y, low, fma(y, high, -product))))
+        general = np.where(x == 1, x, exp_parts(product, fma(y, low, fma(y, high, -product))))
+        result = np.where(y == -0.75, result, general)
     limit = np.where((base == 0) == (y < 0), _f32(np.inf), _f32(0))
-    return np.where((base >= 0) & (y == y), np.where(ordinary, result, limit), _f32(np.nan))
+    result = np.where((base >= 0) & (y == y), np.where(ordinary, result, limit), _f32(np.nan))
+    return np.where(y == 0, _f32(1), result)
 
 
 def log_parts(x: Array) -> tuple[Array, Array]:
@@ -69,15 +147,19 @@ def exp_parts(high: Array, low: Array) -> Array:
     high, low = np.where(inside, high, np.copysign(_EXP_LIMIT, high)), np.where(inside, low, _f32(0))
     n = np.rint(high * _LOG2_E)
     r = fma(-n, _LN2_HIGH, high) + fma(-n, _LN2_LOW, low)
-    series = np.asarray(_f32(1) / _f32(5040))
-    for factorial in (720, 120, 24, 6, 2):
-        series = fma(series, r, _f32(1) / _f32(factorial))
-    value = 1 + fma(r * r, series, r)
+    value = 1 + _expm1_series(r)
     # Two factors, since 2^n itself may not be a float.
     exponent = n.astype(np.int32)
     half = exponent >> 1
     result: Array = value * ((half + 127) << 23).view(_f32) * ((exponent - half + 127) << 23).view(_f32)
     return result
+
+
+def _expm1_series(r: Array) -> Array:
+    series = np.asarray(_f32(1) / _f32(5040))
+    for factorial in (720, 120, 24, 6, 2):
+        series = fma(series, r, _f32(1) / _f32(factorial))
+    return fma(r * r, series, r)
 
 
 def _ordered_sum(larger: Array, smaller: Array) -> tuple[Array, Array]:

@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 
 from clref.conformance.case import Case
-from clref.conformance.ops import movement, normalisation, weighted
+from clref.conformance.ops import (
+    elementwise,
+    gemm,
+    movement,
+    normalisation,
+    reductions,
+    remapping,
+    weighted,
+    windows,
+)
 from clref.conformance.picking import Picker
 from clref.conformance.values import MOODS, random_values
 from clref.layouts.problem import Problem
@@ -19,6 +28,23 @@ BUILDERS: dict[str, Callable[[Picker], Problem[Any]]] = {
     "lrn": normalisation.lrn,
     "convolution": weighted.convolution,
     "binary_convolution": weighted.binary_convolution,
+    "activation": elementwise.activation,
+    "eltwise": elementwise.eltwise,
+    "scale": elementwise.scale,
+    "quantize": elementwise.quantize,
+    "concatenation": remapping.concatenation,
+    "crop": remapping.crop,
+    "permute": remapping.permute,
+    "reshape": remapping.reshape,
+    "border": remapping.border,
+    "tile": remapping.tile,
+    "gather": remapping.gather,
+    "reduce": reductions.reduce,
+    "softmax": reductions.softmax,
+    "mvn": reductions.mvn,
+    "pooling": windows.pooling,
+    "deconvolution": windows.deconvolution,
+    "gemm": gemm.gemm,
 }
 
 

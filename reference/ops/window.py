@@ -1,27 +1,37 @@
 """The values under each tap of a sliding window."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from clref.layouts.dtypes import Array
-from clref.layouts.ops.window import Windowed
+from clref.layouts.ops.window import Slide, Windowed
 
 
 def tap(
     source: Array, op: Windowed, row: int, column: int, size: tuple[int, ...], off_input: float = 0
 ) -> Array:
     """What tap (row, column) reads for every output position: `source` with its last two axes as `size`."""
-    result = np.full((*source.shape[:-2], *size), off_input, source.dtype)
-    outputs, inputs = [], []
-    for axis, index in enumerate((row, column)):
-        start, stride = op.input_offset[axis] + index * op.dilation[axis], op.stride[axis]
-        first = max(0, -(start // stride))
-        end = min(size[axis], -((start - source.shape[axis - 2]) // stride))
-        if end <= first:
-            return result
-        outputs.append(slice(first, end))
-        inputs.append(slice(start + first * stride, start + (end - 1) * stride + 1, stride))
-    result[..., outputs[0], outputs[1]] = source[..., inputs[0], inputs[1]]
+    slides = map(Slide, source.shape[-2:], size, (1, 1), op.stride, op.dilation, op.input_offset)
+    return read_tap(source, list(slides), (row, column), off_input)
+
+
+def read_tap(source: Array, slides: Sequence[Slide], indices: Sequence[int], off_input: float) -> Array:
+    """`tap` for a window over any number of last axes."""
+    shape = (*source.shape[: -len(slides)], *(slide.outputs for slide in slides))
+    result = np.full(shape, off_input, source.dtype)
+    outputs, inputs = zip(*map(overlap, slides, indices), strict=True)
+    result[..., *outputs] = source[..., *inputs]
     return result
+
+
+def overlap(slide: Slide, index: int) -> tuple[slice, slice]:
+    """The outputs for which one tap lies on the input, and the positions that it reads for them."""
+    start, stride = slide.offset + index * slide.dilation, slide.stride
+    first, end = max(0, -(start // stride)), min(slide.outputs, -((start - slide.extent) // stride))
+    if end <= first:
+        return slice(0), slice(0)
+    return slice(first, end), slice(start + first * stride, start + (end - 1) * stride + 1, stride)
 
 
 def integer_convolution(

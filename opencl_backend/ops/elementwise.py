@@ -1,0 +1,58 @@
+"""The general kernels of activation, eltwise, scale and quantize."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from clref.layouts.ops.elementwise import ELTWISE_MODES, FUNCTIONS, Activation, Eltwise, Quantize, Scale
+from clref.layouts.problem import Problem
+from clref.opencl_backend.description import DeviceDescription
+from clref.opencl_backend.kernel import Dispatch, Kernel, per_item
+from clref.opencl_backend.macros import Param
+
+
+class ActivationGeneral(Kernel[Activation]):
+    name = "activation_general"
+    op = "activation"
+
+    def params(self, problem: Problem[Activation], device: DeviceDescription) -> dict[str, Param]:
+        op = problem.op
+        return {"FUNCTION": FUNCTIONS.index(op.function), "PARAMETER_A": op.a, "PARAMETER_B": op.b}
+
+
+class EltwiseGeneral(Kernel[Eltwise]):
+    name = "eltwise_general"
+    op = "eltwise"
+
+    def dispatch(self, problem: Problem[Eltwise], device: DeviceDescription) -> Sequence[Dispatch]:
+        op, roles, count = problem.op, list(problem.inputs), problem.output.count
+        factors = op.coefficients or (1.0,) * len(roles)
+
+        def step(index: int) -> Dispatch:
+            params = {
+                "MODE": ELTWISE_MODES.index(op.mode),
+                "IS_REAL": int(op.is_real(problem.inputs)),
+                "IS_FIRST": int(index == 1),
+                "IS_LAST": int(index == len(roles) - 1),
+                "LEFT_FACTOR": factors[0] if index == 1 else 1.0,
+                "RIGHT_FACTOR": factors[index],
+            }
+            return dataclasses.replace(
+                per_item(count, device, params),
+                tensors={"LEFT": roles[0], "RIGHT": roles[index], "OUTPUT": "output"},
+                scratch_bytes=8 * count if len(roles) > 2 else 0,
+            )
+
+        return [step(index) for index in range(1, len(roles))]
+
+
+class ScaleGeneral(Kernel[Scale]):
+    name = "scale_general"
+    op = "scale"
+
+
+class QuantizeGeneral(Kernel[Quantize]):
+    name = "quantize_general"
+    op = "quantize"
+
+    def params(self, problem: Problem[Quantize], device: DeviceDescription) -> dict[str, Param]:
+        return {"STEPS": float(problem.op.levels - 1)}

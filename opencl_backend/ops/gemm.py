@@ -1,0 +1,17 @@
+"""The kernels of gemm."""
+
+from clref.layouts.ops.gemm import Gemm
+from clref.layouts.problem import Problem
+from clref.opencl_backend.description import DeviceDescription
+from clref.opencl_backend.kernel import Kernel
+from clref.opencl_backend.macros import Param
+
+
+class GemmGeneral(Kernel[Gemm]):
+    name = "gemm_general"
+    op = "gemm"
+
+    def params(self, problem: Problem[Gemm], device: DeviceDescription) -> dict[str, Param]:
+        op = problem.op
+        transposes = {"TRANSPOSE0": int(op.transpose_input0), "TRANSPOSE1": int(op.transpose_input1)}
+        return {**transposes, "ADDS": int(op.adds(problem.inputs)), "ALPHA": op.alpha, "BETA": op.beta}

@@ -1,0 +1,120 @@
+"""The kernels of the index remappings. All but gather share one source, and so one shape-generic build."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from clref.layouts.ops.remapping import (
+    BORDER_MODES,
+    Border,
+    Concatenation,
+    Crop,
+    Gather,
+    Permute,
+    Reshape,
+    Tile,
+)
+from clref.layouts.problem import OpT, Problem
+from clref.opencl_backend.description import DeviceDescription
+from clref.opencl_backend.kernel import Dispatch, Kernel, per_item
+from clref.opencl_backend.macros import Param
+from clref.opencl_backend.programs import KERNELS
+
+
+class _Remapping(Kernel[OpT]):
+    """A subclass's `params` are only those in which it differs from a plain copy."""
+
+    source = KERNELS / "remapping_general.cl"
+
+    def dispatch(self, problem: Problem[OpT], device: DeviceDescription) -> Sequence[Dispatch]:
+        return [_copy(problem, device, "input", "output", self.params(problem, device))]
+
+
+def _copy(
+    problem: Problem[Any], device: DeviceDescription, source: str, walked: str, changes: dict[str, Param]
+) -> Dispatch:
+    rank = len(problem.output.shape)
+    plain: dict[str, Param] = {
+        "ORDER": tuple(range(rank)),
+        "FROM": (0,) * rank,
+        "TO": (0,) * rank,
+        "EDGE": 0,
+        "CONSTANT": (0,) * 4,
+        "IN_C_ORDER": 0,
+    }
+    return dataclasses.replace(
+        per_item(problem.layouts[walked].count, device, plain | changes),
+        entry="remapping_general",
+        tensors={"INPUT": source, "OUTPUT": "output", "WALKED": walked},
+    )
+
+
+class ConcatenationGeneral(_Remapping[Concatenation]):
+    name = "concatenation_general"
+    op = "concatenation"
+
+    def dispatch(self, problem: Problem[Concatenation], device: DeviceDescription) -> Sequence[Dispatch]:
+        launches, start = [], 0
+        for role, layout in problem.inputs.items():
+            shift = tuple(start if axis == problem.op.axis else 0 for axis in layout.axes)
+            launches.append(_copy(problem, device, role, role, {"TO": shift}))
+            start += layout.extent(problem.op.axis)
+        return launches
+
+
+class CropGeneral(_Remapping[Crop]):
+    name = "crop_general"
+    op = "crop"
+
+    def params(self, problem: Problem[Crop], device: DeviceDescription) -> dict[str, Param]:
+        return {"FROM": problem.op.start(problem.input)}
+
+
+class PermuteGeneral(_Remapping[Permute]):
+    name = "permute_general"
+    op = "permute"
+
+    def params(self, problem: Problem[Permute], device: DeviceDescription) -> dict[str, Param]:
+        return {"ORDER": tuple(map(problem.input.axes.index, problem.op.order))}
+
+
+class ReshapeGeneral(_Remapping[Reshape]):
+    name = "reshape_general"
+    op = "reshape"
+
+    def params(self, problem: Problem[Reshape], device: DeviceDescription) -> dict[str, Param]:
+        return {"IN_C_ORDER": 1}
+
+
+class BorderGeneral(_Remapping[Border]):
+    name = "border_general"
+    op = "border"
+
+    def params(self, problem: Problem[Border], device: DeviceDescription) -> dict[str, Param]:
+        op, dtype = problem.op, problem.input.dtype
+        bits = int(np.array(dtype.scalar(op.value), dtype.numpy).view(dtype.unsigned))
+        return {
+            "FROM": tuple(-lower for lower, _ in op.widths(problem.input)),
+            "EDGE": BORDER_MODES.index(op.mode),
+            # In quarters, since a parameter may have only 32 bits.
+            "CONSTANT": tuple(bits >> shift & 0xFFFF for shift in range(0, 64, 16)),
+        }
+
+
+class TileGeneral(_Remapping[Tile]):
+    name = "tile_general"
+    op = "tile"
+
+    def params(self, problem: Problem[Tile], device: DeviceDescription) -> dict[str, Param]:
+        return {"EDGE": BORDER_MODES.index("wrap")}
+
+
+class GatherGeneral(Kernel[Gather]):
+    name = "gather_general"
+    op = "gather"
+
+    def params(self, problem: Problem[Gather], device: DeviceDescription) -> dict[str, Param]:
+        op = problem.op
+        return {"AXIS": problem.input.axes.index(op.axis), "GATHERED": op.gathered_shape(problem.inputs)}
