@@ -9,10 +9,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from clref.conformance.case import run_case as run_case
     from clref.conformance.check import check as check
+    from clref.conformance.dumps.difference import compare_dumps as compare_dumps
+    from clref.conformance.dumps.identification import identify as identify
+    from clref.conformance.dumps.reading import read_dump as read_dump
     from clref.conformance.replay import replay as replay
     from clref.layouts.arithmetic import Arithmetic as Arithmetic
+    from clref.layouts.debugging.buffer_map import BufferMap as BufferMap
+    from clref.layouts.debugging.explanation import explain as explain
+    from clref.layouts.debugging.formula_check import check_formula as check_formula
     from clref.layouts.errors import Error as Error
     from clref.layouts.layout import Layout as Layout
+    from clref.layouts.spellings.translation import same_bytes as same_bytes
+    from clref.layouts.spellings.translation import translate as translate
     from clref.opencl_backend.engine import OpenCL as OpenCL
     from clref.opencl_backend.kernel import Dispatch as Dispatch
     from clref.opencl_backend.kernel import Kernel as Kernel
@@ -27,6 +35,7 @@ __version__ = "0.1.0"
 # Imported on first use, so that a command or a pytest run pays only for what it needs.
 _HOMES = {
     "Arithmetic": "layouts.arithmetic",
+    "BufferMap": "layouts.debugging.buffer_map",
     "Dispatch": "opencl_backend.kernel",
     "Error": "layouts.errors",
     "Kernel": "opencl_backend.kernel",
@@ -35,10 +44,17 @@ _HOMES = {
     "Reference": "reference.engine",
     "SupportKey": "opencl_backend.kernel",
     "check": "conformance.check",
+    "check_formula": "layouts.debugging.formula_check",
+    "compare_dumps": "conformance.dumps.difference",
+    "explain": "layouts.debugging.explanation",
+    "identify": "conformance.dumps.identification",
     "pack": "reference.packing",
+    "read_dump": "conformance.dumps.reading",
     "register": "opencl_backend.registry",
     "replay": "conformance.replay",
     "run_case": "conformance.case",
+    "same_bytes": "layouts.spellings.translation",
+    "translate": "layouts.spellings.translation",
     "unpack": "reference.packing",
 }
 __all__ = list(_HOMES)

@@ -164,6 +164,6 @@ def can_hold(format: Format, shape: Sequence[int], dtype: DataType) -> bool:
 def planar_layout(layout: Layout, dtype: DataType | None = None) -> Layout:
     """The layout of a C-ordered array with the same axes and shape."""
     axes = layout.axes
-    return Layout(
-        dtype or layout.dtype, FORMATS.get(axes) or Format.from_digits(axes, " ".join(axes)), layout.shape
-    )
+    built_in = FORMATS.get(axes)
+    format = built_in if built_in and built_in.axes == axes else Format.from_digits(axes, " ".join(axes))
+    return Layout(dtype or layout.dtype, format, layout.shape)
