@@ -60,8 +60,8 @@ class Device:
         return raw
 
     def kernel(self, source: str, entry: str) -> Any:
-        """A built kernel of ours, with the options that make divide and sqrt exact."""
-        return find_entry(build(self.context, source, self.build_options), entry)
+        """A built kernel of ours, with exact divide and sqrt, and without warnings on standard error."""
+        return find_entry(build(self.context, source, (*self.build_options, "-w")), entry)
 
     def launch(
         self,

@@ -46,8 +46,8 @@ def build(context: Any, source: str, options: tuple[str, ...] = ()) -> Any:
     """The built pyopencl program. Raises `BuildError` with the compiler's log."""
     cl, device = opencl(), context.devices[0]
     description = describe(device)
-    # These keep a disk cache of their own, and PoCL would compile a second time to hand out a binary.
-    use_disk = not description.platform.startswith(("PoCL", "NVIDIA")) and "#include" not in source
+    # PoCL keeps a disk cache of its own, and would compile a second time to hand out a binary.
+    use_disk = description.platform != "PoCL" and "#include" not in source
     key = (description.platform, description.version, description.name, source, options)
     if use_disk and (binary := disk_cache.load(*key)):
         try:
