@@ -10,8 +10,9 @@ from clref.conformance.archive import Archive
 from clref.conformance.case import Report
 from clref.conformance.comparison import Finding
 from clref.layouts.dtypes import Array
+from clref.layouts.integers import whole
 from clref.layouts.layout import Layout
-from clref.layouts.network import Constant, Layer, Network
+from clref.layouts.network import Constant, Layer, Network, checked_inputs
 from clref.layouts.ops import find_op
 from clref.opencl_backend.description import DeviceDescription
 from clref.opencl_backend.networks.plan import Plan, Step
@@ -65,7 +66,10 @@ class NetworkCase:
             else:
                 network.constant(archive.arrays[f"node_{index}"], layout, name)
         network.output(*(network.nodes[name] for name in saved["outputs"]))
-        return cls(network, inputs, **saved["options"])
+        checked_inputs(network.nodes, inputs)
+        options = saved["options"]
+        kernels, seed = dict(options["kernels"]), whole(options["seed"], "the seed", 0)
+        return cls(network, inputs, kernels, {}, tuple(options["deny"]), options["specialised"], seed)
 
     def __repr__(self) -> str:
         return "\n".join([repr(self.network), *(f"{name} runs {k}" for name, k in self.kernels.items())])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from clref.opencl_backend.selector import Choice, Preferences, rank
 _COMMON_FORMATS = ("bfyx", "bfyx", "b_fs_yx_fsv16")
 # The reference takes a step of Python for each term of a sum.
 _MOST_TERMS = 320
-_MOST_ELEMENTS = 4000
+_MOST_ELEMENTS = 2000
 
 
 class _Graph:
@@ -74,10 +74,6 @@ class _Graph:
                 self.kernels[name] = forced
 
 
-def _reorder(graph: _Graph, name: str, source: Node) -> Node:
-    return graph.add(name, "reorder", source)
-
-
 def _convolution(graph: _Graph, name: str, source: Node) -> Node:
     """It keeps the size of the image, so it reads a margin."""
     pick, channels = graph.pick, source.layout.shape[1]
@@ -96,26 +92,104 @@ def _convolution(graph: _Graph, name: str, source: Node) -> Node:
 
 def _fully_connected(graph: _Graph, name: str, source: Node) -> Node:
     if math.prod(source.layout.shape[1:]) > _MOST_TERMS:
-        return _reorder(graph, name, source)
+        return _crop(graph, name, source)
     shape = (graph.pick.one(f"{name}.outputs", (1, 8, 17)), *source.layout.shape[1:])
     return graph.add(
         name, "fully_connected", source, graph.constant(f"{name}.weights", source, shape, "weights")
     )
 
 
-def _lrn(graph: _Graph, name: str, source: Node) -> Node:
-    region = graph.pick.one(f"{name}.region", ("across_channel", "within_channel"))
-    return graph.add(name, "lrn", source, size=3, alpha=0.3, norm_region=region)
+def _crop(graph: _Graph, name: str, source: Node, axes: str | None = None) -> Node:
+    pick, offsets, sizes = graph.pick, {}, {}
+    for axis in axes or pick.one(f"{name}.axes", ("f", "f", "x", "yx", "b", "bfyx")):
+        extent = source.layout.extent(axis)
+        offsets[axis] = pick.one(f"{name}.offset.{axis}", [n for n in (0, 1, 1, 2, 3, 16) if n < extent])
+        room = extent - offsets[axis]
+        sizes[axis] = pick.one(f"{name}.size.{axis}", sorted({1, min(room, 16), max(1, room - 1), room}))
+    return graph.add(name, "crop", source, offsets=offsets, sizes=sizes)
 
 
-_GROWERS: dict[str, Callable[[_Graph, str, Node], Node]] = {
-    "reorder": _reorder,
-    "convolution": _convolution,
-    "fully_connected": _fully_connected,
-    "lrn": _lrn,
+def _convolved_crop(graph: _Graph, name: str, source: Node) -> Node:
+    """In place, the crop would have just the margin that the window needs, but with data in it."""
+    rim = {axis: 1 for axis in "yx" if source.layout.extent(axis) > 2}
+    return _convolution(graph, name, graph.add(f"{name}.crop", "crop", source, offsets=rim, upper=rim))
+
+
+def _concatenation(graph: _Graph, name: str, source: Node) -> Node:
+    """Branches from one tensor that join again, as in an inception module."""
+    pick, parts = graph.pick, []
+    if source.layout.count > _MOST_ELEMENTS:
+        return _crop(graph, name, source)
+    axis = pick.one(f"{name}.axis", "fffxyb")
+    kinds = ["activation", "activation", "itself", "crop", "reorder"]
+    kinds += ["convolution"] * 2 * (axis == "f" and source.layout.dtype.is_float)
+    for part in (f"{name}.part{index}" for index in range(pick.one(f"{name}.parts", (2, 2, 3)))):
+        kind = pick.one(f"{part}.kind", kinds)
+        if kind == "crop":
+            parts.append(_crop(graph, part, source, axis))
+        else:
+            parts.append(source if kind == "itself" else _GROWERS[kind](graph, part, source))
+    return graph.add(name, "concatenation", *parts, axis=axis)
+
+
+def _activation(graph: _Graph, name: str, source: Node) -> Node:
+    functions = ("negative", "abs", "relu", *["tanh"] * source.layout.dtype.is_float)
+    return graph.add(name, "activation", source, function=graph.pick.one(f"{name}.function", functions))
+
+
+def _eltwise(graph: _Graph, name: str, source: Node) -> Node:
+    """A skip connection, to any earlier tensor that fits."""
+    alike = [
+        node.name
+        for node in graph.network.nodes.values()
+        if (node.layout.shape, node.layout.dtype) == (source.layout.shape, source.layout.dtype)
+    ]
+    other = graph.network.nodes[graph.pick.one(f"{name}.other", alike)]
+    return graph.add(
+        name, "eltwise", source, other, mode=graph.pick.one(f"{name}.mode", ("sum", "max", "prod"))
+    )
+
+
+def _plain(op: str, *variants: dict[str, Any]) -> "_Grower":
+    """An op with one input, and one of these sets of parameters."""
+
+    def grow(graph: _Graph, name: str, source: Node) -> Node:
+        return graph.add(
+            name, op, source, **variants[graph.pick.one(f"{name}.variant", range(len(variants)))]
+        )
+
+    return grow
+
+
+_Grower: TypeAlias = Callable[[_Graph, str, Node], Node]
+_FOR_ANY_TYPE: dict[str, _Grower] = {
+    "reorder": _plain("reorder", {}),
+    "activation": _activation,
+    "crop": _crop,
+    "concatenation": _concatenation,
+    "eltwise": _eltwise,
+    "permute": _plain("permute", {"order": "bfxy"}, {"order": "byfx"}),
+    "reshape": _plain("reshape", {"shape": (0, 0, -1, 1)}, {"shape": (1, -1, 0, 0)}),
+    "border": _plain("border", {"lower": {"x": 1}, "value": 3}, {"upper": {"f": 1, "y": 1}, "mode": "edge"}),
 }
-_KINDS = (*_GROWERS, "convolution")
-_FOR_INTEGERS = ("reorder",)
+_GROWERS: dict[str, _Grower] = {
+    **_FOR_ANY_TYPE,
+    "convolution": _convolution,
+    "convolved crop": _convolved_crop,
+    "fully_connected": _fully_connected,
+    "pooling": _plain(
+        "pooling", {"size": 2, "stride": 2}, {"size": 3, "input_offset": -1, "mode": "average"}
+    ),
+    "lrn": _plain("lrn", {"size": 3, "alpha": 0.3}, {"size": 3, "norm_region": "within_channel"}),
+    "softmax": _plain("softmax", {"axes": "f"}, {"axes": "yx"}),
+    "reduce": _plain("reduce", {"mode": "max", "axes": "x"}, {"mode": "mean", "axes": "y"}),
+}
+_KINDS = (
+    *_GROWERS,
+    *("concatenation", "crop", "convolution", "convolved crop") * 3,
+    "concatenation",
+    "eltwise",
+)
 
 
 def build_network(
@@ -134,7 +208,7 @@ def build_network(
         name = f"layer{index}"
         # Mostly a chain, whose buffers come free; now and then an older tensor, which must have survived.
         source = nodes[-pick.one(f"{name}.source", [back for back in (1, 1, 1, 2, 3) if back <= len(nodes)])]
-        grow = pick.one(f"{name}.kind", [kind for kind in _KINDS if dtype.is_float or kind in _FOR_INTEGERS])
+        grow = pick.one(f"{name}.kind", [kind for kind in _KINDS if dtype.is_float or kind in _FOR_ANY_TYPE])
         nodes.append(_GROWERS[grow](graph, name, source))
     pick.assume(pick.scope.covers([node.layout for node in graph.network.nodes.values()]))
     return NetworkCase(
