@@ -22,7 +22,9 @@ def alexnet(format: str, size: int = 227, thinning: int = 1) -> Network:
     def weighted(op, name, source, outputs, window, **params):
         shape = (outputs // thinning, source.layout.shape[1] // params.get("groups", 1), *window)
         # This scale keeps values of one size from layer to layer, so that the softmax does not saturate.
-        weights = random.standard_normal(shape, np.float32) * np.float32(math.sqrt(2 / math.prod(shape[1:])))
+        weights = random.standard_normal(shape, np.float32) * np.float32(
+            math.sqrt(1.5 / math.prod(shape[1:]))
+        )
         bias = random.standard_normal(shape[0], np.float32) * np.float32(0.1)
         return op(source, weights, bias, name=name, format=format, **params)
 

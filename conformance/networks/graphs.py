@@ -120,7 +120,7 @@ def _concatenation(graph: _Graph, name: str, source: Node) -> Node:
     pick, parts = graph.pick, []
     if source.layout.count > _MOST_ELEMENTS:
         return _crop(graph, name, source)
-    axis = pick.one(f"{name}.axis", "fffxyb")
+    axis = pick.one(f"{name}.axis", tuple("fffxyb"))
     kinds = ["activation", "activation", "itself", "crop", "reorder"]
     kinds += ["convolution"] * 2 * (axis == "f" and source.layout.dtype.is_float)
     for part in (f"{name}.part{index}" for index in range(pick.one(f"{name}.parts", (2, 2, 3)))):
@@ -208,8 +208,11 @@ def build_network(
         name = f"layer{index}"
         # Mostly a chain, whose buffers come free; now and then an older tensor, which must have survived.
         source = nodes[-pick.one(f"{name}.source", [back for back in (1, 1, 1, 2, 3) if back <= len(nodes)])]
-        grow = pick.one(f"{name}.kind", [kind for kind in _KINDS if dtype.is_float or kind in _FOR_ANY_TYPE])
-        nodes.append(_GROWERS[grow](graph, name, source))
+        kinds = [kind for kind in _KINDS if dtype.is_float or kind in _FOR_ANY_TYPE]
+        # The simplest choice is no layer, so that shrinking can drop one from anywhere.
+        if kind := pick.one(f"{name}.kind", ["", *kinds]):
+            nodes.append(_GROWERS[kind](graph, name, source))
+    pick.assume(graph.network.layers)
     pick.assume(pick.scope.covers([node.layout for node in graph.network.nodes.values()]))
     return NetworkCase(
         graph.network, inputs, graph.kernels, specialised=specialised, seed=int(random.integers(2**32))

@@ -94,6 +94,6 @@ def test_a_planning_fault_is_shrunk_saved_and_replayed(monkeypatch, tmp_path):
         request = Request(failure.saved, None, (), 120, isolated=False)
         again, _ = replay_network(saved, request)
     assert again.text == failure.text
-    assert sum("op" in node for node in saved.description["nodes"]) <= 4
+    assert sum("op" in node for node in saved.description["nodes"]) <= 2
     assert [each.to_json() for each in saved.findings()] == failure.details["findings"]
     assert replay_network(saved, request)[0] is None
