@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import click
 
-from benchmarks import cpu, primitives, reorder
+from benchmarks import cpu, everyday, primitives, reorder
 from benchmarks.bench import Bench, Row, WrongResult
 from clref import Error
 from clref.cli.output import device_option, json_option, print_json, print_table, say
@@ -20,6 +20,7 @@ ON_GPU: dict[str, Family] = {
     "broadcast": primitives.broadcast,
     "fully_connected": primitives.fully_connected,
     "convolution": primitives.convolution,
+    "everyday": everyday.run,
 }
 ON_CPU: dict[str, Family] = {
     "cpu_reorder": cpu.reorder,

@@ -26,10 +26,16 @@ def main_input(pick: Picker, dtypes: Sequence[DataType], budget: int = 1500) -> 
 
 
 def beside(pick: Picker, role: str, main: Layout, dtype: DataType, shape: Sequence[int]) -> Layout:
-    """Another tensor with the axes of `main`: often in its format too, which is what tuned kernels take."""
-    is_tied = bool(pick.scope.key.input_formats) or pick.chance(f"{role}.same_format")
-    if is_tied and can_hold(main.format, shape, dtype):
+    """Another tensor with the axes of `main`. Often it lies alike too, as the fast paths want."""
+    alike = (
+        pick.one(f"{role}.alike", ("format", "format and padding", "", ""))
+        if can_hold(main.format, shape, dtype)
+        else ""
+    )
+    if alike == "format":
         return pick.layout(role, dtype, main.format, shape)
+    if alike:
+        return main.replace(dtype=dtype, shape=tuple(shape))
     axes = main.axes if len(shape) == len(main.axes) else None
     return pick.layout(role, dtype, pick.format(role, "data", axes, (shape, dtype)), shape)
 

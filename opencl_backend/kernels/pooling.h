@@ -7,10 +7,8 @@
 enum { POOL_MAX, POOL_AVERAGE, POOL_AVERAGE_NO_PADDING };
 
 #define POOLED_AXIS(w) (RANK(INPUT) - 3 + (w))
-// The result before any tap, and also a tap that changes nothing.
+// The result before any tap.
 #define POOL_NEUTRAL (MODE == POOL_MAX ? NAN : 0.0f)
-
-INLINE float pool_tap(float result, float value, PARAMS) { return MODE == POOL_MAX ? maximum(result, value) : result + value; }
 
 // How many taps of an output's window lie before the position `bound`.
 INLINE index_t taps_before(int w, index_t output, index_t bound, PARAMS) {

@@ -19,7 +19,8 @@ __kernel void pooling_general(IN input, OUT output, PARAMS) {
                 c[POOLED_AXIS(0)] = first[0] + k * DILATION(0);
                 c[POOLED_AXIS(1)] = first[1] + j * DILATION(1);
                 c[POOLED_AXIS(2)] = first[2] + i * DILATION(2);
-                result = pool_tap(result, LOAD_FLOAT(INPUT, input, AT(INPUT, c)), params);
+                const float value = LOAD_FLOAT(INPUT, input, AT(INPUT, c));
+                result = MODE == POOL_MAX ? maximum(result, value) : result + value;
             }
     if (MODE != POOL_MAX) result /= divisor;
     STORE_FLOAT(OUTPUT, output, to, is_float(TYPE(OUTPUT)) ? result : round_half_away(result));

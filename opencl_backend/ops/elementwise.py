@@ -10,13 +10,23 @@ from clref.opencl_backend.kernel import Dispatch, Kernel, per_item
 from clref.opencl_backend.macros import Param
 
 
+def activation_params(op: Activation) -> dict[str, Param]:
+    return {"FUNCTION": FUNCTIONS.index(op.function), "PARAMETER_A": op.a, "PARAMETER_B": op.b}
+
+
+def eltwise_params(op: Eltwise, index: int) -> dict[str, Param]:
+    """For the step that takes in the input with this index."""
+    factors = op.coefficients or (1.0,) * (index + 1)
+    left = factors[0] if index == 1 else 1.0
+    return {"MODE": ELTWISE_MODES.index(op.mode), "LEFT_FACTOR": left, "RIGHT_FACTOR": factors[index]}
+
+
 class ActivationGeneral(Kernel[Activation]):
     name = "activation_general"
     op = "activation"
 
     def params(self, problem: Problem[Activation], device: DeviceDescription) -> dict[str, Param]:
-        op = problem.op
-        return {"FUNCTION": FUNCTIONS.index(op.function), "PARAMETER_A": op.a, "PARAMETER_B": op.b}
+        return activation_params(problem.op)
 
 
 class EltwiseGeneral(Kernel[Eltwise]):
@@ -25,16 +35,13 @@ class EltwiseGeneral(Kernel[Eltwise]):
 
     def dispatch(self, problem: Problem[Eltwise], device: DeviceDescription) -> Sequence[Dispatch]:
         op, roles, count = problem.op, list(problem.inputs), problem.output.count
-        factors = op.coefficients or (1.0,) * len(roles)
 
         def step(index: int) -> Dispatch:
             params = {
-                "MODE": ELTWISE_MODES.index(op.mode),
+                **eltwise_params(op, index),
                 "IS_REAL": int(op.is_real(problem.inputs)),
                 "IS_FIRST": int(index == 1),
                 "IS_LAST": int(index == len(roles) - 1),
-                "LEFT_FACTOR": factors[0] if index == 1 else 1.0,
-                "RIGHT_FACTOR": factors[index],
             }
             return dataclasses.replace(
                 per_item(count, device, params),

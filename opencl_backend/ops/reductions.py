@@ -1,6 +1,7 @@
 """The general kernels of reduce, softmax and mvn; kernels/rows.h reads the macros that they share."""
 
 import math
+from collections.abc import Sequence
 from typing import TypeVar
 
 from clref.layouts.ops.reductions import REDUCE_MODES, Mvn, Reduce, Reduction, Softmax, fraction_bits
@@ -13,7 +14,9 @@ _ReductionT = TypeVar("_ReductionT", bound=Reduction)
 
 
 class _PerRow(Kernel[_ReductionT]):
-    def dispatch(self, problem: Problem[_ReductionT], device: DeviceDescription) -> Dispatch:
+    def dispatch(
+        self, problem: Problem[_ReductionT], device: DeviceDescription
+    ) -> Dispatch | Sequence[Dispatch]:
         row, kept = problem.op.row_shape(problem.input), problem.op.kept_shape(problem.input)
         rows: dict[str, Param] = {
             "ROW_SHAPE": row,

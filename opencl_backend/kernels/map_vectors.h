@@ -1,0 +1,45 @@
+// An element-wise map of the float tensors LEFT and RIGHT, into a format without merged or swizzled axes.
+// The includer defines MAP(left, right), and ABSENT_RIGHT for when there is no such tensor.
+//
+// A work-item owns 128 bits of the output buffer. An operand that lies exactly as the output does (it
+// "mirrors" it) is read as one vector too. Any other, be it broadcast, padded differently or in another
+// format, is read element by element.
+
+#include "locate.h"
+#include "operands.h"
+#include "real_runs.h"
+
+#define BITS (TYPE(OUTPUT) == TYPE_F16 ? 16 : 32)
+#define WIDTH (128 / BITS)
+
+INLINE void map_vectors(__global const uchar* left, __global const uchar* right, __global uchar* output, PARAMS) {
+    if (get_global_id(0) >= (size_t)CEIL_DIV(SLOTS, WIDTH)) return;
+    const index_t first = (index_t)get_global_id(0) * WIDTH;
+    const bool is_whole = SLOTS % WIDTH == 0 || first + WIDTH <= SLOTS;
+    const bool has_left = LEFT_MIRRORS && is_whole, has_right = RIGHT_MIRRORS && is_whole;
+    run_t lefts = {{0, 0, 0, 0}}, rights = lefts, results = lefts;
+    if (has_left) lefts = load_run(ADDRESS(left, BITS, first), 128);
+    if (has_right) rights = load_run(ADDRESS(right, BITS, first), 128);
+
+    index_t c[MAX_RANK];
+    float a[8], b[8];
+    uint is_data = 0;
+    UNROLL for (int k = 0; k < WIDTH; k++) {
+        if (k == 0 || DIGITS(1) % WIDTH || DIGITS(3) != 1) locate(first + k, c, params);
+        else c[DIGITS(2)]++;
+        const bool inside = (is_whole || first + k < SLOTS) && (SLOTS == COUNT(OUTPUT) || is_in_output(c, params));
+        is_data |= (uint)inside << k;
+        a[k] = real_of(&lefts, TYPE(OUTPUT), k);
+        b[k] = PRESENT(RIGHT) ? real_of(&rights, TYPE(OUTPUT), k) : ABSENT_RIGHT;
+        if (inside && !has_left) {
+            BROADCAST_AT(LEFT, c, offset)
+            a[k] = LOAD_REAL(LEFT, left, LEFT_MIRRORS ? first + k : offset);
+        }
+        if (inside && !has_right && PRESENT(RIGHT)) {
+            BROADCAST_AT(RIGHT, c, offset)
+            b[k] = LOAD_REAL(RIGHT, right, RIGHT_MIRRORS ? first + k : offset);
+        }
+    }
+    UNROLL for (int k = 0; k < WIDTH; k++) put_real(&results, TYPE(OUTPUT), k, MAP(a[k], b[k]));
+    store_data(output, TYPE(OUTPUT), first, results, WIDTH, is_data);
+}

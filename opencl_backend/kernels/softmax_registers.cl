@@ -1,0 +1,108 @@
+// softmax on layouts whose digits can be walked together, with each row held in registers.
+//
+// TILES walks from row to row and TERMS along one, both in the order of memory. A work-group takes SIDE rows,
+// and SPLIT of its items share each row, holding HELD terms apiece. LANES neighbouring items take neighbouring
+// terms; that is 1 if neighbouring addresses belong to different rows.
+//
+// A row that is too long for a group is cut into CHUNKS, and takes three launches: PASS 0 leaves each chunk's
+// maximum in `partials`, PASS 1 its sum, and PASS 2 writes the result.
+
+#include "digit_walk.h"
+#include "softmax.h"
+
+#define SIDE (GROUP / SPLIT)
+#define EACH_HELD(i) UNROLL for (int i = 0; i < HELD; i++)
+#define EACH_CHUNK(each) for (index_t each = me->member; each < CHUNKS; each += SPLIT)
+#define MAXIMUM_OF(each) partials[2 * me->row * CHUNKS + (each)]
+#define SUM_OF(each) partials[(2 * me->row + 1) * CHUNKS + (each)]
+#define ADD(a, b) ((a) + (b))
+
+typedef struct {
+    index_t row, chunk, side, member, source, target;
+    bool has_row;
+} share_t;
+
+INLINE void find_share(share_t* me, index_t group, index_t item, PARAMS) {
+    me->side = MOD(DIV(item, LANES), SIDE);
+    me->member = DIV(item, LANES * SIDE) * LANES + MOD(item, LANES);
+    me->row = DIV(group, CHUNKS) * SIDE + me->side;
+    me->chunk = MOD(group, CHUNKS);
+    place_t place = {SOURCE_START, TARGET_START, {0, 0, 0, 0}};
+    ADVANCE(place, TILES, me->row)
+    me->source = place.source, me->target = place.target;
+    me->has_row = (TILE_COUNT % SIDE == 0 || me->row < TILE_COUNT) && IS_WITHIN(place, TILE_LIMIT);
+}
+
+// Whether this item has an i-th term, and where it is.
+INLINE bool find_term(place_t* found, const share_t* me, int i, PARAMS) {
+    const index_t term = (me->chunk * HELD + i) * SPLIT + me->member;
+    place_t place = {me->source, me->target, {0, 0, 0, 0}};
+    ADVANCE(place, TERMS, term)
+    *found = place;
+    return (TERM_COUNT == CHUNKS * HELD * SPLIT || term < TERM_COUNT) && IS_WITHIN(place, TERM_LIMIT);
+}
+
+// A missing term is -inf, which adds nothing to the sum. Returns this item's part of the maximum.
+INLINE float read_terms(float* held, const share_t* me, __global const uchar* input, __global long* partials, PARAMS) {
+    float largest = -INFINITY;
+    place_t place;
+    EACH_HELD(i) held[i] = find_term(&place, me, i, params) ? LOAD_REAL(INPUT, input, place.source) : -INFINITY;
+    if (CHUNKS == 1 || PASS == 0) EACH_HELD(i) largest = softmax_larger(largest, held[i]);
+    else EACH_CHUNK(each) largest = softmax_larger(largest, as_float((int)MAXIMUM_OF(each)));
+    return largest;
+}
+
+// Returns this item's part of the sum.
+INLINE long exponentiate(float* held, const share_t* me, float largest, __global long* partials, PARAMS) {
+    long total = 0;
+    EACH_HELD(i) held[i] = softmax_term(held[i], largest);
+    if (CHUNKS == 1 || PASS == 1) EACH_HELD(i) total += softmax_units(held[i], params);
+    else if (PASS == 2) EACH_CHUNK(each) total += SUM_OF(each);
+    return total;
+}
+
+INLINE void finish(const float* held, const share_t* me, float largest, long total, __global uchar* output, __global long* partials, PARAMS) {
+    const float factor = softmax_factor(largest, total, params);
+    place_t place;
+    if (PASS == 2) {
+        EACH_HELD(i) if (find_term(&place, me, i, params)) STORE_REAL(OUTPUT, output, place.target, held[i] * factor);
+    } else if (me->member == 0) {
+        if (PASS == 0) MAXIMUM_OF(me->chunk) = as_int(largest);
+        else SUM_OF(me->chunk) = total;
+    }
+}
+
+// Folds what `count` members of a row have put in local memory, from `first` on and `step` apart.
+#define PEER(member) shared[(DIV(member, LANES) * SIDE + side) * LANES + MOD(member, LANES)]
+#define DEFINE_GATHER(NAME, type, FOLD)                                                                \
+    INLINE type NAME(__local const type* shared, index_t side, index_t first, int step, int count, PARAMS) { \
+        type value = PEER(first);                                                                      \
+        UNROLL for (int n = 1; n < count; n++) value = FOLD(value, PEER(first + n * step));            \
+        return value;                                                                                  \
+    }
+DEFINE_GATHER(gather_largest, float, softmax_larger)
+DEFINE_GATHER(gather_total, long, ADD)
+
+// Gives every item the fold of `value` over its row: FAN members fold a share each, then all fold those.
+#define FOLD_ROW(GATHER, shared, value)                                                             \
+    shared[item] = value;                                                                           \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                                   \
+    if (me.member < FAN) shared[item] = GATHER(shared, me.side, me.member, FAN, SPLIT / FAN, params); \
+    barrier(CLK_LOCAL_MEM_FENCE);                                                                   \
+    if (me.has_row) value = GATHER(shared, me.side, 0, 1, FAN, params);
+
+__kernel void softmax_registers(IN input, OUT output, __global long* partials, PARAMS) {
+    __local float largests[GROUP];
+    __local long totals[GROUP];
+    const index_t item = MOD(get_local_id(0), GROUP);
+    share_t me;
+    // The middle pass runs backwards, so that each pass starts on what is still in the cache.
+    find_share(&me, PASS == 1 ? get_num_groups(0) - 1 - get_group_id(0) : get_group_id(0), item, params);
+    float held[CAPACITY(HELD, MAX_HELD)];
+    // PoCL takes a minute to build barriers among loops that every item enters, so each step is conditional.
+    float largest = me.has_row ? read_terms(held, &me, input, partials, params) : 0;
+    FOLD_ROW(gather_largest, largests, largest)
+    long total = me.has_row ? exponentiate(held, &me, largest, partials, params) : 0;
+    FOLD_ROW(gather_total, totals, total)
+    if (me.has_row) finish(held, &me, largest, total, output, partials, params);
+}

@@ -1,0 +1,28 @@
+"""The macros with which kernels/locate.h turns a work-item's number into a coordinate of the output."""
+
+import itertools
+from collections.abc import Iterable
+
+from clref.layouts.layout import Layout
+from clref.opencl_backend.macros import Param
+
+
+def obstacle(output: Layout) -> str | None:
+    format = output.format
+    is_simple = not format.swizzle and len(format.lines) == len(format.axes)
+    return None if is_simple else f"cannot follow the swizzled or merged axes of {format}"
+
+
+def digit_params(digits: Iterable[tuple[int, int, int]], lower: tuple[int, ...]) -> dict[str, Param]:
+    """`digits` run from the innermost outwards. Each is a radix, the place of an axis and a step on it."""
+    listed = list(digits)
+    return {"DIGITS": (len(listed), *itertools.chain.from_iterable(listed)), "LOWER": lower}
+
+
+def slot_params(output: Layout) -> dict[str, Param]:
+    """For numbers that are the slots of the output's buffer."""
+    digits = [
+        (radix, output.axes.index(digit.axes), digit.divisor)
+        for digit, radix in zip(output.format.digits, output.radices, strict=True)
+    ]
+    return {**digit_params(reversed(digits), output.lower), "SLOTS": output.size_elements}

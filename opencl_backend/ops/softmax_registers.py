@@ -1,0 +1,93 @@
+"""The tuned kernel of softmax, which reads a row once and keeps it in registers."""
+
+import dataclasses
+import math
+
+from clref.layouts.integers import ceil_div
+from clref.layouts.layout import Layout
+from clref.layouts.ops.reductions import Softmax
+from clref.layouts.problem import Problem
+from clref.opencl_backend.description import DeviceDescription
+from clref.opencl_backend.kernel import Dispatch, SupportKey, tuned_priority
+from clref.opencl_backend.macros import Param
+from clref.opencl_backend.ops.digit_walk import MAX_COUNTERS, Walk, as_param, walk_of
+from clref.opencl_backend.ops.reductions import SoftmaxGeneral
+from clref.opencl_backend.ops.weighted import FLOAT_NAMES
+
+_USUAL_HELD, _MAX_HELD = 32, 64
+_SECTOR_BYTES = 32
+
+
+class SoftmaxRegisters(SoftmaxGeneral):
+    name = "softmax_registers"
+    key = SupportKey(input_dtypes=FLOAT_NAMES)
+
+    def validate(self, problem: Problem[Softmax], device: DeviceDescription) -> str | None:
+        return next((walk for walk in _walks(problem) if isinstance(walk, str)), None)
+
+    def priority(self, problem: Problem[Softmax], device: DeviceDescription) -> float:
+        return tuned_priority(problem, 5)
+
+    def dispatch(self, problem: Problem[Softmax], device: DeviceDescription) -> list[Dispatch]:
+        across, along = _walks(problem)
+        assert isinstance(across, Walk) and isinstance(along, Walk)
+        rows, terms = (math.prod([step.radix for step in walk.steps]) for walk in (across, along))
+        group = 256 if device.is_gpu else 32
+        lanes, split = _sharing(across, along, terms, group, _SECTOR_BYTES // problem.input.dtype.size_bytes)
+        chunks = 1 if terms <= split * _MAX_HELD else ceil_div(terms, split * _USUAL_HELD)
+        params: dict[str, Param] = {
+            **self.params(problem, device),
+            "SOURCE_START": along.source_start,
+            "TARGET_START": along.target_start,
+            "COUNTERS": max(len(across.limits), len(along.limits)),
+            **{"TILES": as_param(across.steps), "TILE_COUNT": rows, "TILE_LIMIT": _limits(across)},
+            **{"TERMS": as_param(along.steps), "TERM_COUNT": terms, "TERM_LIMIT": _limits(along)},
+            **{"LANES": lanes, "SPLIT": split, "FAN": 1 << (split.bit_length() - 1) // 2},
+            **{"CHUNKS": chunks, "HELD": ceil_div(terms, split * chunks)},
+        }
+        return [
+            Dispatch(
+                (ceil_div(rows, group // split) * chunks * group,),
+                (group,),
+                {**params, "PASS": each},
+                {"GROUP": group, "MAX_HELD": _MAX_HELD},
+                scratch_bytes=16 * rows * chunks if chunks > 1 else 0,
+            )
+            for each in ((0, 1, 2) if chunks > 1 else (2,))
+        ]
+
+
+def _sharing(across: Walk, along: Walk, terms: int, group: int, sector: int) -> tuple[int, int]:
+    """How many neighbouring items take neighbouring terms, and how many share a row. Both are powers of 2.
+
+    Neighbouring items should fill at least a sector: with terms, or else with rows.
+    """
+    innermost, split = along.steps[0], _power_of_two(ceil_div(terms, _USUAL_HELD))
+    if innermost.radix == 1 or (across.steps[0].radix > 1 and across.steps[0].target < innermost.target):
+        return 1, min(split, group // min(sector, _power_of_two(across.steps[0].radix)))
+    is_block = innermost.radix in (16, 32)
+    lanes = min(_power_of_two(innermost.radix), 32 if is_block or innermost.radix >= 256 else sector)
+    return lanes, min(max(split, lanes), group)
+
+
+def _walks(problem: Problem[Softmax]) -> list[Walk | str]:
+    """The walk over the first elements of the rows, and the walk along one row."""
+    shapes = problem.op.kept_shape(problem.input), problem.op.row_shape(problem.input)
+    if problem.input.format.image or problem.output.format.image:
+        return ["takes no images"]
+    return [walk_of(_corner(problem.input, shape), _corner(problem.output, shape)) for shape in shapes]
+
+
+def _corner(layout: Layout, shape: tuple[int, ...]) -> Layout:
+    """The same buffer, with all but its first `shape` elements counted as padding."""
+    upper = [old + extent - new for old, extent, new in zip(layout.upper, layout.shape, shape, strict=True)]
+    return layout.replace(shape=shape, upper=upper, format=dataclasses.replace(layout.format, fixed=()))
+
+
+def _limits(walk: Walk) -> tuple[int, ...]:
+    """A counter that the walk does not use stays at 0."""
+    return (*(read for read, _ in walk.limits), *[1] * MAX_COUNTERS)[:MAX_COUNTERS]
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()
