@@ -40,15 +40,21 @@ INLINE float expm1_series(float r) {
     return fma(r * r, series, r);
 }
 
-// exp(high + low) for a `high` that is not NaN: 2^n exp(r), with |r| at most about ln(2) / 2.
-INLINE float exp_parts(float high, float low) {
-    if (!(fabs(high) < EXP_LIMIT)) high = copysign(EXP_LIMIT, high), low = 0;
-    const float n = rint(high * 0x1.715476p0f);
+// exp(high + low) for a `high` within EXP_LIMIT: 2^n exp(r), with |r| at most about ln(2) / 2.
+INLINE float exp_within(float high, float low) {
+    // The addition rounds to a whole number, which its low bits then hold. Conversions are slow on a GPU.
+    const float shifted = high * 0x1.715476p0f + 0x1.8p23f, n = shifted - 0x1.8p23f;
     const float r = fma(-n, LN2_HIGH, high) + fma(-n, LN2_LOW, low);
     const float value = 1 + expm1_series(r);
     // Two factors, since 2^n itself may not be a float.
-    const int exponent = (int)n, first = exponent >> 1;
+    const int exponent = as_int(shifted) - 0x4B400000, first = exponent >> 1;
     return value * as_float((first + 127) << 23) * as_float((exponent - first + 127) << 23);
+}
+
+// The same for any `high` that is not NaN.
+INLINE float exp_parts(float high, float low) {
+    if (!(fabs(high) < EXP_LIMIT)) high = copysign(EXP_LIMIT, high), low = 0;
+    return exp_within(high, low);
 }
 
 // base^y within 2 ULP. A negative base gives NaN, unless y is 0.

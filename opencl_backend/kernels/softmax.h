@@ -9,7 +9,7 @@ INLINE float softmax_larger(float a, float b) { return b > a || b != b ? b : a; 
 // exp(x - largest). It needs no test for NaN, since `softmax_factor` then makes one.
 INLINE float softmax_term(float x, float largest) {
     const float difference = x - largest;
-    return exp_parts(difference > -EXP_LIMIT ? difference : -EXP_LIMIT, 0);
+    return exp_within(difference > -EXP_LIMIT ? difference : -EXP_LIMIT, 0);
 }
 
 INLINE long softmax_units(float term, PARAMS) { return (long)(term * ONE); }

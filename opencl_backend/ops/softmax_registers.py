@@ -14,7 +14,7 @@ from clref.opencl_backend.ops.digit_walk import MAX_COUNTERS, Walk, as_param, wa
 from clref.opencl_backend.ops.reductions import SoftmaxGeneral
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES
 
-_USUAL_HELD, _MAX_HELD = 32, 64
+_USUAL_HELD, _MAX_HELD = 32, 112
 _SECTOR_BYTES = 32
 
 
