@@ -7,9 +7,13 @@ from pathlib import Path
 from clref.layouts.errors import Error, InputError
 
 
-@functools.cache
-def load_plugin(path: Path) -> None:
+def load_plugin(path: Path | str) -> None:
     """Run the file, once per process."""
+    _load(Path(path).resolve())
+
+
+@functools.cache
+def _load(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"there is no file {path}; --plugin takes a Python file that calls clref.register")
     try:

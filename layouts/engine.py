@@ -16,18 +16,18 @@ from clref.layouts.names import planar_format
 from clref.layouts.problem import Op
 
 
-class Tensor(ABC):
+class Tensor:
     """A buffer that an engine holds, with its layout."""
 
     layout: Layout
 
-    @abstractmethod
     def raw(self) -> Array:
         """A copy of the whole buffer, as 1-D uint8."""
+        raise NotImplementedError
 
-    @abstractmethod
     def numpy(self) -> Array:
         """The logical array."""
+        raise NotImplementedError
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.layout}>"

@@ -131,11 +131,11 @@ class Layout:
         place = self.axes.find(AXIS_ALIASES.get(axis, axis))
         return (self.lower[place], self.upper[place]) if place >= 0 else (0, 0)
 
-    @property
+    @cached_property
     def is_padded(self) -> bool:
         return any(self.lower) or any(self.upper)
 
-    @property
+    @cached_property
     def count(self) -> int:
         """The number of logical elements."""
         return math.prod(self.shape)
@@ -171,11 +171,11 @@ class Layout:
         """Data, padding and spare lanes together; bits for bin."""
         return math.prod(self.radices)
 
-    @property
+    @cached_property
     def size_bytes(self) -> int:
         return round_up(self.size_elements * self.dtype.size_bits, 8 * self.dtype.size_bytes) // 8
 
-    @property
+    @cached_property
     def size_slots(self) -> int:
         """`size_elements` and, for bin, the unused bits of the last word."""
         return self.size_bytes * 8 // self.dtype.size_bits

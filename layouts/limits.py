@@ -1,4 +1,4 @@
-"""Refuse an allocation that this machine cannot hold, before it is tried."""
+"""What this machine has, so that an allocation that it cannot hold is refused before it is tried."""
 
 import contextlib
 import functools
@@ -28,3 +28,8 @@ def require_memory(size_bytes: int, what: object) -> None:
             f"{what} needs {size_bytes:,} bytes, but this machine has {memory_bytes():,}; "
             "use a smaller shape or less padding"
         )
+
+
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

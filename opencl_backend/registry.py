@@ -27,7 +27,9 @@ def register(kind: _Class) -> _Class:
         raise InputError(f"{quote(kind)} is no kernel class; subclass clref.Kernel and set its name and op")
     kernel, key = kind(), kind.key
     find_op(kernel.op)
-    if kernel.name in _kernels:
+    # Running a file or a notebook cell again replaces its class.
+    earlier = type(_kernels.get(kernel.name, kernel))
+    if earlier in BUILT_IN or earlier.__qualname__ != kind.__qualname__:
         raise InputError(f"a kernel named {quote(kernel.name)} is already registered; choose another name")
     if not kernel.path.is_file():
         raise InputError(f"the kernel {kernel.name} has no file {kernel.path}; set `source` to its .cl file")

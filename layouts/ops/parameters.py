@@ -23,6 +23,8 @@ def one_of(value: _Name, what: str, choices: Sequence[str]) -> _Name:
 
 
 def real(value: Any, what: str) -> float:
+    if type(value) is float:
+        return value
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise InputError(f"{what} is {quote(value)}; it must be a number")
     return float(whole(value, what) if isinstance(value, int) else value)

@@ -38,7 +38,7 @@ class LrnRegisters(LrnGeneral):
         fastest = problem.input.format.digits[-1].axes[-1]
         wanted = {"f": 8} if problem.op.is_across else {"y": 8}
         if fastest == "f":
-            wanted = {"x": 4} if problem.op.is_across else {"y": 4, "x": 4}
+            wanted = {"x": 8} if problem.op.is_across else {"y": 2, "x": 4}
         tile = tuple(min(wanted.get(axis, 1), problem.input.extent(axis)) for axis in "bfyx")
         while _held(problem.op, tile) > _MAX_HELD:
             tile = tuple(ceil_div(size, 2) for size in tile)

@@ -71,14 +71,14 @@ class _TiledProduct(WeightedKernel[Any]):
 
     def tiling(self, product: Product) -> Tiling:
         if product.columns == 1:
-            return Tiling(4, 1, 1, 8, 4)
+            return Tiling(4, 1, 1, 8, 2)
         if product.columns <= 8:
-            return Tiling(4, 4, 2, 16, 4)
+            return Tiling(4, 2, 4, 16, 4)
         if product.columns <= 32:
             return Tiling(8, 4, 8, 16, 4)
         # A step of whole windows makes every tap's offset a constant.
         taps = math.prod(product.window)
-        return Tiling(8, 8, 16, max(1, 18 // taps) * taps if 1 < taps <= 25 else 16, 4)
+        return Tiling(8, 8, 16, max(1, 16 // taps) * taps if 1 < taps <= 25 else 16, 4)
 
     def split_terms(self, problem: Problem[Any], device: DeviceDescription) -> int:
         """The terms of one chain: all, unless the op allows a split and the device would stand idle."""
