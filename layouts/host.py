@@ -100,7 +100,7 @@ _ROWS = {
 
 def has_host_api(format: Format) -> bool:
     """Whether the format is one of the 43 that the host API of 2019 R3 knows."""
-    return format in CLDNN_FORMATS
+    return format.name in _ROWS
 
 
 def type_code(dtype: DataType | str) -> int:
@@ -115,7 +115,7 @@ def format_code(format: Format | str) -> int:
     format = find_format(format)
     if not has_host_api(format):
         raise InputError(f"the host API of clDNN 2019 R3 has no format {format}; see `clref formats`")
-    return CLDNN_FORMATS.index(format)
+    return [each.name for each in CLDNN_FORMATS].index(format.name)
 
 
 def fuse(dtype: DataType | str, format: Format | str) -> int:

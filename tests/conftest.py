@@ -3,6 +3,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from clref.cli.main import main
+from clref.opencl_backend import registry
 
 settings.register_profile(
     "clref", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -15,3 +16,17 @@ def run_cli(tmp_path, monkeypatch):
     """Runs `clref ARGS...` in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
     return lambda *args: CliRunner().invoke(main, [str(arg) for arg in args], "", catch_exceptions=False)
+
+
+@pytest.fixture
+def register():
+    """`clref.register`, undone after the test."""
+    names = []
+
+    def register_for_now(kind):
+        names.append(registry.register(kind).name)
+        return kind
+
+    yield register_for_now
+    for name in set(names):
+        registry.unregister(name)

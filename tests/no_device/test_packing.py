@@ -1,0 +1,94 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from clref import Error, Layout, pack, strategies, unpack
+from clref.layouts.catalog import FORMATS
+
+
+def by_offsets(array, layout):
+    """The buffer as the layout's digit arithmetic has it, which `pack` never uses."""
+    slots = np.zeros(layout.size_slots, layout.dtype.numpy)
+    slots[layout.masks()["padding"]] = layout.fill
+    if layout.dtype.name == "bin":
+        slots[layout.offsets()] = array > 0
+        return np.packbits(slots, bitorder="little")
+    slots[layout.offsets()] = array
+    return slots.view(np.uint8)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@settings(max_examples=12)
+@given(data=st.data())
+def test_pack_agrees_with_the_offsets_and_unpack_undoes_it(format, data):
+    layout = data.draw(strategies.layouts(format, max_elements=1000))
+    array = data.draw(strategies.arrays(layout))
+    raw = pack(array, layout)
+    assert raw.dtype == np.uint8
+    assert np.array_equal(raw, by_offsets(array, layout))
+    back = unpack(raw, layout)
+    assert (back.dtype, back.shape, back.tobytes()) == (array.dtype, array.shape, array.tobytes())
+
+
+@pytest.mark.parametrize("format", ["yxfb", "byxf", "bfyx", "b_fs_yx_fsv16", "bf8_xy16"])
+def test_arrays_large_enough_to_be_copied_in_pieces(format):
+    layout = Layout("i32", format, (5, 67, 41, 59), upper={"x": 1})
+    array = np.arange(layout.count, dtype=np.int32).reshape(layout.shape)
+    raw = pack(array, layout)
+    assert np.array_equal(raw, by_offsets(array, layout))
+    assert np.array_equal(unpack(raw, layout), array)
+
+
+def test_any_strides_and_byte_order():
+    layout = Layout.parse("f32:bf8_xy16:2x9x3x5")
+    array = np.arange(270, dtype=np.float32).reshape(layout.shape)
+    raw = pack(array, layout)
+    for same in (
+        array.astype(">f4"),
+        np.asfortranarray(array),
+        array[::-1].copy()[::-1],
+        array.repeat(2, 3)[..., ::2],
+    ):
+        assert np.array_equal(pack(same, layout), raw)
+    for same in (raw.tobytes(), memoryview(raw), raw.view("<f4").astype(">f4"), raw.repeat(2)[::2]):
+        assert np.array_equal(unpack(same, layout), array)
+
+
+def test_bits_are_set_above_zero_and_least_significant_first():
+    values = np.array([1e-300, 0.0, -0.0, -1, np.nan, 7]).reshape(1, 6, 1, 1)
+    raw = pack(values, "bin:b_fs_yx_32fp:1x6x1x1")
+    assert raw.tolist() == [0b100001, 0, 0, 0]
+    assert unpack(raw, "bin:b_fs_yx_32fp:1x6x1x1").ravel().tolist() == [1, -1, -1, -1, -1, 1]
+
+
+def test_no_second_copy_is_made():
+    layout = Layout.parse("f32:b_fs_yx_fsv16:4x65x60x60:f=3+1,y=1,x=1,fill=2")
+    array = np.ones(layout.shape, np.float32)
+    tracemalloc.start()
+    pack(array, layout)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.2 * layout.size_bytes
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: pack(np.zeros((1, 2, 3, 4)), "f32:bfyx:1x2x3x4"), "float64, but .* needs float32"),
+        (lambda: pack(np.zeros((1, 2, 4, 3), "f4"), "f32:bfyx:1x2x3x4"), "shape 1x2x4x3"),
+        (lambda: pack([[1], [1, 2]], "f32:bfyx:1x2x3x4"), "ragged"),
+        (lambda: pack(np.array(["a"]).reshape(1, 1, 1, 1), "bin:bfyx:1x1x1x1"), "real numbers"),
+        (
+            lambda: pack(np.zeros((1, 1, 1, 1), "f4"), "f32:bfyx:1x1x1x1:y=9999999,x=9999999"),
+            "this machine has",
+        ),
+        (lambda: unpack(bytes(95), "f32:bfyx:1x2x3x4"), "95 bytes, but .* has 96"),
+        (lambda: unpack("text", "f32:bfyx:1x1x1x1"), "not str"),
+    ],
+)
+def test_bad_input(call, message):
+    with pytest.raises(Error, match=message):
+        call()
