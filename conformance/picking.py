@@ -183,7 +183,7 @@ class RecipePicker(Picker):
     def extent(self, name: str, blocks: Sequence[int] = (), most: int = 300, long: bool = False) -> int:
         """An extent is kept even if a simpler format would not have offered it, so that both can shrink."""
         given = self._given.get(name, 1)
-        smaller = {*_extents(tuple(blocks), given, long), *_SHORT, 9, 16, 17, 33}
+        smaller = {*_extents(tuple(blocks), given, long), *_SHORT, *_LONG, 33}
         return self.one(name, [*sorted(extent for extent in smaller if extent < given), given])
 
     def _answer(self, name: str, options: Sequence[Any], edge: Any) -> Any:

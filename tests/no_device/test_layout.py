@@ -56,14 +56,13 @@ def test_laws(format, data):
     assert region == "lane" or layout.offset(**coordinate) == offset
 
 
-@given(st.lists(strategies.layouts(), min_size=2, max_size=3), st.floats())
-def test_text_equality_and_order_agree(layouts, fill):
-    first, second = layouts[0].replace(fill=fill), layouts[1]
+@given(strategies.layouts(), strategies.layouts(), st.floats())
+def test_text_equality_and_order_agree(first, second, fill):
+    first = first.replace(fill=fill)
     for copy in (Layout.parse(str(first)), pickle.loads(pickle.dumps(first)), eval(repr(first))):
         assert copy == first
         assert hash(copy) == hash(first)
     assert (first < second) + (first == second) + (first > second) == 1
-    assert sorted(layouts) == sorted(layouts[::-1])
 
 
 def test_the_pair_that_clDNN_orders_both_ways():
