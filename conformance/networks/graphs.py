@@ -10,11 +10,12 @@ from clref.conformance.networks.case import NetworkCase
 from clref.conformance.picking import Picker
 from clref.conformance.values import random_values
 from clref.layouts.dtypes import FLOATS, PLAIN
+from clref.layouts.format import Format
 from clref.layouts.layout import Layout
 from clref.layouts.names import find_format
 from clref.layouts.network import Layer, Network, Node
 from clref.layouts.ops import OPS
-from clref.layouts.problem import Problem
+from clref.layouts.problem import Problem, can_hold
 from clref.opencl_backend.description import DeviceDescription
 from clref.opencl_backend.selector import Choice, Preferences, rank
 
@@ -46,10 +47,12 @@ class _Graph:
         self._force(name, layer.problem)
         return layer
 
-    def format(self, name: str, holding: Layout | None = None) -> Any:
-        if not self.pick.scope.formats and not self.pick.chance(f"{name}.rare_format", 2):
-            return self.pick.one(f"{name}.common_format", _COMMON_FORMATS)
-        return self.pick.format(name, holding=(holding.shape, holding.dtype) if holding else None)
+    def format(self, name: str, held: Layout | None = None) -> Format:
+        """A format for the same tensor as `held`, or of any rank."""
+        pick, axes = self.pick, held.axes if held else None
+        if axes in (None, "bfyx") and not pick.scope.formats and not pick.chance(f"{name}.rare_format", 2):
+            return find_format(pick.one(f"{name}.common_format", _COMMON_FORMATS))
+        return pick.format(name, axes=axes, holding=(held.shape, held.dtype) if held else None)
 
     def constant(self, name: str, like: Node, shape: tuple[int, ...], kind: str = "data") -> Node:
         """Values that keep a sum over all but the first axis near the size of its terms."""
@@ -68,10 +71,15 @@ class _Graph:
         fitting = [
             each.kernel for each in rank(problem, self.device, Preferences()) if isinstance(each, Choice)
         ]
+        self.pick.assume(fitting)
         if len(fitting) > 1:
             names = [kernel.name for kernel in fitting for _ in range(6 if kernel.key.stored_padding else 1)]
             if forced := self.pick.one(f"{name}.kernel", ["", *[""] * len(fitting), *names]):
                 self.kernels[name] = forced
+
+
+def _takes_any_op(node: Node) -> bool:
+    return node.layout.dtype.is_float and node.layout.axes == "bfyx"
 
 
 def _convolution(graph: _Graph, name: str, source: Node) -> Node:
@@ -122,7 +130,7 @@ def _concatenation(graph: _Graph, name: str, source: Node) -> Node:
         return _crop(graph, name, source)
     axis = pick.one(f"{name}.axis", tuple("fffxyb"))
     kinds = ["activation", "activation", "itself", "crop", "reorder"]
-    kinds += ["convolution"] * 2 * (axis == "f" and source.layout.dtype.is_float)
+    kinds += ["convolution"] * 2 * (axis == "f" and _takes_any_op(source))
     for part in (f"{name}.part{index}" for index in range(pick.one(f"{name}.parts", (2, 2, 3)))):
         kind = pick.one(f"{part}.kind", kinds)
         if kind == "crop":
@@ -162,18 +170,16 @@ def _plain(op: str, *variants: dict[str, Any]) -> "_Grower":
 
 
 _Grower: TypeAlias = Callable[[_Graph, str, Node], Node]
-_FOR_ANY_TYPE: dict[str, _Grower] = {
+_FOR_ANY_TENSOR: dict[str, _Grower] = {
     "reorder": _plain("reorder", {}),
     "activation": _activation,
     "crop": _crop,
     "concatenation": _concatenation,
     "eltwise": _eltwise,
-    "permute": _plain("permute", {"order": "bfxy"}, {"order": "byfx"}),
-    "reshape": _plain("reshape", {"shape": (0, 0, -1, 1)}, {"shape": (1, -1, 0, 0)}),
     "border": _plain("border", {"lower": {"x": 1}, "value": 3}, {"upper": {"f": 1, "y": 1}, "mode": "edge"}),
 }
 _GROWERS: dict[str, _Grower] = {
-    **_FOR_ANY_TYPE,
+    **_FOR_ANY_TENSOR,
     "convolution": _convolution,
     "convolved crop": _convolved_crop,
     "fully_connected": _fully_connected,
@@ -181,6 +187,8 @@ _GROWERS: dict[str, _Grower] = {
         "pooling", {"size": 2, "stride": 2}, {"size": 3, "input_offset": -1, "mode": "average"}
     ),
     "lrn": _plain("lrn", {"size": 3, "alpha": 0.3}, {"size": 3, "norm_region": "within_channel"}),
+    "permute": _plain("permute", {"order": "bfxy"}, {"order": "byfx"}),
+    "reshape": _plain("reshape", {"shape": (0, 0, -1, 1)}, {"shape": (1, -1, 0, 0)}),
     "softmax": _plain("softmax", {"axes": "f"}, {"axes": "yx"}),
     "reduce": _plain("reduce", {"mode": "max", "axes": "x"}, {"mode": "mean", "axes": "y"}),
 }
@@ -198,9 +206,11 @@ def build_network(
     """A case whose forced kernels suit `device`. Cases of different `stream`s never share values."""
     random = np.random.default_rng([stream, pick.one("seed", range(64))])
     graph = _Graph(pick, device, random)
-    format = find_format(graph.format("input"))
+    format = graph.format("input")
     dtype = pick.dtype("input", PLAIN if pick.scope.dtypes or pick.chance("any_dtype", 6) else FLOATS)
-    layout = Layout(dtype, format, pick.shape("input", format, budget=400))
+    shape = pick.shape("input", format, budget=400)
+    pick.assume(set("bfyx") <= set(format.axes) and can_hold(format, shape, dtype))
+    layout = Layout(dtype, format, shape)
     nodes = [graph.network.input("input", layout)]
     mood = pick.one("values", ("integers", "ordinary", "ordinary", "a few special"))
     inputs = {"input": random_values(random, dtype, layout.shape, mood)}
@@ -208,7 +218,7 @@ def build_network(
         name = f"layer{index}"
         # Mostly a chain, whose buffers come free; now and then an older tensor, which must have survived.
         source = nodes[-pick.one(f"{name}.source", [back for back in (1, 1, 1, 2, 3) if back <= len(nodes)])]
-        kinds = [kind for kind in _KINDS if dtype.is_float or kind in _FOR_ANY_TYPE]
+        kinds = [kind for kind in _KINDS if _takes_any_op(source) or kind in _FOR_ANY_TENSOR]
         # The simplest choice is no layer, so that shrinking can drop one from anywhere.
         if kind := pick.one(f"{name}.kind", ["", *kinds]):
             nodes.append(_GROWERS[kind](graph, name, source))
