@@ -63,6 +63,8 @@ class Summary:
     notes: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
     """What is needed to repeat the run, such as the seed."""
+    inconclusive: str = ""
+    """Why the cases that passed prove nothing."""
 
     @property
     def total(self) -> Tally:
@@ -75,11 +77,23 @@ class Summary:
     def verdict(self) -> Literal["pass", "fail", "inconclusive"]:
         """A run that skipped a case, or ran none, is never a pass."""
         total = self.total
-        return "fail" if total.failed else "pass" if total.passed and not total.skips else "inconclusive"
+        is_proven = total.passed and not total.skips and not self.inconclusive
+        return "fail" if total.failed else "pass" if is_proven else "inconclusive"
 
     @property
     def exit_status(self) -> int:
         return {"pass": 0, "fail": 1, "inconclusive": 3}[self.verdict]
+
+    def assert_passed(self) -> None:
+        """For a test: raise AssertionError with the report, unless the verdict is a pass."""
+        __tracebackhide__ = True
+        if self.verdict != "pass":
+            total = self.total
+            lines = [*map(str, total.failures), self.inconclusive, *total.skips, *self.notes]
+            heading = (
+                f"{self.verdict}: {total.passed} passed, {total.failed} failed, {total.skips.total()} skipped"
+            )
+            raise AssertionError(printable("\n".join([heading, *filter(None, lines)])))
 
     def to_json(self) -> dict[str, Any]:
         total = self.total
@@ -90,6 +104,7 @@ class Summary:
             "device": self.device,
             **self.settings,
             "notes": self.notes,
+            **({"inconclusive": self.inconclusive} if self.inconclusive else {}),
             "parts": [
                 {"group": each.group, "name": each.name, **_counts(each), "not_run": _reasons(each)}
                 for each in self.tallies
@@ -111,7 +126,8 @@ class Summary:
         suite = ElementTree.Element("testsuite", name=suite_name, time=f"{self.seconds:.3f}")
         properties = ElementTree.SubElement(suite, "properties")
         for name, value in {"device": self.device, **_counts(self.total), **self.settings}.items():
-            ElementTree.SubElement(properties, "property", name=name, value=printable(str(value)))
+            text = "; ".join(map(str, value)) if isinstance(value, list) else str(value)
+            ElementTree.SubElement(properties, "property", name=name, value=printable(text))
         for tally in self.tallies:
             names = {"classname": printable(f"{suite_name}.{tally.group}"), "name": printable(tally.name)}
             test = ElementTree.SubElement(suite, "testcase", names, time=f"{tally.seconds:.3f}")
@@ -122,7 +138,8 @@ class Summary:
                 ElementTree.SubElement(test, "skipped", message=printable("; ".join(reasons)))
         if self.verdict == "inconclusive":
             test = ElementTree.SubElement(suite, "testcase", classname=suite_name, name="verdict")
-            ElementTree.SubElement(test, "error", message="inconclusive: cases were skipped, or none ran")
+            reason = self.inconclusive or "cases were skipped, or none ran"
+            ElementTree.SubElement(test, "error", message=printable(f"inconclusive: {reason}"))
         for attribute, tag in {
             "tests": "testcase",
             "failures": "failure",

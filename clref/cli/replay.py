@@ -14,6 +14,10 @@ from clref.conformance.replay import replay
 @click.option(
     "--offline", is_flag=True, help="Run nothing; show the difference that was saved. Needs no device."
 )
+@click.option(
+    "--source", "sources", multiple=True, metavar="FILE.cl", help="Run this kernel instead of the saved one."
+)
+@click.option("--spec", metavar="FILE.toml", help="Take the kernel, defines and launch sizes from this spec.")
 @device_option
 @summaries.plugin_option
 @json_option

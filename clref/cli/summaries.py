@@ -114,5 +114,7 @@ def _print_summary(summary: Summary, headings: tuple[str, str] | None) -> None:
         say(f"\nFAILED {failure}\n")
     for note in summary.notes:
         say(f"note: {note}")
+    if summary.inconclusive and summary.verdict == "inconclusive":
+        say(f"nothing is proven: {summary.inconclusive}")
     counts_line = f"{total.passed} passed, {total.failed} failed, {total.skips.total()} skipped"
     say(f"{summary.verdict}: {counts_line} in {summary.seconds:.1f} s")

@@ -1,0 +1,86 @@
+"""clref verify"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from clref.cli import summaries
+from clref.cli.output import device_option, json_option
+from clref.conformance.verify.planning import EXAMPLES
+from clref.conformance.verify.runner import SHRINK, verify
+from clref.layouts.errors import quote
+
+
+def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    for text in (text for text in given if "=" not in text):
+        raise click.BadParameter(f"{quote(text)} is not {param.metavar}")
+    return {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in given)}
+
+
+def _ranges(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, list[int]]:
+    pairs = _pairs(ctx, param, given)
+    return {name: [click.INT(end, param, ctx) for end in text.split("..")] for name, text in pairs.items()}
+
+
+@click.command()
+@click.argument("spec")
+@click.option("--layer", metavar="NAME", help="The layer of a custom-layer XML file.")
+@click.option("--expect", metavar="FILE.py:NAME", help="The NumPy function that gives the right output.")
+@click.option("--dtype", metavar="TYPE", help="The type of every tensor. Default for XML: f32.")
+@click.option(
+    "--param",
+    "params",
+    multiple=True,
+    callback=_pairs,
+    metavar="NAME=VALUE",
+    help="An attribute of the layer.",
+)
+@click.option(
+    "--shape",
+    "shapes",
+    multiple=True,
+    callback=_pairs,
+    metavar="TENSOR=FORMULAS",
+    help="Like input1=1,F,1,1.",
+)
+@click.option(
+    "--size", "sizes", multiple=True, callback=_ranges, metavar="NAME=LOW..HIGH", help="The range of a size."
+)
+@click.option("--assume", metavar="FORMULA", help="Only cases for which this holds.")
+@click.option(
+    "--values", type=click.Choice(["exact", "any"]), help="Small integers, or the type's whole range."
+)
+@click.option(
+    "--ulp", type=click.IntRange(0), metavar="N", help="The largest difference that counts as equal."
+)
+@click.option("--timeout", type=float, metavar="SECONDS", help="When a run counts as hung. Default: 10.")
+@click.option(
+    "--examples", type=click.IntRange(0), metavar="N", help=f"Cases, edge cases first. Default: {EXAMPLES}."
+)
+@click.option(
+    "--shrink",
+    type=click.IntRange(0),
+    default=SHRINK,
+    show_default=True,
+    metavar="N",
+    help="More cases to narrow a failure down.",
+)
+@click.option("--sanitize", is_flag=True, help="Also run under Oclgrind, for reads out of bounds and races.")
+@summaries.seed_option
+@device_option
+@summaries.jobs_option
+@summaries.shard_option
+@summaries.save_option
+@summaries.junit_option
+@json_option
+def command(spec: str, as_json: bool, junit: Path | None, shapes: dict[str, str], **options: Any) -> None:
+    """Property-test your own kernel, and say what is wrong with it.
+
+    SPEC is a TOML file, or OpenVINO's custom-layer XML. Options replace what it says.
+    """
+    given = {name: value for name, value in options.items() if value is not None and value != {}}
+    given |= {role: {"shape": shape} for role, shape in shapes.items()}
+    with summaries.progress_bar("verifying") as progress:
+        summary = verify(spec, progress=progress, **given)
+    summaries.finish(summary, as_json, None, junit)

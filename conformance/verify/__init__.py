@@ -1,0 +1,1 @@
+"""Property-test a kernel that someone else wrote, and say what is wrong with it."""

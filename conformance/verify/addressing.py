@@ -1,0 +1,376 @@
+"""Mistakes in where a kernel looks for an element. Each function lists the variants of one cause."""
+
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from clref.conformance.verify.scene import Mistake, Scene, Writes, grid, listing
+from clref.layouts.catalog import FORMATS
+from clref.layouts.dtypes import BIN, PLAIN, Array, DataType
+from clref.layouts.errors import InputError
+from clref.layouts.format import Format
+from clref.layouts.integers import round_up
+from clref.layouts.layout import Layout
+from clref.opencl_backend.jit import pitches
+from clref.reference.conversion import convert
+from clref.reference.packing import to_slots
+
+Address: TypeAlias = Callable[[Layout, list[Array]], Array]
+"""From a tensor's true layout and coordinates to the offsets that the kernel uses."""
+
+
+def padding_ignored(scenes: Sequence[Scene]) -> Iterator[Mistake]:
+    def unpadded(axes: str, layout: Layout) -> Layout:
+        kept = [axis for axis in layout.axes if axes and axis not in axes]
+        lower, upper = ({axis: layout.padding(axis)[side] for axis in kept} for side in (0, 1))
+        return layout.with_padding(lower, upper)
+
+    def shifted(axes: str, layout: Layout, at: list[Array]) -> Array:
+        return _moved(
+            layout,
+            at,
+            [
+                -lower * (axis in (axes or axis))
+                for axis, lower in zip(layout.axes, layout.lower, strict=True)
+            ],
+        )
+
+    yield from _each(scenes, "{} as if there were no padding", _as(partial(unpadded, "")))
+    yield from _each(scenes, "{} without the offset of the lower padding", partial(shifted, ""))
+    yield from _each(
+        scenes,
+        "{} from the right offset, but with the pitches of an unpadded tensor",
+        lambda layout, at: layout.offset() + unpadded("", layout).offset_unchecked(at),
+    )
+    yield from _each(
+        scenes, "{} as if there were no upper padding", _as(lambda layout: layout.with_padding(layout.lower))
+    )
+    for axes in (*_axes(scenes), "yx", "bf"):
+        yield from _each(scenes, f"{{}} as if {listing(axes)} had no padding", _as(partial(unpadded, axes)))
+        yield from _each(
+            scenes, f"{{}} without the offset of the lower {listing(axes)} padding", partial(shifted, axes)
+        )
+    for axis in _axes(scenes):
+        yield from _each(
+            scenes, f"{{}} with a {axis} pitch that leaves out the padding", partial(_dense_pitch, axis)
+        )
+
+
+def padding_miscounted(scenes: Sequence[Scene]) -> Iterator[Mistake]:
+    def twice(axes: str, layout: Layout, at: list[Array]) -> Array:
+        return _moved(
+            layout,
+            at,
+            [lower * (axis in (axes or axis)) for axis, lower in zip(layout.axes, layout.lower, strict=True)],
+        )
+
+    def crossed(layout: Layout, at: list[Array]) -> Array:
+        step = layout.padding("x")[0] - layout.padding("y")[0]
+        return _moved(layout, at, [{"y": step, "x": -step}.get(axis, 0) for axis in layout.axes])
+
+    yield from _each(scenes, "{} with the lower padding added twice", partial(twice, ""))
+    yield from _each(
+        scenes,
+        "{} with the first offset added twice",
+        lambda layout, at: layout.offset_unchecked(at) + layout.offset(),
+    )
+    for axes in (*_axes(scenes), "yx"):
+        yield from _each(
+            scenes, f"{{}} with the lower {listing(axes)} padding added twice", partial(twice, axes)
+        )
+    yield from _each(
+        scenes,
+        "{} with lower and upper padding exchanged",
+        _as(lambda each: each.with_padding(each.upper, each.lower)),
+    )
+    yield from _each(
+        scenes,
+        "{} as if the upper padding equalled the lower",
+        _as(lambda each: each.with_padding(each.lower, each.lower)),
+    )
+    yield from _each(scenes, "{} with the lower y and x padding exchanged", crossed)
+
+
+def padding_mid_block(scenes: Sequence[Scene]) -> Iterator[Mistake]:
+    def whole_blocks(axis: str, upwards: bool, layout: Layout, at: list[Array]) -> Array:
+        lower, block = layout.padding(axis)[0], layout.format.multiples[axis]
+        step = round_up(lower, block) - lower if upwards else -(lower % block)
+        return _moved(layout, at, [step * (each == axis) for each in layout.axes])
+
+    def lane_apart(axis: str, layout: Layout, at: list[Array]) -> Array:
+        """The lane has the padding added, but the block does not get its carry."""
+        place, block = layout.axes.index(axis), layout.format.multiples[axis]
+        carry = (at[place] % block + layout.lower[place] % block) // block * block
+        return _moved(layout, at, [-carry * (each == axis) for each in layout.axes])
+
+    def block_apart(axis: str, layout: Layout, at: list[Array]) -> Array:
+        place, block = layout.axes.index(axis), layout.format.multiples[axis]
+        step = at[place] % block - (at[place] + layout.lower[place]) % block
+        return _moved(layout, at, [step * (each == axis) for each in layout.axes])
+
+    for axis in _axes(scenes):
+        start = f"{{}} with the lower {axis} padding"
+        yield from _each(scenes, f"{start} rounded down to whole blocks", partial(whole_blocks, axis, False))
+        yield from _each(scenes, f"{start} rounded up to whole blocks", partial(whole_blocks, axis, True))
+        yield from _each(
+            scenes, f"{start} added to block and lane apart, without a carry", partial(lane_apart, axis)
+        )
+        yield from _each(
+            scenes, f"{start} counted for the block, but not for the lane", partial(block_apart, axis)
+        )
+    yield from _each(
+        scenes,
+        "{} with the padding added as one offset, though it ends inside a block",
+        lambda layout, at: layout.offset() + _moved(layout, at, [-lower for lower in layout.lower]),
+    )
+
+
+def axes_exchanged(scenes: Sequence[Scene]) -> Iterator[Mistake]:
+    def coordinates(pair: str, layout: Layout, at: list[Array]) -> Array:
+        return layout.offset_unchecked([at[layout.axes.index(axis)] for axis in _swapped(layout.axes, pair)])
+
+    def storage(pair: str, layout: Layout) -> Layout:
+        digits = tuple(digit._replace(axes=_swapped(digit.axes, pair)) for digit in layout.format.digits)
+        return layout.replace(format=dataclasses.replace(layout.format, digits=digits))
+
+    def extents(pair: str, layout: Layout) -> Layout:
+        return layout.replace(shape=[layout.extent(axis) for axis in _swapped(layout.axes, pair)])
+
+    for first, second in reversed(list(itertools.combinations(_axes(scenes), 2))):
+        pair, both = first + second, f"{first} and {second}"
+        yield from _each(scenes, f"{{}} with the coordinates {both} exchanged", partial(coordinates, pair))
+        yield from _each(
+            scenes, f"{{}} as if {both} were stored in each other's place", _as(partial(storage, pair))
+        )
+        yield from _each(scenes, f"{{}} with the extents of {both} exchanged", _as(partial(extents, pair)))
+
+
+def another_format(scenes: Sequence[Scene]) -> Iterator[Mistake]:
+    def as_format(format: Format, layout: Layout) -> Layout:
+        return layout.replace(format=format)
+
+    def floored(layout: Layout, at: list[Array]) -> Array:
+        radices = [
+            radix
+            if digit.modulus or digit.axes not in layout.axes
+            else layout.padded_extents[digit.axes] // digit.divisor
+            for digit, radix in zip(layout.format.digits, layout.radices, strict=True)
+        ]
+        return _mixed_radix(layout.digit_values(at), radices)
+
+    def unrounded(layout: Layout, at: list[Array]) -> Array:
+        outer = layout.format.digits[0].axes
+        step = int(np.prod([extent for axis, extent in layout.padded_extents.items() if axis != outer]))
+        error = (step - layout.strides[0]) * (layout.format.digits[0].divisor == 1)
+        return np.asarray(layout.offset_unchecked(at) + layout.digit_values(at)[0] * error)
+
+    used = list(dict.fromkeys(layout.format for scene in scenes for layout in scene.layouts.values()))
+    known: dict[object, Format] = {}
+    for format in FORMATS.values():
+        if not (format.fixed or format.image) and any(
+            (format.axes, format.kind) == (each.axes, each.kind) for each in used
+        ):
+            known.setdefault((format.digits, format.align, format.swizzle), format)
+    for format in known.values():
+        yield from _each(scenes, f"{{}} as {format}", _as(partial(as_format, format)))
+    for format in (each for each in used if not each.is_plain):
+        for variant in _variants(format):
+            if (variant.digits, variant.align, variant.swizzle) not in known:
+                yield from _each(
+                    scenes,
+                    f"{{}} in the storage order `{variant.storage_order}`",
+                    _as(partial(as_format, variant)),
+                )
+    yield from _each(scenes, "{} with pitches in which the number of blocks is rounded down", floored)
+    yield from _each(scenes, "{} with an outermost pitch that leaves out the spare lanes", unrounded)
+
+
+def wrong_unit(scenes: Sequence[Scene]) -> Iterator[Mistake]:
+    def as_type(roles: Sequence[str], dtype: DataType, scene: Scene) -> Writes:
+        views = {role: scene.layouts[role].replace(dtype=dtype) for role in roles}
+        result = scene.unconverted(
+            {role: scene.read(role, each.offsets(), each) for role, each in views.items() if role != "output"}
+        )
+        if "output" not in roles:
+            return scene.in_place(scene.stored(result))
+        raw = scene.run.before["output"].copy()
+        places = scene.offsets + scene.run.guard_bytes // dtype.size_bytes
+        raw.view(dtype.numpy)[places] = convert(result, dtype).reshape(places.shape)
+        slots = to_slots(raw, scene.output)
+        changed = np.flatnonzero(slots != to_slots(scene.run.before["output"], scene.output))
+        return Writes(changed - scene.places.origin, slots[changed].view(scene.output.dtype.numpy))
+
+    def scaled(
+        up: bool, part: Callable[[Layout, list[Array]], Array | int], layout: Layout, at: list[Array]
+    ) -> Array:
+        size, amount = layout.dtype.size_bytes, part(layout, at)
+        return layout.offset_unchecked(at) - amount + (amount * size if up else amount // size)
+
+    parts: dict[str, Callable[[Layout, list[Array]], Array | int]] = {
+        "index": Layout.offset_unchecked,
+        "first offset": lambda layout, at: layout.offset(),
+        "pitches": lambda layout, at: layout.offset_unchecked([*at[:-1], at[-1] * 0]) - layout.offset(),
+    }
+    for name, part in parts.items():
+        yield from _each(
+            scenes, f"{{}} with its {name} in bytes where elements are meant", partial(scaled, True, part)
+        )
+        yield from _each(
+            scenes, f"{{}} with its {name} in elements where bytes are meant", partial(scaled, False, part)
+        )
+    for roles, dtype in itertools.product(_subsets(scenes), PLAIN):
+        if all(scenes[0].layouts[role].dtype not in (dtype, BIN) for role in roles):
+            yield Mistake(f"{_subject(roles)} as {dtype.c_name}", partial(as_type, roles, dtype))
+
+
+def bit_order(scenes: Sequence[Scene]) -> Iterator[Mistake]:
+    def flipped(mask: int, layout: Layout, at: list[Array]) -> Array:
+        return layout.offset_unchecked(at) ^ mask // layout.dtype.size_bits * (layout.dtype.size_bits < 8)
+
+    def shuffled(role: str, mask: int, scene: Scene) -> Writes:
+        """For bits that a kernel packs into an integer type by itself."""
+        values = np.ascontiguousarray(scene.expected if role == "output" else scene.inputs[role])
+        bits = np.unpackbits(values.reshape(-1).view(np.uint8), bitorder="little")
+        order = np.arange(bits.size) ^ mask % (8 * values.itemsize)
+        values = np.packbits(bits[order], bitorder="little").view(values.dtype).reshape(values.shape)
+        return scene.in_place(values if role == "output" else scene.compute({role: values}))
+
+    orders = {
+        31: "the bits of each word reversed",
+        7: "the bits of each byte reversed",
+        24: "the bytes of each word reversed",
+        4: "the high nibble first",
+    }
+    for mask, words in orders.items():
+        yield from _each(scenes, f"{{}} with {words}", partial(flipped, mask))
+        for role, layout in scenes[0].layouts.items():
+            if not layout.dtype.is_float and mask < layout.dtype.size_bits >= 8:
+                yield Mistake(f"{_subject([role])} with {words}", partial(shuffled, role, mask))
+
+
+def other_operand(scenes: Sequence[Scene]) -> Iterator[Mistake]:
+    def borrowed(role: str, other: str, own_start: bool, own_steps: bool, scene: Scene) -> Writes:
+        own, lender = scene.layouts[role], scene.layouts[other]
+        start, steps = (own if own_start else lender).offset(), own if own_steps else lender
+        # A kernel that forgets a broadcast uses the other operand's coordinates as well.
+        shape = np.broadcast_shapes(own.shape, lender.shape) if role != "output" else own.shape
+        offsets = steps.offset_unchecked(grid(shape)) - steps.offset() + start
+        if role == "output":
+            return Writes(offsets, scene.expected)
+        return scene.in_place(scene.compute({role: scene.read(role, offsets)}))
+
+    def only_pitches(role: str, other: str, own_start: bool, scene: Scene) -> Writes:
+        lender = scene.layouts[other]
+        shift = (scene.layouts[role].offset() - lender.offset()) * own_start
+        return _replay((role,), lambda layout, at: lender.offset_unchecked(at) + shift, scene)
+
+    for other, role in itertools.permutations(scenes[0].layouts, 2):
+        start = _subject([role])
+        yield Mistake(f"{start} at the index of {other}", partial(borrowed, role, other, False, False))
+        yield Mistake(f"{start} with the pitches of {other}", partial(borrowed, role, other, True, False))
+        yield Mistake(
+            f"{start} from the first offset of {other}", partial(borrowed, role, other, False, True)
+        )
+        yield Mistake(
+            f"{start} with the coordinates of {other}, without broadcasting",
+            partial(borrowed, role, other, True, True),
+        )
+        yield Mistake(f"{start} with the layout of {other}", partial(only_pitches, role, other, False))
+        yield Mistake(f"{start} with the pitches of {other}", partial(only_pitches, role, other, True))
+
+
+def _each(scenes: Sequence[Scene], text: str, address: Address) -> Iterator[Mistake]:
+    """The mistake in each tensor alone, and in several at once."""
+    for roles in _subsets(scenes):
+        yield Mistake(text.format(_subject(roles)), partial(_replay, roles, address))
+
+
+def _replay(roles: Sequence[str], address: Address, scene: Scene) -> Writes:
+    def offsets(layout: Layout, shape: Sequence[int]) -> Array:
+        return np.broadcast_to(address(layout, grid(shape)), shape)
+
+    found = {role: offsets(scene.layouts[role], scene.layouts[role].shape) for role in roles}
+    values = scene.compute({role: scene.read(role, each) for role, each in found.items() if role != "output"})
+    output = scene.output
+    if "output" not in roles:
+        return scene.in_place(values)
+    # What a kernel may write to spare lanes lands in the wrong place too.
+    whole = [
+        round_up(extent, output.format.multiples.get(axis, 1))
+        for axis, extent in zip(output.axes, output.shape, strict=True)
+    ]
+    is_spare = np.ones(whole, bool) & (scene.rules.lanes != "untouched")
+    is_spare[tuple(map(slice, output.shape))] = False
+    return Writes(found["output"], values, unsure=offsets(output, whole)[is_spare])
+
+
+def _subsets(scenes: Sequence[Scene]) -> list[tuple[str, ...]]:
+    roles = tuple(scenes[0].layouts)
+    return list(
+        dict.fromkeys(
+            filter(
+                None, [*((role,) for role in roles), roles[:-1], (roles[0], roles[-1])[: len(roles)], roles]
+            )
+        )
+    )
+
+
+def _subject(roles: Sequence[str]) -> str:
+    read = [role for role in roles if role != "output"]
+    parts = [f"{listing(read)} {'is' if len(read) == 1 else 'are'} read"] if read else []
+    return " and ".join(parts + ["the output is written"] * ("output" in roles))
+
+
+def _axes(scenes: Sequence[Scene]) -> str:
+    return max((layout.axes for layout in scenes[0].layouts.values()), key=len)
+
+
+def _as(change: Callable[[Layout], Layout]) -> Address:
+    return lambda layout, at: change(layout).offset_unchecked(at)
+
+
+def _moved(layout: Layout, at: list[Array], steps: Sequence[int | Array]) -> Array:
+    return layout.offset_unchecked([each + step for each, step in zip(at, steps, strict=True)])
+
+
+def _dense_pitch(axis: str, layout: Layout, at: list[Array]) -> Array:
+    error = pitches(layout.with_padding())[axis] - pitches(layout)[axis]
+    return np.asarray(
+        layout.offset_unchecked(at) + at[layout.axes.index(axis)] * error * layout.format.is_plain
+    )
+
+
+def _swapped(axes: str, pair: str) -> str:
+    return axes.translate(str.maketrans(pair, pair[::-1]))
+
+
+def _mixed_radix(values: Sequence[Array], radices: Sequence[int]) -> Array:
+    offset = values[0]
+    for value, radix in zip(values[1:], radices[1:], strict=True):
+        offset = offset * radix + value
+    return offset
+
+
+def _variants(format: Format) -> Iterator[Format]:
+    """With two neighbouring digits exchanged, of which one belongs to a block, or with another block size."""
+    digits = format.digits
+    orders = [
+        (*digits[:place], digits[place + 1], digits[place], *digits[place + 2 :])
+        for place in range(len(digits) - 1)
+        if any(each.divisor > 1 or each.modulus for each in digits[place : place + 2])
+    ]
+    for block in (4, 8, 16, 32):
+        orders.append(
+            tuple(
+                each._replace(divisor=block if each.divisor > 1 else 1, modulus=each.modulus and block)
+                for each in digits
+            )
+        )
+    for order in orders:
+        with contextlib.suppress(InputError):
+            yield dataclasses.replace(format, name=" ".join(map(str, order)), digits=order)

@@ -1,0 +1,44 @@
+"""An assertion for tests that run a kernel by themselves."""
+
+from typing import Any
+
+import numpy as np
+
+from clref.conformance.comparison import compare
+from clref.conformance.verify import buffers
+from clref.conformance.verify.truth import Rules
+from clref.layouts.buffers import checked_array, checked_bytes
+from clref.layouts.errors import unknown
+from clref.layouts.integers import whole
+from clref.layouts.layout import Layout, as_layout
+from clref.reference.packing import pack, unpack
+
+_LANE_RULES = ("free", "zero", "untouched")
+
+
+def assert_buffers_equal(
+    actual: Any, expected: Any, layout: Layout | str, *, ulp: int = 0, lanes: str = "free", before: Any = None
+) -> None:
+    """Compare a device buffer with a logical array or another buffer, and say where they differ.
+
+    Padding must be as in `before`, the buffer ahead of the run; without that, as in an expected buffer, or
+    else the layout's fill value. `lanes` and `ulp` are as in a spec. Any NaN equals any NaN.
+
+    >>> assert_buffers_equal(np.float32([1, 5]), np.float32([[[[1, 2]]]]), "f32:bfyx:1x1x1x2")
+    Traceback (most recent call last):
+    AssertionError: f32:bfyx:1x1x1x2 differs
+    output: 1 element wrong, at b=0 f=0 y=0 x=1
+      offset 1 (data b=0,f=0,y=0,x=1): expected 2.0 (0x40000000), got 5.0 (0x40a00000)
+    """
+    __tracebackhide__ = True
+    layout = as_layout(layout)
+    if lanes not in _LANE_RULES:
+        raise unknown("rule for lanes", lanes, _LANE_RULES)
+    if np.ndim(expected) > 1:
+        expected = pack(checked_array(expected, layout), layout)
+    got, wanted = checked_bytes(actual, layout), checked_bytes(expected, layout)
+    start = None if before is None else checked_bytes(before, layout)
+    rules, values = Rules(whole(ulp, "ulp", 0), lanes), unpack(wanted, layout)
+    right = buffers.acceptable(rules, layout, 0, wanted if start is None else start, values, got)
+    if findings := compare(right, got, layout, before=start):
+        raise AssertionError("\n".join([f"{layout} differs", *map(str, findings)]))
