@@ -23,7 +23,7 @@ def concatenation(pick: Picker) -> Problem[Concatenation]:
     first = main_input(pick, PLAIN, 800)
     axis, inputs = in_turn(pick, "axis", ("f", *first.axes)), {"input0": first}
     most = max(3, 1000 * first.extent(axis) // first.count)
-    for role in Concatenation.role_names(pick.one("count", (1, 2, 2, 2, 3, 4)))[1:]:
+    for role in Concatenation.role_names(pick.one("count", (2, 2, 2, 3, 4)))[1:]:
         extent = pick.extent(f"{role}.extent", blocks_of(axis, first.format), most)
         shape = [extent if each == axis else first.extent(each) for each in first.axes]
         inputs[role] = beside(pick, role, first, first.dtype, shape)

@@ -6,7 +6,6 @@ from clref.layouts.dtypes import BYTES, FLOATS
 from clref.layouts.errors import InputError
 from clref.layouts.integers import ceil_div
 from clref.layouts.layout import Layout
-from clref.layouts.limits import require_memory
 from clref.layouts.ops.parameters import one_of, places, spatial
 from clref.layouts.ops.window import Slide, Windowed
 from clref.layouts.problem import Inputs
@@ -51,10 +50,9 @@ class Pooling(Windowed):
         self.require_dtype("input", source, FLOATS + BYTES)
         slides = self.slides(source)
         for axis, slide in zip(source.axes[-3:], slides, strict=True):
-            require_memory(64 * slide.outputs, f"pooling to {slide.outputs} outputs on {axis}")
-            if not (taps := slide.taps_within(0, slide.extent)).all():
+            if (empty := _first_empty(slide)) is not None:
                 raise InputError(
-                    f"the pooling window of output {axis}={taps.argmin()} holds no element of {source}; "
+                    f"the pooling window of output {axis}={empty} holds no element of {source}; "
                     "reduce input_offset, dilation or output_size"
                 )
         return *source.shape[:-3], *(slide.outputs for slide in slides)
@@ -64,3 +62,15 @@ def _rounded_up(slide: Slide) -> int:
     room = slide.extent - 2 * slide.offset - (slide.taps - 1) * slide.dilation - 1
     starting_in_time = ceil_div(slide.extent - slide.offset, slide.stride)
     return max(1, min(ceil_div(room, slide.stride) + 1, starting_in_time))
+
+
+def _first_empty(slide: Slide) -> int | None:
+    """The first output whose taps all miss the input."""
+    before = max(0, min(slide.outputs, ceil_div(-slide.offset, slide.stride)))
+    # Windows that start before the input can step over it. But if the first extent + 1 of them hit it,
+    # two first do so at the same element, and the pattern repeats from there.
+    taps = slide._replace(outputs=min(before, slide.extent + 1)).taps_within(0, slide.extent)
+    if not taps.all():
+        return int(taps.argmin())
+    past = max(0, ceil_div(slide.extent - slide.offset, slide.stride))
+    return past if past < slide.outputs else None

@@ -34,7 +34,7 @@ class Concatenation(Variadic, Remapping):
     """Join tensors of one type along `axis`. Their other extents must match."""
 
     name = "concatenation"
-    roles = ("input0",)
+    roles = ("input0", "input1")
 
     axis: str = "f"
 
