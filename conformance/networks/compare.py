@@ -10,6 +10,7 @@ from clref.conformance.plugins import load_plugin
 from clref.layouts.engine import Tensor
 from clref.layouts.network import Network, checked_inputs
 from clref.opencl_backend.device import Device, open_device
+from clref.opencl_backend.networks.planner import ForcedKernels, kernel_names
 from clref.opencl_backend.worker import Worker, WorkerLost, note
 
 
@@ -18,7 +19,7 @@ def compare_network(
     inputs: Mapping[str, Any],
     *,
     device: Device | str | int | None = None,
-    kernels: Mapping[str, str] | None = None,
+    kernels: ForcedKernels | None = None,
     deny: Collection[str] = (),
     specialised: bool | None = None,
     plugins: Sequence[Path | str] = (),
@@ -34,7 +35,7 @@ def compare_network(
     given = checked_inputs(network.nodes, inputs)
     arrays = {name: value.numpy() if isinstance(value, Tensor) else value for name, value in given.items()}
     denied = (deny,) if isinstance(deny, str) else tuple(deny)
-    case = NetworkCase(network, arrays, dict(kernels or {}), {}, denied, specialised)
+    case = NetworkCase(network, arrays, kernel_names(kernels), {}, denied, specialised)
     report = run_guarded(case, device, [Path(each).resolve() for each in plugins], isolated, timeout)
     report.replay_options = tuple(word for plugin in plugins for word in ("--plugin", str(plugin)))
     if report.symptom and save_to is not None:

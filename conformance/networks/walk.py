@@ -87,7 +87,10 @@ class _Walk:
     def look_at(self, step: Step) -> Report:
         """Whether a step's output holds the right values now."""
         report = self._expectation(step)
-        return self._judged(report, {"output": report.case.allocations["output"]})
+        held = report.case.allocations
+        # Nothing was meant to write here, so a difference is "wrong" and not "never written".
+        report.case = dataclasses.replace(report.case, allocations={**held, "output": report.expected})
+        return self._judged(report, {"output": held["output"]})
 
     def explained(self, report: NetworkReport) -> NetworkReport:
         """Tell a fault of the kernel from one of the plan, by running the kernel on its own."""

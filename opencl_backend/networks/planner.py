@@ -6,7 +6,7 @@ tensors without another copy.
 """
 
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from clref.layouts.errors import InputError
 from clref.layouts.layout import Layout
@@ -14,17 +14,21 @@ from clref.layouts.network import Constant, Layer, Network
 from clref.layouts.ops.reorder import Reorder
 from clref.layouts.problem import Problem
 from clref.opencl_backend.description import DeviceDescription
+from clref.opencl_backend.kernel import Kernel
 from clref.opencl_backend.networks.buffers import assign_buffers, lifetimes
 from clref.opencl_backend.networks.placement import CUTS, JOINS, Box, Placement, box_layout, can_nest
 from clref.opencl_backend.networks.plan import Action, Place, Plan, Step
 from clref.opencl_backend.selector import Choice, Preferences, Refusal, consider, select
+
+ForcedKernels: TypeAlias = Mapping[str, str | type[Kernel[Any]]]
+"""By layer name, a registered kernel's name or class."""
 
 
 def plan_network(
     network: Network,
     device: DeviceDescription | None = None,
     *,
-    kernels: Mapping[str, str] | None = None,
+    kernels: ForcedKernels | None = None,
     deny: Collection[str] = (),
     stand_ins: Collection[str] = (),
 ) -> Plan:
@@ -34,8 +38,12 @@ def plan_network(
     no kernel, and their tensors keep the stated layouts.
     """
     denied = (deny,) if isinstance(deny, str) else tuple(deny)
-    planner = Planner(network, device or DeviceDescription(), kernels or {}, denied, stand_ins)
+    planner = Planner(network, device or DeviceDescription(), kernel_names(kernels), denied, stand_ins)
     return Schedule(planner, planner.place()).plan()
+
+
+def kernel_names(kernels: ForcedKernels | None) -> dict[str, str]:
+    return {layer: str(getattr(kernel, "name", kernel)) for layer, kernel in (kernels or {}).items()}
 
 
 class Planner:

@@ -11,7 +11,7 @@ from clref.opencl_backend.engine import _SPECIALISE_FROM, DeviceTensor, OpenCL
 from clref.opencl_backend.execution import Build, Executable, write_fill
 from clref.opencl_backend.memory import Memory
 from clref.opencl_backend.networks.plan import Plan, Step
-from clref.opencl_backend.networks.planner import plan_network
+from clref.opencl_backend.networks.planner import ForcedKernels, plan_network
 
 
 class Machine:
@@ -97,7 +97,7 @@ class PlannedNetwork:
         network: Network,
         device: Device | str | int | None = None,
         *,
-        kernels: Mapping[str, str] | None = None,
+        kernels: ForcedKernels | None = None,
         deny: Collection[str] = (),
         specialised: bool | None = None,
     ) -> None:

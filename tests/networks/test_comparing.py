@@ -38,7 +38,9 @@ def compare(kernel, folder, joined=False, **options):
 
 
 def test_a_right_kernel_passes_and_saves_nothing(tmp_path):
-    report = compare("right", tmp_path)
+    load_plugin(PLUGIN)
+    report = compare(type(KERNELS_BY_NAME["right"]), tmp_path)
+    assert str(report.plan.steps[1]) == "mine = right(first)"
     assert (report.verdict, report.layer, report.agreed) == ("pass", None, ["first", "mine", "last"])
     assert list(report.outputs) == ["last"]
     assert not list(tmp_path.iterdir())
