@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from clref.conformance.archive import Archive
 from clref.conformance.case import Report
@@ -18,6 +18,9 @@ from clref.opencl_backend.description import DeviceDescription
 from clref.opencl_backend.networks.plan import Plan, Step
 from clref.opencl_backend.networks.planner import plan_network
 
+if TYPE_CHECKING:
+    from clref.conformance.networks.stand_ins import StandIn, StandInReport
+
 
 @dataclass(frozen=True, eq=False)
 class NetworkCase:
@@ -25,8 +28,8 @@ class NetworkCase:
     inputs: Mapping[str, Array]
     kernels: Mapping[str, str] = field(default_factory=dict)
     """By layer, the kernel to force."""
-    stand_ins: Mapping[str, Any] = field(default_factory=dict)
-    """By layer, the spec of a user's kernel."""
+    stand_ins: Mapping[str, "StandIn"] = field(default_factory=dict)
+    """By layer. An archive leaves them out: one that fails is saved on its own."""
     deny: tuple[str, ...] = ()
     specialised: bool | None = None
     seed: int = 0
@@ -84,11 +87,11 @@ class NetworkReport:
     """The layers that were compared and found right."""
     step: Step | None = None
     """The first step that went wrong."""
-    detail: Report | None = None
+    detail: "Report | StandInReport | None" = None
     """That step's buffers, and how they differ."""
     error: str = ""
     """Why it gave no result at all."""
-    alone: Report | None = None
+    alone: "Report | StandInReport | None" = None
     """Its kernel on its own, if that fails too."""
     notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)

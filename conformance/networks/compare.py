@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from clref.conformance.networks.case import NetworkCase, NetworkReport
+from clref.conformance.networks.stand_ins import StandInReport, fit_stand_in
 from clref.conformance.networks.walk import in_layer_order, run_network_case
 from clref.conformance.plugins import load_plugin
 from clref.layouts.engine import Tensor
@@ -20,6 +21,7 @@ def compare_network(
     *,
     device: Device | str | int | None = None,
     kernels: ForcedKernels | None = None,
+    stand_ins: Mapping[str, Path | str | Mapping[str, Any]] | None = None,
     deny: Collection[str] = (),
     specialised: bool | None = None,
     plugins: Sequence[Path | str] = (),
@@ -29,15 +31,19 @@ def compare_network(
 ) -> NetworkReport:
     """Run a network on a device and in the reference, and compare each layer's whole buffer.
 
-    `kernels` forces a registered kernel by layer name. `isolated` runs it all in a child process, which
-    survives a crash, or a step that takes over `timeout` seconds, but sees only the kernels of `plugins`.
+    By layer name, `kernels` forces a registered kernel, and `stand_ins` gives the file or the keys of a spec
+    for `verify`. `isolated` runs it all in a child process, which survives a crash, or a step that takes
+    over `timeout` seconds, but sees only the kernels of `plugins`. A stand-in always runs in a child.
     """
     given = checked_inputs(network.nodes, inputs)
     arrays = {name: value.numpy() if isinstance(value, Tensor) else value for name, value in given.items()}
     denied = (deny,) if isinstance(deny, str) else tuple(deny)
-    case = NetworkCase(network, arrays, kernel_names(kernels), {}, denied, specialised)
+    fitted = {name: fit_stand_in(network, name, spec) for name, spec in (stand_ins or {}).items()}
+    case = NetworkCase(network, arrays, kernel_names(kernels), fitted, denied, specialised)
     report = run_guarded(case, device, [Path(each).resolve() for each in plugins], isolated, timeout)
     report.replay_options = tuple(word for plugin in plugins for word in ("--plugin", str(plugin)))
+    if isinstance(report.alone, StandInReport):
+        report.replay_options = report.alone.replay_options
     if report.symptom and save_to is not None:
         try:
             report.saved = report.archive().save(Path(save_to), report.layer or "network")

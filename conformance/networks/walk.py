@@ -5,7 +5,7 @@ What a layer should give comes from the graph, never from the plan, so the plan 
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,6 +25,9 @@ from clref.opencl_backend.networks.running import Machine
 from clref.reference.ops import evaluate
 from clref.reference.packing import to_slots, unpack, write_padded
 
+if TYPE_CHECKING:
+    from clref.conformance.networks.stand_ins import StandInReport
+
 
 def run_network_case(
     case: NetworkCase,
@@ -39,7 +42,8 @@ def run_network_case(
     steps = in_layer_order(plan)
     for index, step in enumerate(steps):
         on_step(index)
-        if not (detail := walk.take(step)).passed:
+        detail = walk.stand_in(step) if step.action is Action.STAND_IN else walk.take(step)
+        if not detail.passed:
             return walk.explained(dataclasses.replace(report, step=step, detail=detail, error=detail.error))
         report.agreed += [step.layer] * (step.action is not Action.REORDER)
     on_step(len(steps))
@@ -52,6 +56,11 @@ def run_network_case(
                 report.agreed.remove(step.layer)
                 notes = [f"{step.layer} was right when it was written, and is wrong {moment}"]
                 return dataclasses.replace(report, step=step, detail=detail, notes=notes)
+    report.doubts = [
+        f"an output of zeros would have passed for {name} too; use other inputs, or a smaller ulp"
+        for name, each in walk.stood_in.items()
+        if not each.is_telling
+    ]
     report.outputs = {name: walk.values[name] for name in plan.outputs}
     return report
 
@@ -67,6 +76,7 @@ class _Walk:
         self._case, self._plan, self._device = case, plan, device
         self._random = np.random.default_rng(case.seed)
         self._allocations: dict[int, Any] = {}
+        self.stood_in: dict[str, StandInReport] = {}
         self.machine = Machine(plan, device, case.specialised, self._allocate)
         constants = {name: node.array for name, node in plan.nodes.items() if isinstance(node, Constant)}
         self.values = {**constants, **case.inputs}
@@ -84,6 +94,17 @@ class _Walk:
             self.values[step.output] = unpack(inner(report.actual["output"]), layout)
         return report
 
+    def stand_in(self, step: Step) -> "StandInReport":
+        """Run a user's kernel in a worker. Later layers go on from its result, within its own tolerance."""
+        stand_in, expected = self._case.stand_ins[step.layer], self._reference(step)
+        report = self.stood_in[step.layer] = stand_in.run(
+            self.values, expected, self.stood_in, self._device, self._random
+        )
+        if report.passed:
+            self.values[step.output] = report.run.data
+            self.machine.load(step.output, report.run.data)
+        return report
+
     def look_at(self, step: Step) -> Report:
         """Whether a step's output holds the right values now."""
         report = self._expectation(step)
@@ -95,7 +116,9 @@ class _Walk:
     def explained(self, report: NetworkReport) -> NetworkReport:
         """Tell a fault of the kernel from one of the plan, by running the kernel on its own."""
         assert report.step and report.detail
-        if choice := report.step.choice:
+        if not isinstance(report.detail, Report):
+            report.alone = report.detail
+        elif choice := report.step.choice:
             case = report.detail.case
             allocations = {**case.allocations, "output": marked_output(self._random, case.problem.output)}
             alone = run_case(dataclasses.replace(case, allocations=allocations), self._device, choice)

@@ -59,9 +59,11 @@ class Planner:
     ) -> None:
         self.nodes, self.layers, self.outputs = dict(network.nodes), network.layers, network.outputs
         self.device, self.denied = device, denied
-        self.must_run = {network.find_layer(name).name for name in (*forced, *stand_ins)}
+        for name in set(forced) & set(stand_ins):
+            raise InputError(f"layer {name} has both a forced kernel and a stand-in; give only one of them")
+        self._must_run = {network.find_layer(name).name for name in (*forced, *stand_ins)}
         outside = [network.find_layer(name) for name in stand_ins]
-        self.exposed = {name for layer in outside for name in (layer.name, *layer.sources.values())}
+        self._exposed = {name for layer in outside for name in (layer.name, *layer.sources.values())}
         self._kernels = {
             layer.name: self.select(layer.name, layer.problem, forced.get(layer.name)).kernel
             for layer in self.layers
@@ -94,7 +96,7 @@ class Planner:
             for trial in self._paddings(layer, placement):
                 if (needed := self._copies(trial)) is not None and needed < copies:
                     placement, copies = trial, needed
-        for layer in (layer for layer in self.layers if layer.name not in self.must_run):
+        for layer in (layer for layer in self.layers if layer.name not in self._must_run):
             for name, box in self._boxes(layer):
                 if name in placement.boxes or not self._is_movable(name):
                     continue
@@ -106,7 +108,7 @@ class Planner:
     def _is_movable(self, name: str) -> bool:
         """Padding that the network states is a promise about the buffer, so such a tensor stays as it is."""
         node = self.nodes[name]
-        return isinstance(node, Layer) and not node.layout.is_padded and name not in self.exposed
+        return isinstance(node, Layer) and not node.layout.is_padded and name not in self._exposed
 
     def _paddings(self, layer: Layer, placement: Placement) -> Iterator[Placement]:
         """Placements in which a producer writes the padding that this layer's kernel asks for."""
@@ -180,7 +182,7 @@ class Schedule:
         permanent = {name: layouts[name] for name in (*given, *(step.output for step in self._setup))}
         spans = lifetimes(self._steps, self._owners, planner.outputs)
         passing = {name: layouts[name] for name in spans if name not in permanent}
-        prepared = planner.exposed | {name for name, layout in passing.items() if layout.is_padded}
+        prepared = {name for name, layout in passing.items() if layout.is_padded}
         buffers, numbers = assign_buffers(permanent, passing, spans, prepared)
         places = {name: Place(numbers[owner], layouts[name], owner) for name, owner in self._owners.items()}
         return Plan(planner.nodes, planner.outputs, buffers, places, tuple(self._setup), tuple(self._steps))
