@@ -5,6 +5,7 @@ That holds at any corner and in every format but images, which have no padding.
 """
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -46,6 +47,7 @@ class Placement:
         return dataclasses.replace(self, boxes={**self.boxes, name: box}, in_place=self.in_place | {layer})
 
 
+@functools.lru_cache(4096)
 def box_layout(whole: Layout, corner: Corner, shape: tuple[int, ...]) -> Layout:
     """The layout of a box of `whole`, in the same buffer.
 
