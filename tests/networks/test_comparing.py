@@ -8,7 +8,7 @@ import pytest
 import clref
 from clref.conformance import archive
 from clref.conformance.networks.replay import replay_network
-from clref.conformance.plugins import load_plugin
+from clref.conformance.plugins import _load, load_plugin
 from clref.conformance.replay import Request
 from clref.networks import Network, compare_network
 from clref.opencl_backend.registry import KERNELS_BY_NAME, unregister
@@ -23,7 +23,7 @@ def forget_the_plugin():
     yield
     for name in KERNELS_BY_NAME.keys() - before:
         unregister(name)
-    load_plugin.cache_clear()
+    _load.cache_clear()
 
 
 def compare(kernel, folder, joined=False, **options):
