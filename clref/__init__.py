@@ -1,6 +1,6 @@
 """Ground truth for OpenCL kernels that work on clDNN and OpenVINO GPU memory layouts.
 
-The names here, and those of `clref.strategies` and `clref.host`, are the public interface.
+The names here, and those of `clref.host`, `clref.networks` and `clref.strategies`, are the public interface.
 """
 
 import importlib
@@ -57,11 +57,12 @@ _HOMES = {
     "translate": "layouts.spellings.translation",
     "unpack": "reference.packing",
 }
+_MODULES = ("host", "networks", "strategies")
 __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("host", "strategies"):
+    if name in _MODULES:
         return importlib.import_module(f"clref.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'clref' has no attribute {name!r}")
@@ -69,4 +70,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__", "host", "strategies"]
+    return [*__all__, "__version__", *_MODULES]

@@ -188,7 +188,7 @@ class RecipePicker(Picker):
 
     def _answer(self, name: str, options: Sequence[Any], edge: Any) -> Any:
         value = self._given.get(name)
-        if value in options:
+        if value in list(options):
             return value
         return max(
             (option for option in options if type(value) is int and option < value), default=options[0]

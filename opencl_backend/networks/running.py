@@ -7,7 +7,7 @@ from clref.layouts.engine import Tensor
 from clref.layouts.network import Constant, Network, checked_inputs
 from clref.layouts.ops.reorder import Reorder
 from clref.opencl_backend.device import Device, open_device
-from clref.opencl_backend.engine import _SPECIALISE_FROM, DeviceTensor, OpenCL
+from clref.opencl_backend.engine import SPECIALISE_FROM, DeviceTensor, OpenCL
 from clref.opencl_backend.execution import Build, Executable, write_fill
 from clref.opencl_backend.memory import Memory
 from clref.opencl_backend.networks.plan import Plan, Step
@@ -63,7 +63,7 @@ class Machine:
 
     def build(self, step: Step) -> Build:
         places = [self.plan.places[name] for name in (*step.inputs.values(), step.output)]
-        is_large = max(place.layout.count for place in places) >= _SPECIALISE_FROM
+        is_large = max(place.layout.count for place in places) >= SPECIALISE_FROM
         return Build(is_large if self._specialised is None else self._specialised)
 
     def executable(self, step: Step) -> Executable:
