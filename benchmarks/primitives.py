@@ -5,8 +5,9 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from benchmarks.bench import Bench, Row
+from benchmarks.bench import Bench, Row, WrongResult
 from clref import Layout
+from clref.cli.output import say
 from clref.layouts.ops.binary_convolution import BinaryConvolution
 from clref.layouts.ops.broadcast import Broadcast
 from clref.layouts.ops.convolution import Convolution
@@ -28,16 +29,34 @@ def lrn(bench: Bench) -> Iterator[Row]:
     def within(x: Any) -> Any:
         return x * (2.0 + 0.3 * functional.avg_pool2d(x * x, 5, 1, 2)) ** -0.75
 
-    for shape, format in itertools.product(LRN_SHAPES, ("bfyx", "byxf")):
+    # torch.compile fuses these into one kernel, which it does not do for its pooling functions.
+    def across_by_slices(x: Any) -> Any:
+        squares = functional.pad(x * x, (0, 0, 0, 0, 2, 2))
+        return x * (2.0 + 0.3 / 5 * sum(squares.narrow(1, f, x.shape[1]) for f in range(5))) ** -0.75
+
+    def within_by_slices(x: Any) -> Any:
+        squares, (rows, columns) = functional.pad(x * x, (2, 2, 2, 2)), x.shape[2:]
+        total = sum(squares[..., j : j + rows, i : i + columns] for j in range(5) for i in range(5))
+        return x * (2.0 + 0.3 / 25 * total) ** -0.75
+
+    forms = {"across_channel": (across, across_by_slices), "within_channel": (within, within_by_slices)}
+    for shape, format, region in itertools.product(LRN_SHAPES, ("bfyx", "byxf"), REGIONS):
         layout = Layout("f32", format, shape)
         array = bench.random(layout)
         held = bench.on_torch(array)
+        ours, result = bench.time_op(Lrn(5, 0.3, 0.75, 2.0, region), {"input": (array, layout)})
+        bench.require_close(result, forms[region][0](held))
         held = held.contiguous(memory_format=bench.torch.channels_last) if format == "byxf" else held
-        for region, function in zip(REGIONS, (across, within), strict=True):
-            ours, result = bench.time_op(Lrn(5, 0.3, 0.75, 2.0, region), {"input": (array, layout)})
-            peer = functools.partial(bench.compiled(function), held)
-            bench.require_close(result, peer())
-            yield Row("lrn", f"{region} {layout}", "torch.compile", ours, bench.torch_seconds(peer))
+        for name, function in zip(
+            ("torch.compile", "torch.compile of shifted slices"), forms[region], strict=True
+        ):
+            peer, work = functools.partial(bench.compiled(function), held), f"{region} {layout}"
+            try:
+                bench.require_close(result, peer())
+            except WrongResult:
+                say(f"{work}: not timed beside {name}, whose result differs from PyTorch eager's", error=True)
+                continue
+            yield Row("lrn", work, name, ours, bench.torch_seconds(peer))
 
 
 def broadcast(bench: Bench) -> Iterator[Row]:

@@ -33,9 +33,7 @@ INLINE float4 fetch_weights(__global const uchar* weights, index_t k, index_t m,
     if (TERMS % BK && k >= TERMS) return result;
     if (ROWS % 4 == 0) {
         if (ROWS % BM && m >= ROWS) return result;
-        if (TYPE(WEIGHTS) == TYPE_F32) return ((__global const float4*)weights)[DIV(at, 4)];
-        const ushort4 bits = ((__global const ushort4*)weights)[DIV(at, 4)];
-        return (float4)(half_to_float(bits.x), half_to_float(bits.y), half_to_float(bits.z), half_to_float(bits.w));
+        return load_real4(weights, TYPE(WEIGHTS), DIV(at, 4));
     }
     if (m < ROWS) result.x = LOAD_REAL(WEIGHTS, weights, at);
     if (m + 1 < ROWS) result.y = LOAD_REAL(WEIGHTS, weights, at + 1);

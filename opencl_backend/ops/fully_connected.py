@@ -1,9 +1,41 @@
-"""The kernels of fully_connected, apart from fb_io_b8_f8."""
+"""The general kernel of fully_connected, and the one for a single batch item."""
 
-from clref.layouts.ops.fully_connected import FullyConnected
-from clref.opencl_backend.ops.weighted import WeightedKernel
+from clref.layouts.arithmetic import Arithmetic
+from clref.layouts.integers import ceil_div
+from clref.layouts.ops.fully_connected import FullyConnected, terms_of
+from clref.layouts.problem import Problem
+from clref.opencl_backend.description import DeviceDescription
+from clref.opencl_backend.kernel import Dispatch, SupportKey, tuned_priority
+from clref.opencl_backend.ops.weighted import FLOAT_NAMES, WeightedKernel
+
+_GROUP, _SLICES = 256, 64
 
 
 class FullyConnectedGeneral(WeightedKernel[FullyConnected]):
     name = "fully_connected_general"
     op = "fully_connected"
+
+
+class FullyConnectedSlices(WeightedKernel[FullyConnected]):
+    name = "fully_connected_slices"
+    op = "fully_connected"
+    key = SupportKey(
+        input_dtypes=FLOAT_NAMES, weights_formats=("os_iyx_osv16",), different_weights_types=False
+    )
+
+    def priority(self, problem: Problem[FullyConnected], device: DeviceDescription) -> float:
+        # Each batch item reads all the weights again.
+        return tuned_priority(problem, 1 if problem.input.shape[0] == 1 else 9)
+
+    def arithmetic(self, problem: Problem[FullyConnected], device: DeviceDescription) -> Arithmetic:
+        return Arithmetic(split_terms=max(2, ceil_div(terms_of(problem.input), _SLICES)))
+
+    def dispatch(self, problem: Problem[FullyConnected], device: DeviceDescription) -> Dispatch:
+        batch, outputs = problem.output.shape[:2]
+        sizes = {
+            "TERMS": terms_of(problem.input),
+            "SLICE_TERMS": self.arithmetic(problem, device).split_terms,
+        }
+        return Dispatch(
+            (ceil_div(outputs, 16) * _GROUP, batch), (_GROUP, 1), {**self.params(problem, device), **sizes}
+        )

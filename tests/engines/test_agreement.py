@@ -70,6 +70,7 @@ LARGER = [
         ]
     ),
     ("reorder_tiled", ["f32:bfyx:2x70x20x20"], "bin:b_fs_yx_32fp:2x70x20x20:y=1", {}),
+    ("fully_connected_slices", ["f32:byxf:2x130x3x3", "f32:oiyx:37x1170x1x1"], None, {}),
     ("fully_connected_tiled", ["f32:bfyx:1x700x1x1", "f32:oiyx:530x700x1x1"], None, {}),
     ("fully_connected_tiled", ["f16:byxf:7x30x3x3", "f16:oiyx:140x30x3x3"], None, {}),
     ("fully_connected_tiled", ["f32:yxfb:150x200x1x1", "f32:io:68x200"], None, {}),
