@@ -110,8 +110,15 @@ def _replay_check(saved: Archive, request: Request) -> tuple[Failure | None, str
     return None if report.passed else Failure(str(report), details=details), report.device
 
 
+def _replay_network(saved: Archive, request: Request) -> tuple[Failure | None, str | None]:
+    from clref.conformance.networks.replay import replay_network
+
+    return replay_network(saved, request)
+
+
 REPLAYERS: dict[str, Callable[[Archive, Request], tuple[Failure | None, str | None]]] = {
     "check": _replay_check,
+    "network": _replay_network,
     "vector": lambda saved, request: replay_vector(saved, request.path, request.device),
     "verify": lambda saved, request: replay_saved(
         saved, request.path, request.device, request.sources, request.spec

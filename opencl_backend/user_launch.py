@@ -1,5 +1,8 @@
 """Run a user's kernel on allocations that have guards on both sides. This runs in a worker process."""
 
+import math
+import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -36,6 +39,8 @@ class Prepared(NamedTuple):
 
 
 def prepare(batch: Batch, index: int) -> Prepared:
+    # Or PoCL spends up to a second a shape on turning a kernel's own loops inside out.
+    os.environ.setdefault("POCL_FORCE_PARALLEL_OUTER_LOOP", "1")
     device = open_device(batch.device)
     built = build_launches(device, batch.kernel, batch.launches)[index]
     return Prepared(parameters(device, built.handle), built.sub_group_size, built.is_batched)
@@ -101,8 +106,12 @@ def scalar(kind: str, value: float | str) -> Any:
 
 
 def _local_size(device: Device, kernel: UserKernel, launch: Launch) -> tuple[int, ...] | None:
-    # PoCL compiles groups of one twice as fast, and a kernel that knows only global ids cannot tell.
-    is_free = not launch.local_size and device.description.platform == "PoCL"
-    if is_free and not kernel.mentions(r"local|group|barrier"):
-        return (1,) * len(launch.global_size)
-    return launch.local_size
+    """PoCL compiles groups of one twice as fast, and a kernel that knows only global ids cannot tell."""
+    asked, ones = launch.local_size, (1,) * len(launch.global_size)
+    steps = zip(launch.global_size, asked or ones, strict=True)
+    is_valid = math.prod(asked or ones) <= device.description.max_group_size and not any(
+        a % b for a, b in steps
+    )
+    text = " ".join([kernel.code, launch.macros, *kernel.options])
+    is_blind = not re.search(r"local|group|barrier|#\s*include|get_\w*\s*(##|,)", text)
+    return ones if is_valid and is_blind and device.description.platform == "PoCL" else asked

@@ -20,7 +20,7 @@ from clref.conformance.verify.truth import Truth
 from clref.layouts.dtypes import BIN
 
 _LEAST_EVIDENCE = 4
-"""Wrong elements that a replay must account for."""
+"""Wrong elements that a replay must account for, since a misplaced small integer may fit by chance."""
 
 
 class Cause(NamedTuple):
@@ -161,29 +161,20 @@ MEASURED: tuple[tuple[str, Callable[[Evidence], str | None]], ...] = (
 )
 
 
-def diagnose(
-    truth: Truth, shown: Outcome, outcomes: Sequence[Outcome], dependence: Dependence
-) -> list[Cause]:
-    """Every cause that fits; several only if no case that ran tells them apart."""
-    if shown.clash:
-        return [Cause(ELEMENT_TYPE, shown.clash, "the kernel's signature shows it")]
-    outcomes = [
-        shown,
-        *sorted(
-            (each for each in outcomes if each.case is not shown.case),
-            key=lambda each: (not each.failed, each.case.slots),
-        ),
-    ]
-    if found := _replayed(truth, outcomes):
-        return found
-    seen = Evidence(shown, [each for each in outcomes if each.failed], dependence)
+def measured_causes(shown: Outcome, outcomes: Sequence[Outcome], dependence: Dependence) -> list[Cause]:
+    seen = Evidence(shown, [shown, *(each for each in outcomes if each.failed)], dependence)
     for name, measure in MEASURED:
         if text := measure(seen):
             return [Cause(name, text, "runs of the kernel itself show it")]
     return []
 
 
-def _replayed(truth: Truth, outcomes: Sequence[Outcome]) -> list[Cause]:
+def replayed_causes(truth: Truth, shown: Outcome, outcomes: Sequence[Outcome]) -> list[Cause]:
+    """Every cause that fits; several only if no case that ran tells them apart."""
+    if shown.clash:
+        return [Cause(ELEMENT_TYPE, shown.clash, "the kernel's signature shows it")]
+    others = [each for each in outcomes if each.case is not shown.case]
+    outcomes = [shown, *sorted(others, key=lambda each: (each.case.slots, each.case.key))]
     scenes = [Scene(truth, each.case, run) for each in outcomes for run in each.runs if run.actual]
     if not scenes or scenes[0].case is not outcomes[0].case:
         return []
@@ -201,10 +192,10 @@ def _replayed(truth: Truth, outcomes: Sequence[Outcome]) -> list[Cause]:
         relevant = scenes if row.is_about_values else tame
         if row.unless in [each.name for each in found] or not any(each.wrong.any() for each in relevant):
             continue
-        subject = ""
+        subject, least = "", 1 if row.is_about_values else _LEAST_EVIDENCE
         for mistake in row.mistakes(relevant):
             # Of several fits, those that blame further tensors, to no effect, add nothing.
-            if mistake.text.startswith(subject) and (cases := _reproduces(mistake, relevant, outcomes[0])):
+            if mistake.text.startswith(subject) and (cases := _reproduces(mistake, relevant, shown, least)):
                 evidence = f"replayed in the reference, this gives the kernel's output in {cases} cases"
                 found.append(Cause(row.name, mistake.text, evidence))
                 subject = mistake.text.split(" as ")[0] + " as "
@@ -213,7 +204,7 @@ def _replayed(truth: Truth, outcomes: Sequence[Outcome]) -> list[Cause]:
     return found
 
 
-def _reproduces(mistake: Mistake, scenes: Sequence[Scene], shown: Outcome) -> int:
+def _reproduces(mistake: Mistake, scenes: Sequence[Scene], shown: Outcome, least: int) -> int:
     """In how many cases; 0 if any contradicts it, or if it accounts for too little."""
     accounted: dict[str, int] = {}
     failing = {scene.case.key for scene in scenes if scene.wrong.any()}
@@ -232,4 +223,4 @@ def _reproduces(mistake: Mistake, scenes: Sequence[Scene], shown: Outcome) -> in
         else:
             accounted[scene.case.key] = accounted.get(scene.case.key, 0) + count
     is_relevant = accounted.get(shown.case.key) or shown.case.key in silent
-    return len(accounted) if is_relevant and sum(accounted.values()) >= _LEAST_EVIDENCE else 0
+    return len(accounted) if is_relevant and sum(accounted.values()) >= least else 0

@@ -1,5 +1,6 @@
 """Run a failing case again with one thing changed, to see what its result depends on."""
 
+import functools
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +9,7 @@ from clref.conformance.verify import buffers
 from clref.conformance.verify.bench import Bench
 from clref.conformance.verify.cases import BACKWARDS, SUB_GROUP_SIZE
 from clref.conformance.verify.planning import Space
+from clref.conformance.verify.spec import Spec
 from clref.conformance.verify.trials import Execute, Outcome, Run, run_again
 from clref.conformance.verify.truth import Rules
 
@@ -42,14 +44,13 @@ class Dependence:
         )
 
 
-def experiment(bench: Bench, space: Space, outcome: Outcome, execute: Execute) -> Dependence:
-    found, run, spec = Dependence(), outcome.shown, bench.truth.spec
+def experiment(spec: Spec, outcome: Outcome, execute: Execute) -> Dependence:
+    found, run = Dependence(), outcome.shown
     if outcome.mishap or not run.findings:
         return found
     rules = Rules.of(spec)
 
-    def differs(other: Run) -> bool:
-        return not other.actual or not _EXACT.accepts(run.data, other.data).all()
+    differs = functools.partial(_differs, run)
 
     def zeroed(roles: list[str], region: str) -> Run:
         changed = {
@@ -80,15 +81,26 @@ def experiment(bench: Bench, space: Space, outcome: Outcome, execute: Execute) -
             run.data, buffers.data_of(run.before["output"], run.layouts["output"], run.guard_bytes)
         )
         found.prefill = bool((was_written & ~_EXACT.accepts(run.data, again.data)).any())
+    return found
+
+
+def try_schedules(bench: Bench, space: Space, outcome: Outcome, found: Dependence) -> None:
+    """Add to `found` what another order or sub-group size changes. Each costs a build."""
+    run, rules = outcome.shown, Rules.of(space.spec)
+    if outcome.mishap or not run.findings or found.differing_runs:
+        return
     for name in (BACKWARDS, SUB_GROUP_SIZE):
         for option in (each for each in space.options.get(name, ()) if each != outcome.case.choices[name]):
             if case := space.case({**outcome.case.choices, name: option}):
                 again = run_again(next(bench.station.load([case.launch], [case.layouts])).execute, rules, run)
-                found.order |= name == BACKWARDS and differs(again)
+                found.order |= name == BACKWARDS and _differs(run, again)
                 if name == SUB_GROUP_SIZE and not again.failed:
                     found.right_sub_group_size = option
                     break
-    return found
+
+
+def _differs(run: Run, other: Run) -> bool:
+    return not other.actual or not _EXACT.accepts(run.data, other.data).all()
 
 
 def _noise(run: Run, role: str) -> int:

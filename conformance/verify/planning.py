@@ -52,7 +52,9 @@ class Space:
                     self.options[f"{role}.{key}"] = [each.name for each in listed]
             for axis in tensor.pad if tensor.pad not in spec.tensors else "":
                 block = max(each.multiples.get(axis, 1) for each in spec.formats(role))
-                amounts = sorted({0, 1, 2, 3, block // 2, block, 2 * block} if block > 1 else {0, 1, 2, 3})
+                amounts = sorted(
+                    {0, 1, 2, 3, block // 2, block, block + 2, 2 * block} if block > 1 else {0, 1, 2, 3}
+                )
                 amounts += [each for each in _literals(spec.assume, "PAD_") if each not in amounts]
                 self.options |= {f"{role}.{side}.{axis}": amounts for side in ("lower", "upper")}
         if isinstance(kernel := spec.kernel, UserKernel):
@@ -154,6 +156,8 @@ class Space:
                 choices[name] = 0
             elif turn == 0:
                 choices[name] = source.choice(options[1:4])
+            elif turn in (2, 3) and ".lower." in name:
+                choices[name] = options[-turn]
         return choices
 
     def _random(self, source: random.Random) -> dict[str, Any]:

@@ -12,10 +12,10 @@ from clref.conformance.check import default_jobs
 from clref.conformance.summary import Failure, Summary, Tally
 from clref.conformance.verify import far, report, saved
 from clref.conformance.verify.bench import Bench, on_capable_device
-from clref.conformance.verify.causes import diagnose
+from clref.conformance.verify.causes import measured_causes, replayed_causes
 from clref.conformance.verify.conditions import separating_condition
 from clref.conformance.verify.custom_layer import load_layer
-from clref.conformance.verify.experiments import Dependence, experiment
+from clref.conformance.verify.experiments import Dependence, experiment, try_schedules
 from clref.conformance.verify.planning import Space
 from clref.conformance.verify.reducing import smallest_failure
 from clref.conformance.verify.spec import Spec, load_spec, make_spec
@@ -132,17 +132,16 @@ def _explain(bench: Bench, space: Space, settings: _Settings, summary: Summary) 
     spec = bench.truth.spec
     shown, dependence = smallest_failure(bench, space, settings.shrink * 3 // 4), Dependence()
     condition = None if bench.stopped else separating_condition(bench, space, settings.shrink // 4)
-    depends: list[str] = []
+    outcomes, has_passed = list(bench.outcomes.values()), False
     if shown.mishap != HUNG and not shown.clash:
         # What is reported and saved is a run of the user's source on its own.
         alone, execute = bench.run_alone(shown.case)
-        shown = alone if alone.failed else shown
-        dependence = experiment(bench, space, shown, execute)
-        depends = dependence.lines() + ["the result varies: this case passed when it ran again"] * (
-            not alone.failed
-        )
-    outcomes = list(bench.outcomes.values())
-    causes = diagnose(bench.truth, shown, outcomes, dependence)
+        shown, has_passed = alone if alone.failed else shown, not alone.failed
+        dependence = experiment(spec, shown, execute)
+    if not (causes := replayed_causes(bench.truth, shown, outcomes)):
+        try_schedules(bench, space, shown, dependence)
+        causes = measured_causes(shown, outcomes, dependence)
+    depends = dependence.lines() + ["the result varies: this case passed when it ran again"] * has_passed
     failure = report.failure_report(spec, shown, outcomes, condition, depends, causes)
     _save(
         saved.to_archive(spec, shown, dependence.other, failure, summary.device), failure, settings, summary

@@ -1,0 +1,50 @@
+"""Faulty kernels must get their cause, and their sound twins must pass."""
+
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from clref.conformance.verify.runner import verify
+
+HERE = Path(__file__).parent
+USUAL = {
+    "args": ["input0", "output"],
+    "global_size": "X, Y, B * F",
+    "expect": "truth.py:plus_one",
+    "input0": {},
+    "output": {},
+}
+
+
+def kernels(folder, *marks):
+    for name, keys in tomllib.loads((HERE / folder / "corpus.toml").read_text()).items():
+        usual = {key: value for key, value in USUAL.items() if key != "expect" or "op" not in keys}
+        own = [*marks, *[pytest.mark.oclgrind] * keys.get("sanitize", False)]
+        for number, changes in enumerate([{"cause": None}, *keys.pop("faults")]):
+            spec = {**usual, "source": f"{name}.cl", **keys, **changes}
+            spec["defines"] = {**spec.get("defines", {}), "FAULT": number}
+            yield pytest.param(folder, spec.pop("cause"), spec, id=f"{name}-{number}", marks=own)
+
+
+def judge(monkeypatch, folder, cause, spec, **effort):
+    monkeypatch.chdir(HERE / folder)
+    summary = verify(save_to=None, **spec, **effort)
+    if cause is None:
+        summary.assert_passed()
+        return
+    assert summary.verdict == "fail"
+    (failure,) = summary.total.failures
+    assert (failure.details["cause"], failure.details["also_fits"]) == (cause, []), failure.text
+
+
+@pytest.mark.parametrize(("folder", "cause", "spec"), list(kernels("corpus")))
+def test_a_few_edge_cases_give_the_cause(monkeypatch, folder, cause, spec):
+    judge(monkeypatch, folder, cause, spec, examples=6, shrink=0, jobs=1)
+
+
+@pytest.mark.parametrize(
+    ("folder", "cause", "spec"), [*kernels("corpus", pytest.mark.slow), *kernels("styles", pytest.mark.slow)]
+)
+def test_default_settings_give_the_cause(monkeypatch, folder, cause, spec):
+    judge(monkeypatch, folder, cause, spec)
