@@ -37,6 +37,7 @@ PAIRS = [
     ("f32:bfyx:176x96x55x55", "f32:byxf:176x96x55x55", True),
     ("f32:bfyx:176x96x55x55", "f32:b_fs_yx_fsv16:176x96x55x55", True),
     (f"f32:bfyx:{_F32}", f"f32:b_fs_yx_fsv16:{_F32}:y=1,x=1", True),
+    (f"f32:bfyx:{_F32}", f"f32:bfyx:{_F32}:y=1,x=1", False),
     (f"f32:bfyx:{_F32}:y=1,x=1", f"f32:byxf:{_F32}", True),
 ]
 

@@ -53,6 +53,19 @@ __kernel void reorder_tiled(IN input, IN mean, OUT output, PARAMS) {
     const int item = get_local_id(0) % GROUP;
     const int loads = TILE_ELEMENTS / LOAD_WIDTH, stores = TILE_ELEMENTS / STORE_WIDTH;
 
+    // Padding leaves the sectors at both ends of a row partly written, and memory is slow to complete them.
+    // Reading them first has the cache do that. The value is of no use, but must arrive before the stores.
+    __local volatile uchar arrived[GROUP];
+    const int ends = HAS_GAPS && STORES(0) ? stores / STORES(1) * 2 : 0;
+    uint touched = 0;
+    UNROLL for (int round = 0; round * GROUP < ends; round++) {
+        const int end = round * GROUP + item;
+        place_t place = corner;
+        place.source = corner.target;
+        ADVANCE(place, STORES, end / 2 * STORES(1) + end % 2 * (STORES(1) - 1))
+        if (end < ends && IS_WITHIN(place, WRITE_LIMIT)) touched |= *ADDRESS(output, TARGET_BITS, place.source);
+    }
+
     UNROLL for (int first = 0; first * GROUP < loads; first += IN_FLIGHT) {
         // Start several reads before the first is needed.
         run_t runs[IN_FLIGHT];
@@ -71,6 +84,7 @@ __kernel void reorder_tiled(IN input, IN mean, OUT output, PARAMS) {
         UNROLL for (int r = 0; r < IN_FLIGHT; r++)
             if (HAS_VECTOR(first + r, loads)) to_local(tile, places[r], converted(runs[r], valid[r], params), params);
     }
+    if (HAS_GAPS) arrived[item] = touched;
     barrier(CLK_LOCAL_MEM_FENCE);
     UNROLL for (int round = 0; round * GROUP < stores; round++) {
         if (!HAS_VECTOR(round, stores)) continue;

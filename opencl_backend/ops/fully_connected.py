@@ -8,7 +8,8 @@ from clref.opencl_backend.description import DeviceDescription
 from clref.opencl_backend.kernel import Dispatch, SupportKey, tuned_priority
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES, WeightedKernel
 
-_GROUP, _SLICES = 256, 64
+_OUTPUTS_PER_GROUP = 32
+_ITEMS_PER_SLICE = 8
 
 
 class FullyConnectedGeneral(WeightedKernel[FullyConnected]):
@@ -20,7 +21,7 @@ class FullyConnectedSlices(WeightedKernel[FullyConnected]):
     name = "fully_connected_slices"
     op = "fully_connected"
     key = SupportKey(
-        input_dtypes=FLOAT_NAMES, weights_formats=("os_iyx_osv16",), different_weights_types=False
+        input_dtypes=FLOAT_NAMES, weights_formats=("os_iyx_osv32",), different_weights_types=False
     )
 
     def priority(self, problem: Problem[FullyConnected], device: DeviceDescription) -> float:
@@ -28,14 +29,18 @@ class FullyConnectedSlices(WeightedKernel[FullyConnected]):
         return tuned_priority(problem, 1 if problem.input.shape[0] == 1 else 9)
 
     def arithmetic(self, problem: Problem[FullyConnected], device: DeviceDescription) -> Arithmetic:
-        return Arithmetic(split_terms=max(2, ceil_div(terms_of(problem.input), _SLICES)))
+        slices = _group_size(device) // _ITEMS_PER_SLICE
+        return Arithmetic(split_terms=max(2, ceil_div(terms_of(problem.input), slices)))
 
     def dispatch(self, problem: Problem[FullyConnected], device: DeviceDescription) -> Dispatch:
-        batch, outputs = problem.output.shape[:2]
+        (batch, outputs), group = problem.output.shape[:2], _group_size(device)
         sizes = {
             "TERMS": terms_of(problem.input),
             "SLICE_TERMS": self.arithmetic(problem, device).split_terms,
         }
-        return Dispatch(
-            (ceil_div(outputs, 16) * _GROUP, batch), (_GROUP, 1), {**self.params(problem, device), **sizes}
-        )
+        global_size = (ceil_div(outputs, _OUTPUTS_PER_GROUP) * group, batch)
+        return Dispatch(global_size, (group, 1), {**self.params(problem, device), **sizes}, {"GROUP": group})
+
+
+def _group_size(device: DeviceDescription) -> int:
+    return 1024 if device.is_gpu and device.max_group_size >= 1024 else 256

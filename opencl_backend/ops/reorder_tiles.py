@@ -18,8 +18,8 @@ _TOO_RAGGED = "has too many partly filled tiles to follow"
 _VECTOR_BITS = 128
 _GROUP = 256
 _LOCAL_WORDS = 8000
-TILE_BYTES = 16384
-CPU_TILE_BYTES = 65536
+_TILE_BYTES = 16384
+_CPU_TILE_BYTES = 65536
 _BLOCK = 8
 
 
@@ -70,13 +70,17 @@ class ReorderTiled(_WalkKernel):
             return "writes packed bits only in whole words"
         read_along, written_along = walk.order("source")[0], walk.order("target")[0]
         least = {read_along: load, written_along: max(store, load * (read_along == written_along))}
-        sizes = walk.tile(TILE_BYTES * 8 // max(source_bits, local_bits), least, source_bits, local_bits)
+        # Unaligned stores cost most at the ends of a run, so then the target's runs are made the longer.
+        is_unaligned = store < min(32, _VECTOR_BITS // target_bits)
+        elements = _TILE_BYTES * 8 // max(source_bits, local_bits)
+        sizes = walk.tile(elements, least, source_bits * (4 if is_unaligned else 1), local_bits)
         if not walk.bound(sizes):
             return _TOO_RAGGED
         params: dict[str, Any] = {
             **walk.params(sizes),
             **_through_local(walk, sizes, load, store, 32 // local_bits),
         }
+        params["HAS_GAPS"] = int(is_unaligned and any(target.padding(target.format.digits[-1].axes)))
         if params["LOCAL_WORDS"] > _LOCAL_WORDS:
             return "cannot fit a tile in local memory"
         return Dispatch(
@@ -149,7 +153,7 @@ class ReorderBlocks(_WalkKernel):
         walk.steps.append(Step(1, 2**20, 2**20))
         across = next((index for index in writes if index != along), len(walk.steps) - 1)
         block = {index: min(_BLOCK, walk.steps[index].radix) for index in (along, across)}
-        sizes = walk.tile(CPU_TILE_BYTES * 8 // bits, block, bits, bits)
+        sizes = walk.tile(_CPU_TILE_BYTES * 8 // bits, block, bits, bits)
         sizes = [
             ceil_div(size, block.get(index, 1)) * block.get(index, 1) for index, size in enumerate(sizes)
         ]
