@@ -1,7 +1,6 @@
 """The main job: property-test the OpenCL backend against the reference."""
 
 import contextlib
-import os
 import queue
 import time
 import zlib
@@ -22,6 +21,7 @@ from clref.conformance.vectors.runner import check_format_table
 from clref.layouts.dtypes import data_type
 from clref.layouts.errors import InputError, unknown
 from clref.layouts.integers import ceil_div, whole
+from clref.layouts.limits import core_count
 from clref.layouts.names import find_format
 from clref.layouts.ops import OPS
 from clref.opencl_backend.discovery import find_device
@@ -111,8 +111,7 @@ def check(
 
 
 def default_jobs() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, 8)
+    return min(core_count(), 8)
 
 
 def _names(given: Sequence[str]) -> Sequence[str]:

@@ -34,7 +34,7 @@ def fully_connected(pick: Picker) -> Problem[FullyConnected]:
         outputs = pick.one("outputs", _EIGHTS[: None if style == "eights" else 1])
     flat = (math.prod(shape[1:]), 1, 1)
     inputs = {"input": pick.layout("input", dtype, format, shape)}
-    params = _operands(pick, inputs, (outputs, *(flat if pick.chance("flat_weights", 3) else shape[1:])))
+    params = add_operands(pick, inputs, (outputs, *(flat if pick.chance("flat_weights", 3) else shape[1:])))
     return _with_output(pick, FullyConnected(**params), inputs)
 
 
@@ -45,7 +45,7 @@ def convolution(pick: Picker) -> Problem[Convolution]:
     outputs = pick.extent("outputs", (16,), 33 // groups, pick.chance("outputs.long", 8))
     source = _source(pick, dtype, format, channels * groups, budget=40_000 // (channels * outputs * groups))
     inputs, (window, geometry) = {"input": source}, _window(pick, source, most_taps=160 // channels)
-    params = _operands(pick, inputs, (outputs * groups, channels, *window))
+    params = add_operands(pick, inputs, (outputs * groups, channels, *window))
     return _with_output(pick, Convolution(groups=groups, **geometry, **params), inputs)
 
 
@@ -86,7 +86,7 @@ def _window(pick: Picker, source: Layout, most_taps: int) -> tuple[tuple[int, ..
     return tuple(window), params
 
 
-def _operands(pick: Picker, inputs: dict[str, Layout], weights_shape: tuple[int, ...]) -> dict[str, Any]:
+def add_operands(pick: Picker, inputs: dict[str, Layout], weights_shape: tuple[int, ...]) -> dict[str, Any]:
     """Add the weights, and maybe a bias and factors, to `inputs`. Returns their parameters."""
     dtype, per_feature = inputs["input"].dtype, (1, weights_shape[0], 1, 1)
     quantised = dtype in BYTES

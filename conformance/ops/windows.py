@@ -61,5 +61,5 @@ def deconvolution(pick: Picker) -> Problem[Deconvolution]:
     if pick.chance("output_size", 5):
         params["output_size"] = [pick.extent(f"output_size.{axis}") for axis in "yx"]
     inputs = {"input": source}
-    params |= weighted._operands(pick, inputs, (outputs * groups, channels, *window))
+    params |= weighted.add_operands(pick, inputs, (outputs * groups, channels, *window))
     return with_output(pick, Deconvolution(groups=groups, **params), inputs)

@@ -3,20 +3,12 @@
 // A work-item owns ROUNDS runs of 128 bits of the output buffer. A run that is all data is stored as one
 // vector; from any other, only the data is stored.
 
+#include "locate.h"
 #include "vectors.h"
 
 #define ROUNDS 4
 #define BITS size_in_bits(TYPE(OUTPUT))
 #define WIDTH (128 / BITS)
-
-// DIGITS is a count, then from the innermost digit outwards: its radix, its axis and its divisor.
-INLINE void locate(index_t slot, index_t* c, PARAMS) {
-    UNROLL for (int a = 0; a < RANK(OUTPUT); a++) c[a] = -LOWER(a);
-    UNROLL for (int d = 0; d < DIGITS(0); d++) {
-        c[DIGITS(3 * d + 2)] += (d == DIGITS(0) - 1 ? slot : MOD(slot, DIGITS(3 * d + 1))) * DIGITS(3 * d + 3);
-        slot = DIV(slot, DIGITS(3 * d + 1));
-    }
-}
 
 __kernel void broadcast_vectors(IN input, OUT output, PARAMS) {
     UNROLL for (int round = 0; round < ROUNDS; round++) {

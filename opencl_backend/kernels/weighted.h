@@ -1,6 +1,7 @@
 // What the kernels of fully_connected and convolution share: one step of a sum, and the way out of it.
 
 #include "clref.h"
+#include "elementary.h"
 
 enum { FUSED_NONE, FUSED_RELU, FUSED_NEGATIVE_SLOPE, FUSED_CLAMP };
 
@@ -55,8 +56,7 @@ INLINE float weights_factor(__global const uchar* weights_qf, index_t feature, P
 
 // Rounds half away from zero, and saturates.
 INLINE ulong quantise(float value, PARAMS) {
-    const float whole = trunc(value);
-    return float_to_bits(TYPE(OUTPUT), fabs(value - whole) >= 0.5f ? whole + copysign(1.0f, value) : whole);
+    return float_to_bits(TYPE(OUTPUT), round_half_away(value));
 }
 
 // The running sum of a general kernel, which serves floats and bytes alike.
