@@ -13,7 +13,7 @@ from clref.layouts.dtypes import Array
 from clref.layouts.layout import Layout
 from clref.opencl_backend.device import Device, open_device
 from clref.opencl_backend.memory import Memory
-from clref.opencl_backend.user_program import Launch, Parameter, build_launches, parameters
+from clref.opencl_backend.user_program import Launch, Parameter, asked_size, build_launches, parameters
 from clref.opencl_backend.user_source import UserKernel
 
 SCALARS = {
@@ -36,6 +36,7 @@ class Prepared(NamedTuple):
     parameters: list[Parameter]
     sub_group_size: int
     is_batched: bool
+    asks_for_size: bool
 
 
 def prepare(batch: Batch, index: int) -> Prepared:
@@ -43,7 +44,8 @@ def prepare(batch: Batch, index: int) -> Prepared:
     os.environ.setdefault("POCL_FORCE_PARALLEL_OUTER_LOOP", "1")
     device = open_device(batch.device)
     built = build_launches(device, batch.kernel, batch.launches)[index]
-    return Prepared(parameters(device, built.handle), built.sub_group_size, built.is_batched)
+    asks = bool(built.sub_group_size and asked_size(device, built.handle))
+    return Prepared(parameters(device, built.handle), built.sub_group_size, built.is_batched, asks)
 
 
 def execute(

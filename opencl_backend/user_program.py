@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from clref.layouts.errors import BuildError, DeviceError
 from clref.opencl_backend import user_batch
+from clref.opencl_backend.description import DeviceDescription
 from clref.opencl_backend.device import Device
 from clref.opencl_backend.programs import KERNELS, build, find_entry, read_source
 from clref.opencl_backend.user_source import UserKernel
@@ -66,8 +67,9 @@ class Built(NamedTuple):
     is_batched: bool
 
 
-def uses_sub_groups(kernel: UserKernel) -> bool:
-    return kernel.mentions("sub_group")
+def is_emulated(kernel: UserKernel, device: DeviceDescription) -> bool:
+    """Whether the kernel uses sub-groups, and the device has none."""
+    return kernel.mentions("sub_group") and "sub_groups" not in device.features
 
 
 def can_run_backwards(kernel: UserKernel) -> bool:
@@ -77,12 +79,12 @@ def can_run_backwards(kernel: UserKernel) -> bool:
 
 @functools.lru_cache(16)
 def build_launches(device: Device, kernel: UserKernel, launches: tuple[Launch, ...]) -> list[Built]:
-    if not uses_sub_groups(kernel) or "sub_groups" in device.description.features:
+    if not is_emulated(kernel, device.description):
         return _build_group(device, kernel, launches, 0)
     literal = re.search(r"(?i)reqd_sub_group_size\s*\(\s*(4|8|16|32|64)\s*\)", kernel.code)
     guess = int(literal[1]) if literal else USUAL_SUB_GROUP_SIZE
     built = _build_by_size(device, kernel, launches, [each.sub_group_size or guess for each in launches])
-    asked = [_asked_size(device, each.handle) or each.sub_group_size for each in built]
+    asked = [asked_size(device, each.handle) or each.sub_group_size for each in built]
     is_right = asked == [each.sub_group_size for each in built]
     return built if is_right else _build_by_size(device, kernel, launches, asked)
 
@@ -104,7 +106,7 @@ def parameters(device: Device, handle: Any) -> list[Parameter]:
     return found
 
 
-def _asked_size(device: Device, handle: Any) -> int:
+def asked_size(device: Device, handle: Any) -> int:
     if device.description.platform != "Oclgrind":  # Which answers with stray bytes.
         with contextlib.suppress(device.cl.Error):
             if match := re.search(r"hint\(\s*(\d+)\s*,\s*7\s*,\s*11\s*\)", handle.attributes):

@@ -85,7 +85,8 @@ def shown_path(path: Path) -> str:
 
 
 def _only_entry(kernel: UserKernel) -> str:
-    names = re.findall(r"(?:\bKERNEL\s*\(\s*|kernel\s+void\s+)(\w+)", kernel.code)
+    code = re.sub(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)", " ", kernel.code)
+    names = re.findall(r"(?:\bKERNEL\s*\(\s*|kernel\s+void\s+)(\w+)", code)
     if len(set(names)) != 1:
         raise InputError("the key entry is missing; give the name of the kernel function")
     return str(names[0])

@@ -1,5 +1,7 @@
 """clref verify"""
 
+import contextlib
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +83,7 @@ def command(spec: str, as_json: bool, junit: Path | None, shapes: dict[str, str]
     """
     given = {name: value for name, value in options.items() if value is not None and value != {}}
     given |= {role: {"shape": shape} for role, shape in shapes.items()}
-    with summaries.progress_bar("verifying") as progress:
+    # Whatever the user's function prints must not land in the report.
+    with summaries.progress_bar("verifying") as progress, contextlib.redirect_stdout(sys.stderr):
         summary = verify(spec, progress=progress, **given)
     summaries.finish(summary, as_json, None, junit)

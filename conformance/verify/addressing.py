@@ -5,129 +5,18 @@ import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
-from clref.conformance.verify.scene import Mistake, Scene, Writes, grid, listing
+from clref.conformance.verify.misplacing import all_axes, as_if, in_each, replay_at, role_sets, subject
+from clref.conformance.verify.scene import Mistake, Scene, Writes, grid
 from clref.layouts.catalog import FORMATS
 from clref.layouts.dtypes import BIN, PLAIN, Array, DataType
 from clref.layouts.errors import InputError
 from clref.layouts.format import Format
-from clref.layouts.integers import round_up
 from clref.layouts.layout import Layout
-from clref.opencl_backend.jit import pitches
 from clref.reference.conversion import convert
 from clref.reference.packing import to_slots
-
-Address: TypeAlias = Callable[[Layout, list[Array]], Array]
-"""From a tensor's true layout and coordinates to the offsets that the kernel uses."""
-
-
-def padding_ignored(scenes: Sequence[Scene]) -> Iterator[Mistake]:
-    def unpadded(axes: str, layout: Layout) -> Layout:
-        kept = [axis for axis in layout.axes if axes and axis not in axes]
-        lower, upper = ({axis: layout.padding(axis)[side] for axis in kept} for side in (0, 1))
-        return layout.with_padding(lower, upper)
-
-    def shifted(axes: str, layout: Layout, at: list[Array]) -> Array:
-        return _moved(
-            layout,
-            at,
-            [
-                -lower * (axis in (axes or axis))
-                for axis, lower in zip(layout.axes, layout.lower, strict=True)
-            ],
-        )
-
-    yield from _each(scenes, "{} as if there were no padding", _as(partial(unpadded, "")))
-    yield from _each(scenes, "{} without the offset of the lower padding", partial(shifted, ""))
-    yield from _each(
-        scenes,
-        "{} from the right offset, but with the pitches of an unpadded tensor",
-        lambda layout, at: layout.offset() + unpadded("", layout).offset_unchecked(at),
-    )
-    yield from _each(
-        scenes, "{} as if there were no upper padding", _as(lambda layout: layout.with_padding(layout.lower))
-    )
-    for axes in (*_axes(scenes), "yx", "bf"):
-        yield from _each(scenes, f"{{}} as if {listing(axes)} had no padding", _as(partial(unpadded, axes)))
-        yield from _each(
-            scenes, f"{{}} without the offset of the lower {listing(axes)} padding", partial(shifted, axes)
-        )
-    for axis in _axes(scenes):
-        yield from _each(
-            scenes, f"{{}} with a {axis} pitch that leaves out the padding", partial(_dense_pitch, axis)
-        )
-
-
-def padding_miscounted(scenes: Sequence[Scene]) -> Iterator[Mistake]:
-    def twice(axes: str, layout: Layout, at: list[Array]) -> Array:
-        return _moved(
-            layout,
-            at,
-            [lower * (axis in (axes or axis)) for axis, lower in zip(layout.axes, layout.lower, strict=True)],
-        )
-
-    def crossed(layout: Layout, at: list[Array]) -> Array:
-        step = layout.padding("x")[0] - layout.padding("y")[0]
-        return _moved(layout, at, [{"y": step, "x": -step}.get(axis, 0) for axis in layout.axes])
-
-    yield from _each(scenes, "{} with the lower padding added twice", partial(twice, ""))
-    yield from _each(
-        scenes,
-        "{} with the first offset added twice",
-        lambda layout, at: layout.offset_unchecked(at) + layout.offset(),
-    )
-    for axes in (*_axes(scenes), "yx"):
-        yield from _each(
-            scenes, f"{{}} with the lower {listing(axes)} padding added twice", partial(twice, axes)
-        )
-    yield from _each(
-        scenes,
-        "{} with lower and upper padding exchanged",
-        _as(lambda each: each.with_padding(each.upper, each.lower)),
-    )
-    yield from _each(
-        scenes,
-        "{} as if the upper padding equalled the lower",
-        _as(lambda each: each.with_padding(each.lower, each.lower)),
-    )
-    yield from _each(scenes, "{} with the lower y and x padding exchanged", crossed)
-
-
-def padding_mid_block(scenes: Sequence[Scene]) -> Iterator[Mistake]:
-    def whole_blocks(axis: str, upwards: bool, layout: Layout, at: list[Array]) -> Array:
-        lower, block = layout.padding(axis)[0], layout.format.multiples[axis]
-        step = round_up(lower, block) - lower if upwards else -(lower % block)
-        return _moved(layout, at, [step * (each == axis) for each in layout.axes])
-
-    def lane_apart(axis: str, layout: Layout, at: list[Array]) -> Array:
-        """The lane has the padding added, but the block does not get its carry."""
-        place, block = layout.axes.index(axis), layout.format.multiples[axis]
-        carry = (at[place] % block + layout.lower[place] % block) // block * block
-        return _moved(layout, at, [-carry * (each == axis) for each in layout.axes])
-
-    def block_apart(axis: str, layout: Layout, at: list[Array]) -> Array:
-        place, block = layout.axes.index(axis), layout.format.multiples[axis]
-        step = at[place] % block - (at[place] + layout.lower[place]) % block
-        return _moved(layout, at, [step * (each == axis) for each in layout.axes])
-
-    for axis in _axes(scenes):
-        start = f"{{}} with the lower {axis} padding"
-        yield from _each(scenes, f"{start} rounded down to whole blocks", partial(whole_blocks, axis, False))
-        yield from _each(scenes, f"{start} rounded up to whole blocks", partial(whole_blocks, axis, True))
-        yield from _each(
-            scenes, f"{start} added to block and lane apart, without a carry", partial(lane_apart, axis)
-        )
-        yield from _each(
-            scenes, f"{start} counted for the block, but not for the lane", partial(block_apart, axis)
-        )
-    yield from _each(
-        scenes,
-        "{} with the padding added as one offset, though it ends inside a block",
-        lambda layout, at: layout.offset() + _moved(layout, at, [-lower for lower in layout.lower]),
-    )
 
 
 def axes_exchanged(scenes: Sequence[Scene]) -> Iterator[Mistake]:
@@ -141,17 +30,25 @@ def axes_exchanged(scenes: Sequence[Scene]) -> Iterator[Mistake]:
     def extents(pair: str, layout: Layout) -> Layout:
         return layout.replace(shape=[layout.extent(axis) for axis in _swapped(layout.axes, pair)])
 
-    for first, second in reversed(list(itertools.combinations(_axes(scenes), 2))):
+    layouts = [layout for scene in scenes for layout in scene.layouts.values()]
+    axes = [
+        axis for axis in all_axes(scenes) if any(each.padded_extents.get(axis, 1) > 1 for each in layouts)
+    ]
+    for first, second in reversed(list(itertools.combinations(axes, 2))):
         pair, both = first + second, f"{first} and {second}"
-        yield from _each(scenes, f"{{}} with the coordinates {both} exchanged", partial(coordinates, pair))
-        yield from _each(
-            scenes, f"{{}} as if {both} were stored in each other's place", _as(partial(storage, pair))
+        yield from in_each(scenes, f"{{}} with the coordinates {both} exchanged", partial(coordinates, pair))
+        yield from in_each(
+            scenes, f"{{}} as if {both} were stored in each other's place", as_if(partial(storage, pair))
         )
-        yield from _each(scenes, f"{{}} with the extents of {both} exchanged", _as(partial(extents, pair)))
+        yield from in_each(
+            scenes, f"{{}} with the extents of {both} exchanged", as_if(partial(extents, pair))
+        )
 
 
 def another_format(scenes: Sequence[Scene]) -> Iterator[Mistake]:
     def as_format(format: Format, layout: Layout) -> Layout:
+        if format.kind != layout.format.kind:
+            raise InputError("data and weights have their own names for one order")
         return layout.replace(format=format)
 
     def floored(layout: Layout, at: list[Array]) -> Array:
@@ -175,19 +72,19 @@ def another_format(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         if not (format.fixed or format.image) and any(
             (format.axes, format.kind) == (each.axes, each.kind) for each in used
         ):
-            known.setdefault((format.digits, format.align, format.swizzle), format)
+            known.setdefault((format.kind, format.digits, format.align, format.swizzle), format)
     for format in known.values():
-        yield from _each(scenes, f"{{}} as {format}", _as(partial(as_format, format)))
+        yield from in_each(scenes, f"{{}} as {format}", as_if(partial(as_format, format)))
     for format in (each for each in used if not each.is_plain):
         for variant in _variants(format):
-            if (variant.digits, variant.align, variant.swizzle) not in known:
-                yield from _each(
+            if (variant.kind, variant.digits, variant.align, variant.swizzle) not in known:
+                yield from in_each(
                     scenes,
                     f"{{}} in the storage order `{variant.storage_order}`",
-                    _as(partial(as_format, variant)),
+                    as_if(partial(as_format, variant)),
                 )
-    yield from _each(scenes, "{} with pitches in which the number of blocks is rounded down", floored)
-    yield from _each(scenes, "{} with an outermost pitch that leaves out the spare lanes", unrounded)
+    yield from in_each(scenes, "{} with pitches in which the number of blocks is rounded down", floored)
+    yield from in_each(scenes, "{} with an outermost pitch that leaves out the spare lanes", unrounded)
 
 
 def wrong_unit(scenes: Sequence[Scene]) -> Iterator[Mistake]:
@@ -217,15 +114,15 @@ def wrong_unit(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         "pitches": lambda layout, at: layout.offset_unchecked([*at[:-1], at[-1] * 0]) - layout.offset(),
     }
     for name, part in parts.items():
-        yield from _each(
+        yield from in_each(
             scenes, f"{{}} with its {name} in bytes where elements are meant", partial(scaled, True, part)
         )
-        yield from _each(
+        yield from in_each(
             scenes, f"{{}} with its {name} in elements where bytes are meant", partial(scaled, False, part)
         )
-    for roles, dtype in itertools.product(_subsets(scenes), PLAIN):
+    for roles, dtype in itertools.product(role_sets(scenes), PLAIN):
         if all(scenes[0].layouts[role].dtype not in (dtype, BIN) for role in roles):
-            yield Mistake(f"{_subject(roles)} as {dtype.c_name}", partial(as_type, roles, dtype))
+            yield Mistake(f"{subject(roles)} as {dtype.c_name}", partial(as_type, roles, dtype))
 
 
 def bit_order(scenes: Sequence[Scene]) -> Iterator[Mistake]:
@@ -247,10 +144,10 @@ def bit_order(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         4: "the high nibble first",
     }
     for mask, words in orders.items():
-        yield from _each(scenes, f"{{}} with {words}", partial(flipped, mask))
+        yield from in_each(scenes, f"{{}} with {words}", partial(flipped, mask))
         for role, layout in scenes[0].layouts.items():
             if not layout.dtype.is_float and mask < layout.dtype.size_bits >= 8:
-                yield Mistake(f"{_subject([role])} with {words}", partial(shuffled, role, mask))
+                yield Mistake(f"{subject([role])} with {words}", partial(shuffled, role, mask))
 
 
 def other_operand(scenes: Sequence[Scene]) -> Iterator[Mistake]:
@@ -267,82 +164,21 @@ def other_operand(scenes: Sequence[Scene]) -> Iterator[Mistake]:
     def only_pitches(role: str, other: str, own_start: bool, scene: Scene) -> Writes:
         lender = scene.layouts[other]
         shift = (scene.layouts[role].offset() - lender.offset()) * own_start
-        return _replay((role,), lambda layout, at: lender.offset_unchecked(at) + shift, scene)
+        return replay_at((role,), lambda layout, at: lender.offset_unchecked(at) + shift, scene)
 
     for other, role in itertools.permutations(scenes[0].layouts, 2):
-        start = _subject([role])
+        start = subject([role])
+        yield Mistake(
+            f"{start} with the coordinates of {other}, without broadcasting",
+            partial(borrowed, role, other, True, True),
+        )
         yield Mistake(f"{start} at the index of {other}", partial(borrowed, role, other, False, False))
         yield Mistake(f"{start} with the pitches of {other}", partial(borrowed, role, other, True, False))
         yield Mistake(
             f"{start} from the first offset of {other}", partial(borrowed, role, other, False, True)
         )
-        yield Mistake(
-            f"{start} with the coordinates of {other}, without broadcasting",
-            partial(borrowed, role, other, True, True),
-        )
         yield Mistake(f"{start} with the layout of {other}", partial(only_pitches, role, other, False))
         yield Mistake(f"{start} with the pitches of {other}", partial(only_pitches, role, other, True))
-
-
-def _each(scenes: Sequence[Scene], text: str, address: Address) -> Iterator[Mistake]:
-    """The mistake in each tensor alone, and in several at once."""
-    for roles in _subsets(scenes):
-        yield Mistake(text.format(_subject(roles)), partial(_replay, roles, address))
-
-
-def _replay(roles: Sequence[str], address: Address, scene: Scene) -> Writes:
-    def offsets(layout: Layout, shape: Sequence[int]) -> Array:
-        return np.broadcast_to(address(layout, grid(shape)), shape)
-
-    found = {role: offsets(scene.layouts[role], scene.layouts[role].shape) for role in roles}
-    values = scene.compute({role: scene.read(role, each) for role, each in found.items() if role != "output"})
-    output = scene.output
-    if "output" not in roles:
-        return scene.in_place(values)
-    # What a kernel may write to spare lanes lands in the wrong place too.
-    whole = [
-        round_up(extent, output.format.multiples.get(axis, 1))
-        for axis, extent in zip(output.axes, output.shape, strict=True)
-    ]
-    is_spare = np.ones(whole, bool) & (scene.rules.lanes != "untouched")
-    is_spare[tuple(map(slice, output.shape))] = False
-    return Writes(found["output"], values, unsure=offsets(output, whole)[is_spare])
-
-
-def _subsets(scenes: Sequence[Scene]) -> list[tuple[str, ...]]:
-    roles = tuple(scenes[0].layouts)
-    return list(
-        dict.fromkeys(
-            filter(
-                None, [*((role,) for role in roles), roles[:-1], (roles[0], roles[-1])[: len(roles)], roles]
-            )
-        )
-    )
-
-
-def _subject(roles: Sequence[str]) -> str:
-    read = [role for role in roles if role != "output"]
-    parts = [f"{listing(read)} {'is' if len(read) == 1 else 'are'} read"] if read else []
-    return " and ".join(parts + ["the output is written"] * ("output" in roles))
-
-
-def _axes(scenes: Sequence[Scene]) -> str:
-    return max((layout.axes for layout in scenes[0].layouts.values()), key=len)
-
-
-def _as(change: Callable[[Layout], Layout]) -> Address:
-    return lambda layout, at: change(layout).offset_unchecked(at)
-
-
-def _moved(layout: Layout, at: list[Array], steps: Sequence[int | Array]) -> Array:
-    return layout.offset_unchecked([each + step for each, step in zip(at, steps, strict=True)])
-
-
-def _dense_pitch(axis: str, layout: Layout, at: list[Array]) -> Array:
-    error = pitches(layout.with_padding())[axis] - pitches(layout)[axis]
-    return np.asarray(
-        layout.offset_unchecked(at) + at[layout.axes.index(axis)] * error * layout.format.is_plain
-    )
 
 
 def _swapped(axes: str, pair: str) -> str:

@@ -46,6 +46,7 @@ class Loaded(NamedTuple):
     clash: str = ""
     sub_group_size: int = 0
     is_batched: bool = False
+    asks_for_size: bool = False
 
 
 class Station:
@@ -82,15 +83,11 @@ class Station:
                     continue
                 assert self.device
                 batch = user_launch.Batch(self.device.index, self.kernel, tuple(launches))
-                parameters, size, is_batched = self.worker.call(
-                    user_launch.prepare, batch, index, timeout=BUILD_SECONDS
-                )
+                built = self.worker.call(user_launch.prepare, batch, index, timeout=BUILD_SECONDS)
             except WorkerLost as lost:
                 raise DeviceError(f"the kernel could not be built: {lost}") from None
-            clash = check_signature(self.kernel.entry, parameters, launch, tensors)
-            yield Loaded(
-                self._caller(user_launch.execute, batch, index, tensors, guard), clash, size, is_batched
-            )
+            clash = check_signature(self.kernel.entry, built.parameters, launch, tensors)
+            yield Loaded(self._caller(user_launch.execute, batch, index, tensors, guard), clash, *built[1:])
 
     def _caller(self, function: Callable[..., dict[str, Array]], *args: object) -> Execute:
         def execute(before: Mapping[str, Array]) -> dict[str, Array]:

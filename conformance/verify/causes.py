@@ -5,20 +5,21 @@ made in the reference, gives the kernel's own buffer in every case that ran, the
 measured one is what an experiment on the kernel itself has shown. To add a cause, add a row.
 """
 
-import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from clref.conformance.verify import addressing, buffers, coverage, numerics
+from clref.conformance.verify import addressing, buffers, coverage, numerics, padding
 from clref.conformance.verify.experiments import Dependence
-from clref.conformance.verify.scene import Mistake, Scene, listing
+from clref.conformance.verify.scene import Contradiction, Mistake, Scene, listing
 from clref.conformance.verify.trials import REFUSED, Outcome
 from clref.conformance.verify.truth import Truth
 from clref.layouts.dtypes import BIN
 
+_MOST_SLOTS = 2**20
+"""Thousands of replays on a larger buffer would take minutes."""
 _LEAST_EVIDENCE = 4
 """Wrong elements that a replay must account for, since a misplaced small integer may fit by chance."""
 
@@ -69,16 +70,17 @@ ROUNDING, RACE, INDEX_WRAPS = (
     "race or device assumption",
     "index wraps at 32 bits",
 )
+SURPLUS = "surplus work-items write"
 
 REPLAYED = (
     Replayed(PARTIAL_BLOCK, coverage.tail_skipped),
     Replayed(LAUNCH, coverage.launch_too_small, unless=PARTIAL_BLOCK),
-    Replayed("surplus work-items write", coverage.surplus_items),
-    Replayed("partial tile overruns", coverage.tile_overrun),
+    Replayed(SURPLUS, coverage.surplus_items),
+    Replayed("partial tile overruns", coverage.tile_overrun, unless=SURPLUS),
     Replayed(LANES_LEAK, coverage.lanes_leak),
-    Replayed("padding ignored", addressing.padding_ignored),
-    Replayed("padding miscounted", addressing.padding_miscounted),
-    Replayed("padding starts mid-block", addressing.padding_mid_block),
+    Replayed("padding ignored", padding.padding_ignored),
+    Replayed("padding miscounted", padding.padding_miscounted),
+    Replayed("padding starts mid-block", padding.padding_mid_block),
     Replayed("another format", addressing.another_format, names_all=True),
     Replayed("axes exchanged", addressing.axes_exchanged),
     Replayed("operand misaddressed", addressing.other_operand),
@@ -137,6 +139,14 @@ def _read_outside(seen: Evidence) -> str | None:
     return None if seen.kinds else seen.objection("invalid read")
 
 
+def _zero_signs(seen: Evidence) -> str | None:
+    findings = [finding for each in seen.failures for run in each.runs for finding in run.findings]
+    are_zeros = all(not ((each.expected | each.actual) << 1).any() for each in findings)
+    if seen.kinds == {"wrong"} and all(each.layout.dtype.is_float for each in findings) and are_zeros:
+        return "only the sign of zero differs"
+    return None
+
+
 def _race(seen: Evidence) -> str | None:
     if size := seen.dependence.right_sub_group_size:
         return (
@@ -157,6 +167,7 @@ MEASURED: tuple[tuple[str, Callable[[Evidence], str | None]], ...] = (
     (LANES_LEAK, _leaking_lanes),
     ("padding leaks in", _leaking_padding),
     (OUT_OF_BOUNDS, _read_outside),
+    (ROUNDING, _zero_signs),
     (RACE, _race),
 )
 
@@ -192,6 +203,8 @@ def replayed_causes(truth: Truth, shown: Outcome, outcomes: Sequence[Outcome]) -
         relevant = scenes if row.is_about_values else tame
         if row.unless in [each.name for each in found] or not any(each.wrong.any() for each in relevant):
             continue
+        if shown.case.slots > _MOST_SLOTS and not row.is_about_values:
+            continue
         subject, least = "", 1 if row.is_about_values else _LEAST_EVIDENCE
         for mistake in row.mistakes(relevant):
             # Of several fits, those that blame further tensors, to no effect, add nothing.
@@ -210,13 +223,16 @@ def _reproduces(mistake: Mistake, scenes: Sequence[Scene], shown: Outcome, least
     failing = {scene.case.key for scene in scenes if scene.wrong.any()}
     silent = set()
     for scene in scenes:
-        writes = None
-        # A replay feeds the user's function shapes and values that it was never meant for.
-        with contextlib.suppress(Exception), np.errstate(all="ignore"):
-            writes = mistake.replay(scene)
+        try:
+            with np.errstate(all="ignore"):
+                writes = mistake.replay(scene)
+        except Contradiction:
+            return 0
+        except Exception:  # A replay feeds the user's function shapes and values that it was never meant for.
+            writes = None
         if writes is None:
             silent |= {scene.case.key} & failing
-            if len(silent) > 2 * len(failing) // 3:
+            if len(silent) > len(failing) // 2:
                 return 0
         elif (count := scene.accounted_for(writes)) is None:
             return 0

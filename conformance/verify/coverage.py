@@ -7,10 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from clref.conformance.verify.scene import Mistake, Scene, Writes, grid, listing
+from clref.conformance.verify.scene import Contradiction, Mistake, Scene, Writes, grid, listing
 from clref.layouts.dtypes import Array
 from clref.layouts.integers import round_up
 from clref.layouts.layout import Layout
+from clref.reference.conversion import convert
 
 _BLOCKS = (16, 32, 8, 4, 2, 64, 128, 256)
 _Limit = Callable[[Scene, int], int]
@@ -137,11 +138,8 @@ def _overruns(scenes: Sequence[Scene], has_own_items: bool, text: str) -> Iterat
             is_written &= _position(layout, line, at) < stop
             is_data &= _position(layout, line, at) < _extent(layout, line)
         stray = np.broadcast_to(layout.offset_unchecked(at), shape)[is_written & ~is_data]
-        if (
-            stray.size
-            and (math.prod(scene.case.launch.global_size or [0]) >= is_written.sum()) != has_own_items
-        ):
-            raise IndexError("this is the other cause")
+        if has_own_items and math.prod(scene.case.launch.global_size or [0]) < is_written.sum():
+            raise Contradiction
         return scene.in_place(scene.expected, stray=stray)
 
     for line, block in itertools.product(_lines(scenes[0].output), _BLOCKS):
@@ -170,23 +168,26 @@ def _only(limits: Mapping[str, _Limit], scene: Scene) -> Writes:
 
 def _with_margin(scene: Scene, roles: Sequence[str], margins: dict[str, tuple[int, int]]) -> Writes:
     """Compute on inputs that go on into whatever lies beside them, and keep the part that the output has."""
-    wider = {}
-    for role in roles:
+
+    def widened(role: str, fill: int | None) -> Array:
         layout = scene.layouts[role]
         sides = [margins.get(axis, (0, 0)) for axis in layout.axes]
+        if fill is not None:
+            return np.pad(scene.inputs[role], sides, constant_values=convert(np.array(fill), layout.dtype))
         at = grid([extent + sum(side) for extent, side in zip(layout.shape, sides, strict=True)])
-        wider[role] = scene.read(
-            role, layout.offset_unchecked([each - side[0] for each, side in zip(at, sides, strict=True)])
-        )
-    result = scene.unconverted(wider)
-    if result.size != scene.output.count:
-        starts = [margins.get(axis, (0, 0))[0] for axis in scene.output.axes]
-        result = result[
-            tuple(
-                slice(start, start + extent) for start, extent in zip(starts, scene.output.shape, strict=True)
-            )
-        ]
-    return scene.in_place(scene.stored(result))
+        at = [each - side[0] for each, side in zip(at, sides, strict=True)]
+        return scene.read(role, layout.offset_unchecked(at))
+
+    def result(fill: int | None) -> Array:
+        values, output = scene.unconverted({role: widened(role, fill) for role in roles}), scene.output
+        if values.size != output.count:
+            starts = [margins.get(axis, (0, 0))[0] for axis in output.axes]
+            values = values[tuple(slice(a, a + n) for a, n in zip(starts, output.shape, strict=True))]
+        return scene.stored(values)
+
+    # A margin also moves the data, which changes a function of the position though nothing more is read.
+    high, low, values = result(99), result(-99), result(None)
+    return scene.in_place(np.where((high == low) & (high == values), scene.expected, values))
 
 
 def _lines(layout: Layout) -> list[str]:

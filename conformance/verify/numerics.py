@@ -94,7 +94,6 @@ def special_values(scenes: Sequence[Scene]) -> Iterator[Mistake]:
     if not scenes[0].output.dtype.is_float:
         return
     yield Mistake("-0 becomes +0", partial(after, lambda values: values + 0, True))
-    yield Mistake("a zero gets the other sign", partial(after, lambda values: values, False))
     yield Mistake(
         "NaN becomes 0", partial(after, lambda values: np.where(np.isnan(values), 0, values), False)
     )

@@ -19,7 +19,7 @@ from clref.conformance.verify.cases import (
 from clref.conformance.verify.spec import Spec
 from clref.layouts.errors import InputError, unknown
 from clref.layouts.format import AXIS_ORDER
-from clref.opencl_backend.user_program import can_run_backwards, uses_sub_groups
+from clref.opencl_backend.user_program import can_run_backwards
 from clref.opencl_backend.user_source import UserKernel
 
 EXAMPLES = 40
@@ -37,7 +37,7 @@ _SMALL = {"B": (2, 1, 3), "Y": (3, 2, 1, 5, 4), "X": (5, 4, 7, 1, 8, 3, 2)}
 class Space:
     """All choices that a spec leaves open."""
 
-    def __init__(self, spec: Spec, emulates_sub_groups: bool = False) -> None:
+    def __init__(self, spec: Spec, varies_sub_groups: bool = False) -> None:
         self.spec = spec
         self.blocks = _blocks(spec)
         self.ranges = {
@@ -60,8 +60,10 @@ class Space:
         if isinstance(kernel := spec.kernel, UserKernel):
             if can_run_backwards(kernel):
                 self.options[BACKWARDS] = (0, 1)
-            if emulates_sub_groups and uses_sub_groups(kernel) and not kernel.mentions("(?i)reqd_sub_group"):
+            if varies_sub_groups:
                 self.options[SUB_GROUP_SIZE] = (16, 8, 32)
+        self._kinds = [name for name in self.options if name.endswith((".dtype", ".format"))]
+        self._combinations = math.prod(len(self.options[name]) for name in self._kinds)
         self.obstacle = ""
         """Why the last choices made no case."""
 
@@ -83,9 +85,7 @@ class Space:
 
     def plan(self, examples: int | None, seed: int) -> list[Case]:
         """By default, enough cases to give every combination of the listed types and formats a turn."""
-        kinds = [name for name in self.options if name.endswith((".dtype", ".format"))]
-        combinations = math.prod(len(self.options[name]) for name in kinds)
-        count = min(max(EXAMPLES, 2 * combinations), 4 * EXAMPLES) if examples is None else examples
+        count = min(max(EXAMPLES, 2 * self._combinations), 4 * EXAMPLES) if examples is None else examples
         found: dict[str, Case] = {}
         for case in itertools.islice(self.cases(seed), 4 * count):
             if len(found) == count:
@@ -100,6 +100,7 @@ class Space:
             is_edge = turn < 2 * len(_EDGES) and turn % 4 != 3 if turn > 7 else True
             source = random.Random(f"{turn} {0 if is_edge else seed}")
             choices = self._edge(turn, source) if is_edge else self._random(source)
+            choices |= self._combination(turn) if turn < 2 * self._combinations else {}
             if case := self._repaired(choices, source, last):
                 misses, last = 0, case
                 yield case
@@ -123,6 +124,15 @@ class Space:
                 return case
         return None
 
+    def _combination(self, turn: int) -> dict[str, str]:
+        """Counts through the types and formats, each digit skewed by those before, so that all soon move."""
+        number, skew, found = turn + turn // self._combinations, 0, {}
+        for name in self._kinds:
+            number, digit = divmod(number, len(self.options[name]))
+            skew += digit
+            found[name] = self.options[name][skew % len(self.options[name])]
+        return found
+
     def _edge(self, turn: int, source: random.Random) -> dict[str, Any]:
         """One size sits at an edge of its blocks, and the others are small and unequal."""
         choices = self._random(source)
@@ -143,14 +153,10 @@ class Space:
             choices[names[(turn - 5) // 2]] = self.ranges[names[(turn - 5) // 2]][1]
         if turn == 6:
             choices = self.simplest
-        stride = 1
         for name, options in self.options.items():
-            if name.endswith((".dtype", ".format")):
-                choices[name], stride = (
-                    options[(turn + turn // stride * (stride > 1)) % len(options)],
-                    stride * len(options),
-                )
-            elif name.startswith("schedule"):
+            if name in self._kinds:
+                continue
+            if name.startswith("schedule"):
                 choices[name] = options[(turn + turn // 4) % len(options)]
             elif turn in (1, 6):
                 choices[name] = 0

@@ -11,7 +11,7 @@ from clref.conformance.archive import Archive
 from clref.conformance.check import default_jobs
 from clref.conformance.summary import Failure, Summary, Tally
 from clref.conformance.verify import far, report, saved
-from clref.conformance.verify.bench import Bench, on_capable_device
+from clref.conformance.verify.bench import Bench, Station, on_capable_device
 from clref.conformance.verify.causes import measured_causes, replayed_causes
 from clref.conformance.verify.conditions import separating_condition
 from clref.conformance.verify.custom_layer import load_layer
@@ -24,6 +24,7 @@ from clref.conformance.verify.truth import Truth
 from clref.layouts.errors import DeviceError, InputError
 from clref.layouts.integers import whole
 from clref.opencl_backend.discovery import Candidate
+from clref.opencl_backend.user_program import is_emulated
 from clref.opencl_backend.user_source import UserKernel
 
 SHRINK = 48
@@ -87,7 +88,7 @@ def read_spec(path: Path | str | None, keys: Mapping[str, Any]) -> Spec:
 
 def _verify(truth: Truth, device: Candidate | None, settings: _Settings) -> Summary:
     spec, (part, parts) = truth.spec, settings.shard
-    space = Space(spec, bool(device and "sub_groups" not in device.description.features))
+    space = Space(spec, _leaves_sub_group_size_open(spec, device))
     planned, obstacle = space.plan(settings.examples, settings.seed), space.obstacle
     if obstacle and not planned and not space.largest():
         raise InputError(f"no case fits {spec.name}: {obstacle}")
@@ -128,10 +129,27 @@ def _verify(truth: Truth, device: Candidate | None, settings: _Settings) -> Summ
     return summary
 
 
+def _leaves_sub_group_size_open(spec: Spec, device: Candidate | None) -> bool:
+    """Whether sub-groups are emulated for a kernel that asks for no size, and so must work with any."""
+    kernel = spec.kernel
+    if not device or not isinstance(kernel, UserKernel) or not is_emulated(kernel, device.description):
+        return False
+    if not kernel.mentions("(?i)reqd_sub_group"):
+        return True
+    # The attribute may stand in a branch that is not taken; only PoCL is known to tell.
+    if device.description.platform != "PoCL" or not (cases := Space(spec).plan(1, 0)):
+        return False
+    with Station(kernel, device, spec.timeout) as station:
+        return not next(station.load([cases[0].launch], [cases[0].layouts])).asks_for_size
+
+
 def _explain(bench: Bench, space: Space, settings: _Settings, summary: Summary) -> Failure:
     spec = bench.truth.spec
-    shown, dependence = smallest_failure(bench, space, settings.shrink * 3 // 4), Dependence()
-    condition = None if bench.stopped else separating_condition(bench, space, settings.shrink // 4)
+    # On PoCL, a case that cannot share a program costs several that can.
+    is_slow = "PoCL" in str(summary.device) and not any(each.is_batched for each in bench.outcomes.values())
+    budget = settings.shrink // (3 if is_slow and len(bench.outcomes) > settings.jobs else 1)
+    shown, dependence = smallest_failure(bench, space, budget * 3 // 4), Dependence()
+    condition = None if bench.stopped else separating_condition(bench, space, budget // 4)
     outcomes, has_passed = list(bench.outcomes.values()), False
     if shown.mishap != HUNG and not shown.clash:
         # What is reported and saved is a run of the user's source on its own.

@@ -131,8 +131,9 @@ def replay_saved(
             raise InputError(
                 f"{spec_path} has other tensors than {path}, which has {', '.join(case.layouts)}"
             )
+        rules = dataclasses.replace(Rules.of(spec), signed_zeros=case.rules.signed_zeros)
         launch = make_launch(spec, case.layouts, choices)
-        case = _Saved(spec.kernel, launch, case.layouts, Rules.of(spec), spec.timeout)
+        case = _Saved(spec.kernel, launch, case.layouts, rules, spec.timeout)
     if case.kernel is None:
         raise InputError(
             f"the kernel of {path} is Python, which a saved case never holds; give --spec, or --offline"

@@ -34,10 +34,14 @@ class Writes:
     signed_zeros: bool = True
 
 
+class Contradiction(Exception):
+    """A replay has found that the mistake cannot be the kernel's."""
+
+
 class Mistake(NamedTuple):
     text: str
     replay: Callable[["Scene"], Writes]
-    """It raises if it can say nothing about a scene."""
+    """Any exception but `Contradiction` means that it can say nothing about a scene."""
 
 
 class Scene:
@@ -109,7 +113,13 @@ class Scene:
         chance = 2.0**-self.output.dtype.size_bits
         if unchanged > count * chance + 5 * (count * chance) ** 0.5 + (count > 8 or chance > 0.001):
             return None
-        return int(np.count_nonzero(self.wrong & is_known))
+        # The sign of a zero that the replay leaves open is nothing that it explains.
+        exactly = (
+            matches
+            if writes.signed_zeros
+            else self._matches(dataclasses.replace(writes, signed_zeros=True))[0]
+        )
+        return int(np.count_nonzero(self.wrong & is_known & exactly))
 
     def _inside(self, offsets: Array) -> Array:
         places = offsets.ravel() + self.places.origin

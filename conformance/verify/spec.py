@@ -93,7 +93,10 @@ def load_spec(path: Path | str, **changes: Any) -> Spec:
         spec = make_spec(changed(keys, changes), path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return dataclasses.replace(spec, name=path.stem, origin={**spec.origin, "spec": str(path.resolve())})
+    # The file stands for the kernel only if the changes leave alone how that is built, launched and judged.
+    is_whole = changes.keys() <= {"sizes", "assume", "values", "dtype", "timeout", "expect"}
+    origin = {**spec.origin, "spec": str(path.resolve())} if is_whole else spec.origin
+    return dataclasses.replace(spec, name=path.stem, origin=origin)
 
 
 def changed(keys: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -286,8 +289,8 @@ def _arguments(given: Any, roles: list[str]) -> tuple[tuple[str, Any], ...]:
             found.append((kind, parsed[0]))
         else:
             raise InputError(f"the argument {quote(each)} needs one value after its colon")
-    if ("tensor", "output") not in found:
-        raise InputError("args lacks output; list the kernel's arguments in order")
+    for role in (role for role in reversed(roles) if ("tensor", role) not in found):
+        raise InputError(f"args lacks {role}; list all the kernel's arguments in order")
     return tuple(found)
 
 

@@ -35,7 +35,8 @@ def judge(monkeypatch, folder, cause, spec, **effort):
         return
     assert summary.verdict == "fail"
     (failure,) = summary.total.failures
-    assert (failure.details["cause"], failure.details["also_fits"]) == (cause, []), failure.text
+    named = {failure.details["cause"], *(each["cause"] for each in failure.details["also_fits"])}
+    assert named == set(cause.split(", ")), failure.text
 
 
 @pytest.mark.parametrize(("folder", "cause", "spec"), list(kernels("corpus")))
