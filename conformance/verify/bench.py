@@ -157,6 +157,11 @@ class Bench:
                     raise
         return [self.outcomes[case.key] for case in cases if case.key in self.outcomes]
 
+    def allow_more_crashes(self) -> None:
+        """Each costs a new worker, so a sweep stops after a few; shrinking gets as many again."""
+        if self._crashes >= _MOST_CRASHES and self.stopped.endswith(CRASHED):
+            self._crashes, self.stopped = 0, ""
+
     def run_alone(self, case: Case) -> tuple[Outcome, Execute]:
         """In a program of its own, which stays loaded for experiments."""
         loaded = next(self.station.load([case.launch], [case.layouts]))

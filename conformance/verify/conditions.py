@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import operator
+import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -20,6 +21,12 @@ _POOL, _POOL_TURN, _ROUND = 120, 1000, 6
 def separating_condition(bench: Bench, space: Space, budget: int) -> str | None:
     """Where several fit, up to `budget` more cases, on which they disagree, decide between them."""
     pool = list(itertools.islice(space.cases(bench.seed, _POOL_TURN), _POOL))
+    # Conditions go wrong where a size is at its least, which random cases seldom try.
+    source, lows = random.Random(bench.seed), {name: low for name, (low, _) in space.ranges.items()}
+    for place in range(0, len(pool), 2):
+        least = {name: low for name, low in lows.items() if source.random() < 0.75}
+        pool[place] = space.case({**pool[place].choices, **least}) or pool[place]
+    untried = pool[: min(2 * _ROUND, budget) : 2]
     while True:
         outcomes = list(bench.outcomes.values())
         seen, failed = [each.case for each in outcomes], _mask([each.failed for each in outcomes])
@@ -33,6 +40,7 @@ def separating_condition(bench: Bench, space: Space, budget: int) -> str | None:
             place = max(range(len(pool)), key=lambda place: sum(each >> place & 1 for each in doubts))
             chosen.append(pool[place])
             doubts = [each for each in doubts if not each >> place & 1]
+        chosen, untried = [*chosen, *untried][:budget], []
         if not chosen or bench.stopped:
             return None if any(doubts) else text
         budget -= len(chosen)

@@ -72,7 +72,7 @@ def launch_too_small(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         ):
             if count == 1 or not set(chosen[0]) & set(chosen[1]):
                 parts = [
-                    f"{_name(line)} ends at global size {d}"
+                    f"{_name(line)} ends at get_global_size({d})"
                     for line, d in zip(chosen, dimensions, strict=True)
                 ]
                 limits = {line: partial(launched, d) for line, d in zip(chosen, dimensions, strict=True)}
@@ -83,7 +83,26 @@ def launch_too_small(scenes: Sequence[Scene]) -> Iterator[Mistake]:
 
 
 def surplus_items(scenes: Sequence[Scene]) -> Iterator[Mistake]:
-    return _overruns(scenes, True, "the launch rounds {}, and the surplus work-items write too")
+    def wrapping(axis: str, block: int, scene: Scene) -> Writes:
+        output, extent = scene.output, scene.output.extent(axis)
+
+        def reach(layout: Layout) -> list[Array]:
+            sizes = zip(layout.axes, layout.shape, strict=True)
+            return grid([round_up(n, block) if (each, n) == (axis, extent) else n for each, n in sizes])
+
+        wider = {
+            role: scene.read(role, scene.layouts[role].offset_unchecked(reach(scene.layouts[role])))
+            for role in scene.inputs
+        }
+        offsets = output.offset_unchecked(
+            [each % n for each, n in zip(reach(output), output.shape, strict=True)]
+        )
+        return Writes(offsets, convert(scene.unconverted(wider), output.dtype).reshape(offsets.shape))
+
+    yield from _overruns(scenes, True, "the launch rounds {}, and the surplus work-items write too")
+    for axis, block in itertools.product(scenes[0].output.axes, _BLOCKS[:4]):
+        text = f"{axis.upper()} is rounded up to a multiple of {block}, and the surplus wraps around"
+        yield Mistake(text, partial(wrapping, axis, block))
 
 
 def tile_overrun(scenes: Sequence[Scene]) -> Iterator[Mistake]:

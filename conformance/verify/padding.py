@@ -1,12 +1,13 @@
 """Mistakes with padding. Each function lists the variants of one cause."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from clref.conformance.verify.misplacing import all_axes, as_if, in_each
-from clref.conformance.verify.scene import Mistake, Scene, listing
+from clref.conformance.verify.scene import Mistake, Scene, Writes, grid, listing
 from clref.layouts.dtypes import Array
 from clref.layouts.integers import round_up
 from clref.layouts.layout import Layout
@@ -87,6 +88,28 @@ def padding_miscounted(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         as_if(lambda each: each.with_padding(each.lower, each.lower)),
     )
     yield from in_each(scenes, "{} with the lower y and x padding exchanged", crossed)
+
+
+def window_padding(scenes: Sequence[Scene]) -> Iterator[Mistake]:
+    def from_corner(role: str, margin: int, scene: Scene) -> Writes:
+        layout, sides = scene.layouts[role], [margin * (axis in "yx") for axis in scene.layouts[role].axes]
+        at = grid([extent + 2 * side for extent, side in zip(layout.shape, sides, strict=True)])
+        steps = [-lower * bool(side) for lower, side in zip(layout.lower, sides, strict=True)]
+        result = scene.unconverted({role: scene.read(role, _moved(layout, at, steps))})
+        return scene.in_place(scene.stored(result[..., margin:-margin, margin:-margin]))
+
+    for role, margin in itertools.product(list(scenes[0].inputs)[:1], (1, 2, 3)):
+        text = f"{role} is read as if its lower y and x padding were always {margin}, as a window's might be"
+        yield Mistake(text, partial(from_corner, role, margin))
+
+
+def constant_shift(scenes: Sequence[Scene]) -> Iterator[Mistake]:
+    def shifted(axes: str, step: int, layout: Layout, at: list[Array]) -> Array:
+        return _moved(layout, at, [step * (axis in axes) for axis in layout.axes])
+
+    for axes, (step, sign) in itertools.product((*all_axes(scenes), "yx"), ((1, "+"), (-1, "-"))):
+        text = f"{{}} at {listing([f'{axis} {sign} 1' for axis in axes])}"
+        yield from in_each(scenes, text, partial(shifted, axes, step))
 
 
 def padding_mid_block(scenes: Sequence[Scene]) -> Iterator[Mistake]:

@@ -148,8 +148,11 @@ def _explain(bench: Bench, space: Space, settings: _Settings, summary: Summary) 
     # On PoCL, a case that cannot share a program costs several that can.
     is_slow = "PoCL" in str(summary.device) and not any(each.is_batched for each in bench.outcomes.values())
     budget = settings.shrink // (3 if is_slow and len(bench.outcomes) > settings.jobs else 1)
-    shown, dependence = smallest_failure(bench, space, budget * 3 // 4), Dependence()
+    bench.allow_more_crashes()
+    smallest_failure(bench, space, budget * 5 // 8)
     condition = None if bench.stopped else separating_condition(bench, space, budget // 4)
+    # The search for a condition may have come upon a smaller failure.
+    shown, dependence = smallest_failure(bench, space, budget // 8), Dependence()
     outcomes, has_passed = list(bench.outcomes.values()), False
     if shown.mishap != HUNG and not shown.clash:
         # What is reported and saved is a run of the user's source on its own.

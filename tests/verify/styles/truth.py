@@ -43,3 +43,8 @@ def dense(x, weights):
 
 def transpose(x):
     return x.swapaxes(2, 3)
+
+
+def window(x):
+    padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)])
+    return np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3)).sum(axis=(4, 5))
