@@ -240,5 +240,4 @@ def _reproduces(mistake: Mistake, scenes: Sequence[Scene], shown: Outcome, least
             return 0
         else:
             accounted[scene.case.key] = accounted.get(scene.case.key, 0) + count
-    is_relevant = accounted.get(shown.case.key) or shown.case.key in silent
-    return len(accounted) if is_relevant and sum(accounted.values()) >= least else 0
+    return len(accounted) if shown.case.key in failing and sum(accounted.values()) >= least else 0

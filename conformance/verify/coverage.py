@@ -97,6 +97,8 @@ def surplus_items(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         offsets = output.offset_unchecked(
             [each % n for each, n in zip(reach(output), output.shape, strict=True)]
         )
+        if math.prod(scene.case.launch.global_size) != offsets.size:
+            raise Contradiction
         return Writes(offsets, convert(scene.unconverted(wider), output.dtype).reshape(offsets.shape))
 
     yield from _overruns(scenes, True, "the launch rounds {}, and the surplus work-items write too")

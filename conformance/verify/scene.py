@@ -119,7 +119,9 @@ class Scene:
             if writes.signed_zeros
             else self._matches(dataclasses.replace(writes, signed_zeros=True))[0]
         )
-        return int(np.count_nonzero(self.wrong & is_known & exactly))
+        # Among many writers of one slot, some value would fit by chance.
+        is_clear = np.bincount(self._inside(writes.offsets), minlength=len(matches)) <= 2
+        return int(np.count_nonzero(self.wrong & is_known & exactly & is_clear))
 
     def _inside(self, offsets: Array) -> Array:
         places = offsets.ravel() + self.places.origin

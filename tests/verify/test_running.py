@@ -43,7 +43,7 @@ def test_a_build_error_points_into_the_users_header(flat):
         (["input0", "output"], "takes 3 arguments, but 2 are listed"),
         (["input0", "output", "int: F"], 'write it as "float: VALUE"'),
         (["output", "input0", "float: 1"], "is const, but is given the output"),
-        (["int: 1", "output", "float: 1"], "it needs a tensor"),
+        (["int: 1", "output", "input0"], "it needs a tensor"),
     ],
 )
 def test_arguments_are_checked_against_the_signature(flat, args, message):
