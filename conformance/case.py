@@ -76,6 +76,9 @@ class Report:
     def passed(self) -> bool:
         return not self.findings and not self.error
 
+    def __bool__(self) -> bool:
+        return self.passed
+
     @property
     def symptom(self) -> str:
         """The broad kind of failure, which shrinking must keep; empty for a pass."""

@@ -4,7 +4,7 @@ import contextlib
 import queue
 import time
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,7 @@ from clref.layouts.integers import ceil_div, whole
 from clref.layouts.limits import core_count
 from clref.layouts.names import find_format
 from clref.layouts.ops import OPS
+from clref.layouts.ops.parameters import wholes
 from clref.opencl_backend.discovery import find_device
 from clref.opencl_backend.registry import find_kernel, kernels_of
 from clref.opencl_backend.worker import InlineWorker, Worker, WorkerLost
@@ -72,8 +73,8 @@ def check(
     dtypes = tuple(data_type(name).name for name in _names(dtypes))
     if examples is not None:
         whole(examples, "the number of examples", 0)
-    if not 1 <= shard[0] <= shard[1]:
-        raise InputError(f"shard {shard[0]}/{shard[1]} does not exist; shards count from 1/N to N/N")
+    if len(wholes(shard, "the shard", 1)) != 2 or shard[0] > shard[1]:
+        raise InputError(f"the shard {shard} does not exist; give a pair from (1, N) to (N, N)")
     found = find_device(device)
 
     batches = [
@@ -104,6 +105,7 @@ def check(
     notes = [f"this device lacks what exact results rely on: {', '.join(found.shortfalls)}"] * bool(
         found.shortfalls
     )
+    notes += _unreached(tallies.values(), {"format": formats, "dtype": dtypes})
     settings = {"seed": seed, "shard": "{}/{}".format(*shard)}
     return Summary(
         [*tallies.values(), *table], time.perf_counter() - started, str(found.description), notes, settings
@@ -260,7 +262,10 @@ def _explain(worker: InlineWorker, batch: Batch, symptom: str, recipe: Recipe, r
             if symptom == "hung"
             else "once, but not when it ran again (a race?)"
         )
-        cause, report = str(report or cause), worker.call(run_recipe, batch, recipe, False)
+        cause, report = (
+            cause if report is None else str(report),
+            worker.call(run_recipe, batch, recipe, False),
+        )
         assert report is not None
         report.error = f"{symptom}: {cause}"
     details = {
@@ -283,3 +288,12 @@ def _explain_if_empty(tally: Tally, is_filtered: bool, is_shard: bool) -> None:
         )
     else:
         tally.skips["the kernel declined every case that was drawn"] += 1
+
+
+def _unreached(tallies: Collection[Tally], asked: Mapping[str, Sequence[str]]) -> list[str]:
+    return [
+        f"no case had the {topic} {name}: these kernels do not take it, or too few cases were drawn"
+        for topic, names in asked.items()
+        for name in names
+        if not any(name in tally.coverage.get(topic, ()) for tally in tallies)
+    ]

@@ -80,6 +80,9 @@ class Summary:
         is_proven = total.passed and not total.skips and not self.inconclusive
         return "fail" if total.failed else "pass" if is_proven else "inconclusive"
 
+    def __bool__(self) -> bool:
+        return self.verdict == "pass"
+
     @property
     def exit_status(self) -> int:
         return {"pass": 0, "fail": 1, "inconclusive": 3}[self.verdict]

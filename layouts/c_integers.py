@@ -101,6 +101,15 @@ def operate(symbol: str, left: Typed, right: Typed, live: Any = True) -> Typed:
     return convert(result, common)
 
 
+def within_24_bits(factor: Typed, function: str, live: Any = True) -> Typed:
+    """A factor of mul24 or mad24, whose result is up to the device beyond that range."""
+    kind = CType(24, max(INT, factor.type).unsigned, "")
+    outside = (factor.number < kind.least) | (factor.number > kind.most)
+    return Typed(
+        _refuse(outside, live, f"gives {function} a factor beyond 24 bits", factor.number), factor.type
+    )
+
+
 def _refuse(wrong: Any, live: Any, problem: str, number: Any) -> Any:
     """`number`, made harmless where it is wrong in a branch that is not taken."""
     if not np.any(wrong):

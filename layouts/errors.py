@@ -12,6 +12,10 @@ class InputError(Error, ValueError):
     """A value breaks a rule. The command line exits with 2."""
 
 
+class FileError(InputError, OSError):
+    """A file cannot be read or written."""
+
+
 class DeviceError(Error):
     """No device can do the work. The command line exits with 3."""
 

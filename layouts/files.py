@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from clref.layouts.errors import FileError
+
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
@@ -23,8 +25,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
         os.replace(draft, target)
     except OSError as error:
-        if error.filename == str(draft):
-            error.filename = str(path)
-        raise
+        raise FileError(f"cannot write {path}: {error.strerror or error}") from None
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            draft.unlink()

@@ -23,6 +23,7 @@ from clref.layouts.c_integers import (
     convert,
     operate,
     select,
+    within_24_bits,
 )
 from clref.layouts.errors import InputError, quote, unknown
 
@@ -44,9 +45,10 @@ Functions = Mapping[str, Function | str]
 _CEIL_DIV = "(a + b - 1) / b"
 _LOWER_CASE = {
     **dict.fromkeys(("align", "round_up"), f"{_CEIL_DIV} * b"),
-    **{"ceil_div": _CEIL_DIV, "min": "a < b ? a : b", "max": "a > b ? a : b", "abs": "a < 0 ? -a : a"},
+    **{"ceil_div": _CEIL_DIV, "min": "a < b ? a : b", "max": "a > b ? a : b", "abs": "a < 0 ? 0u - a : a"},
     **{"clamp": "a < b ? b : a > c ? c : a", "mul24": "a * b", "mad24": "a * b + c"},
 }
+_OF_24_BITS = ("mul24", "mad24")
 FUNCTIONS: Functions = _LOWER_CASE | {name.upper(): body for name, body in _LOWER_CASE.items()}
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
@@ -245,6 +247,8 @@ class _Parser:
         arity = len(function.names) if isinstance(function, Formula) else function.arity
         if len(arguments) != arity:
             raise InputError(f"in {quote(self.text)}: {name} takes {arity} arguments, not {len(arguments)}")
+        if name.lower() in _OF_24_BITS:
+            arguments[:2] = [_Node("24 bits", name, (factor,)) for factor in arguments[:2]]
         return _Node("call", function, tuple(arguments))
 
 
@@ -260,6 +264,8 @@ def _evaluate(node: _Node, variables: Mapping[str, Typed], live: Any) -> Typed:
         common = max([INT, *(argument.type for argument in arguments)])
         return convert(detail.compute(*(argument.number for argument in arguments)), common)
     value = _evaluate(operands[0], variables, live)
+    if kind == "24 bits":
+        return within_24_bits(value, detail, live)
     if kind == "cast":
         return convert(value.number, detail)
     if kind == "prefix":

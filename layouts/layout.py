@@ -110,8 +110,9 @@ class Layout:
         """A copy with exactly this padding; the fill value stays unless given."""
         return self.replace(lower=lower, upper=upper, fill=self.fill if fill is None else fill)
 
-    def max_padding(self, other: "Layout") -> Self:
+    def max_padding(self, other: "Layout | str") -> Self:
         """A copy that has, on each side of each axis, the larger of the two layouts' paddings."""
+        other = as_layout(other)
         if other.axes != self.axes:
             raise InputError(f"{self} and {other} have different axes, so their paddings do not combine")
         lower, upper = map(max, self.lower, other.lower), map(max, self.upper, other.upper)

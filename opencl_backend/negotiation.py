@@ -36,13 +36,15 @@ def negotiate_weights(
     device: DeviceDescription,
     different_types: bool = False,
     may_reorder: bool = True,
-    true_image_size: bool = True,
+    as_cldnn: bool = False,
     may_be_padded: bool = True,
 ) -> Outcome:
     """Keep the weights, reorder them to the first of `formats` and the wanted type, or decline.
 
     Every listed image must fit by clDNN's figure, even if the present layout would do. That figure is not
     the size of the pixels that are written, so the image that is used must also fit by its true size.
+    clDNN's reorder also applies the Winograd transform, which here is an op of its own. `as_cldnn` gives
+    clDNN's answer on both points.
     """
     for format in map(find_format, formats or ()):
         if format.image and (obstacle := image_obstacle(_cldnn_image_size(weights, format), device)):
@@ -51,12 +53,13 @@ def negotiate_weights(
     if fits and (different_types or weights.dtype is wanted):
         outcome = Outcome("keep", weights)
     else:
-        outcome = reordered(
-            weights, wanted, formats[0] if formats else weights.format, may_reorder, "weights"
-        )
+        target = find_format(formats[0]) if formats else weights.format
+        is_transformed = as_cldnn and weights.shape[2:] == (3, 3) and dict(target.fixed).get("y") == 3
+        shape = (*weights.shape[:3], dict(target.fixed)["x"]) if is_transformed else weights.shape
+        outcome = reordered(weights.replace(shape=shape), wanted, target, may_reorder, "weights")
     image = outcome.layout.image
     if (
-        true_image_size
+        not as_cldnn
         and image
         and outcome.verdict != "decline"
         and (obstacle := image_obstacle(image, device))
@@ -98,8 +101,9 @@ def negotiate_padding(
     lower, upper = (dict(zip("yx", margin, strict=True)) for margin in (before, after))
     enough = all(source.padding(a)[0] >= lower[a] and source.padding(a)[1] >= upper[a] for a in "yx")
     is_read = any(before) or (any(after) and not as_cldnn)
-    # The text tells +0 from -0, which can change the sign of a sum.
-    if enough and (repr(source.fill) in ("0", "0.0") or not is_read):
+    # A margin of -0 can change the sign of a sum.
+    is_zero = source.fill == 0 and (as_cldnn or repr(source.fill) != "-0.0")
+    if enough and (is_zero or not is_read):
         return Outcome("keep", source)
     padded = source.with_padding(lower, upper, fill=0)
     if may_reorder:

@@ -12,6 +12,7 @@ from clref.conformance.dumps.reading import Buffer, Dump
 from clref.conformance.dumps.text import printed
 from clref.layouts.debugging.explanation import REGION_NAMES, columns, write_coordinate
 from clref.layouts.dtypes import BIN, Array
+from clref.layouts.errors import InputError
 from clref.layouts.format import MAX_RANK
 from clref.layouts.layout import Region
 from clref.layouts.notation import write_shape
@@ -27,7 +28,7 @@ class Mismatch(NamedTuple):
     first: str
     second: str
     ulp: int | None
-    """None if only one of the two is NaN."""
+    """None if only one of the two is NaN or infinite."""
 
 
 @dataclass
@@ -53,6 +54,9 @@ class Difference:
         counts = self.differing.values() if self.strict else [self.differing.get(Region.DATA)]
         return self.problem is None and not any(counts)
 
+    def __bool__(self) -> bool:
+        return self.passed
+
     @property
     def summary(self) -> str:
         if self.problem:
@@ -66,7 +70,7 @@ class Difference:
         if self.max_ulp:
             parts.append(f"by up to {self.max_ulp} ULP of {self.ulp_type} ({self.max_error:.6g})")
         if self.one_nan:
-            parts.append(f"{self.one_nan} NaN on one side only")
+            parts.append(f"{self.one_nan} NaN or infinite on one side only")
         others = (
             f"{n} {REGION_NAMES[r]} slots differ"
             for r, n in self.differing.items()
@@ -93,6 +97,8 @@ def compare_dumps(first: Dump, second: Dump, ulp: int = 0, strict: bool = False)
 
     With `strict`, a difference in padding or spare lanes counts too.
     """
+    for dump in (dump for dump in (first, second) if not isinstance(dump, Dump)):
+        raise InputError(f"a {type(dump).__name__} is not a dump; give what read_dump returns")
     result = Difference(strict=strict)
     for name, dump in (("A", first), ("B", second)):
         result.notes += [f"{name}: {note}" for note in dump.notes if note.startswith("warning")]
@@ -134,9 +140,13 @@ def _paired(first: Dump, second: Dump, result: Difference) -> tuple[Array, Array
             f"a batch limit was in force, so only {batches} of {max(len(a), len(b))} batches count"
         )
         a, b = a[:batches], b[:batches]
-    if a.squeeze().shape != b.squeeze().shape:
+    if (a.ndim == b.ndim and a.shape != b.shape) or a.squeeze().shape != b.squeeze().shape:
         result.problem = f"the shapes differ: {write_shape(a.shape)} and {write_shape(b.shape)}"
         return a, b
+    if not all(map(int.__eq__, a.shape, b.shape)):
+        result.notes.append(
+            f"{write_shape(a.shape)} and {write_shape(b.shape)} were paired by leaving out extents of 1"
+        )
     shape = a.shape if first.axes or not second.axes else b.shape
     return a.reshape(shape), b.reshape(shape)
 
@@ -157,11 +167,12 @@ class _Measure:
             self.notes.append(f"the {floats[1]} values were rounded to {self.dtype} first")
         if has_text:
             self.notes.append(
-                "text has six decimals, so agreement is not bit equality; that needs binary dumps"
+                "text passes through f32 and has six decimals, so agreement is not bit equality; "
+                "that needs binary dumps"
             )
 
     def distances(self, first: Array, second: Array) -> tuple[Array, Array]:
-        """The steps between two runs of values, and where exactly one is NaN."""
+        """The steps between two runs of values, and where a NaN or an infinity is on one side only."""
         with np.errstate(over="ignore", invalid="ignore"):
             a, b = (_ordinal(values.astype(self.dtype, copy=False)) for values in (first, second))
         steps = np.maximum(a, b).view(np.uint64) - np.minimum(a, b).view(np.uint64)
@@ -170,7 +181,12 @@ class _Measure:
         if self.has_text:
             apart = np.flatnonzero(steps)
             steps[apart[printed(first[apart]) == printed(second[apart])]] = 0
-        return steps, first_nan != second_nan
+        # Rounding can turn a number into an infinity, and a u64 can wrap onto a negative i64.
+        apart_in_kind = (first_nan != second_nan) | (np.isinf(first) != np.isinf(second))
+        if self.dtype.kind == "i":
+            steps[(first < 0) != (second < 0)] = np.maximum(steps[(first < 0) != (second < 0)], 1)
+        steps[apart_in_kind] = 0
+        return steps, apart_in_kind
 
 
 def _ordinal(values: Array) -> Array:

@@ -66,6 +66,9 @@ class Identification:
         """The layouts under which every element is equal."""
         return [each.layout for each in self.candidates if each.layout and each.equal == 1]
 
+    def __bool__(self) -> bool:
+        return self.verdict == "pass"
+
     @property
     def verdict(self) -> str:
         if not self.is_telling:
@@ -128,7 +131,10 @@ def identify_files(path: PathLike, truth_path: PathLike, *, max_padding: int = 3
 
 
 def _search(content: Array, truth: Any, is_text: bool, max_padding: int) -> Identification:
-    truth = np.ascontiguousarray(truth)
+    try:
+        truth = np.ascontiguousarray(truth)
+    except ValueError:
+        raise InputError("the truth is ragged; give a rectangular array") from None
     if truth.dtype.kind not in "biuf" or truth.size == 0 or truth.ndim > MAX_RANK:
         raise InputError(f"the truth must hold real numbers in at most {MAX_RANK} axes, and not be empty")
     if whole(max_padding, "the most padding", 0) > MAX_SPATIAL:

@@ -13,7 +13,7 @@ import numpy as np
 from clref.conformance.dumps.text import Text, read_text
 from clref.layouts.dtypes import Array
 from clref.layouts.encodings import decode
-from clref.layouts.errors import InputError, quote
+from clref.layouts.errors import FileError, InputError, quote
 from clref.layouts.limits import require_memory
 from clref.layouts.names import find_format
 from clref.layouts.spellings.fields import Fields
@@ -46,6 +46,8 @@ def about(path: PathLike) -> Iterator[None]:
     except InputError as error:
         error.args = (f"{os.fspath(path)}: {error}",)
         raise
+    except OSError as error:
+        raise FileError(f"{os.fspath(path)}: {error.strerror or error}") from None
 
 
 def read_source(path: PathLike) -> Text | Binary | Array:

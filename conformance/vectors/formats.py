@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from clref.conformance.vectors.judging import Engines, expect, expect_array, sha256
+from clref.conformance.vectors.judging import Engines, NotModelled, expect, expect_array, sha256
 from clref.layouts.dtypes import BIN, Array
-from clref.layouts.errors import InputError
 from clref.layouts.host import HostLayout
 from clref.layouts.layout import Layout
 from clref.reference.packing import to_bytes
@@ -22,9 +21,7 @@ def run_format(vector: dict[str, Any], engines: Engines) -> None:
 def run_later_format(vector: dict[str, Any], engines: Engines) -> None:
     """A vector from a release after 2019 R3, whose host answers are recorded but not modelled."""
     if "device" not in vector:
-        raise InputError(
-            "it has only host answers of a release after 2019 R3, which are not modelled; remove it"
-        )
+        raise NotModelled("it has only host answers, and those of releases after 2019 R3 are not modelled")
     run_device_part({key: value for key, value in vector.items() if key != "host"}, engines)
 
 

@@ -9,13 +9,17 @@ import numpy as np
 
 from clref.layouts.dtypes import Array
 from clref.layouts.engine import Engine
-from clref.layouts.errors import quote
+from clref.layouts.errors import Error, quote
 from clref.opencl_backend.engine import OpenCL
 from clref.reference.engine import Reference
 
 
 class Mismatch(Exception):
     """clref's answer differs from the known one."""
+
+
+class NotModelled(Error):
+    """The vector holds nothing that clref has an answer to."""
 
 
 class Engines:

@@ -15,7 +15,7 @@ class Kind(NamedTuple):
     """Raises `Mismatch` if an answer differs."""
 
 
-_LATER_FORMAT = Kind("later_format", ("format", "shape", "host"), formats.run_later_format)
+LATER_FORMAT = Kind("later_format", ("format", "shape", "host"), formats.run_later_format)
 _NAMES_IN_2019 = {NAMES_OF_2019.get(format.name, format.name) for format in CLDNN_FORMATS}
 
 KINDS = (
@@ -32,26 +32,9 @@ KINDS = (
 )
 
 
-def kinds_of(vectors: list[dict[str, Any]]) -> list[Kind | None]:
-    """The kind of each vector of one file."""
-    later = _later_names({str(vector["format"]) for vector in vectors if _has_keys(vector, _LATER_FORMAT)})
-    return [
-        _LATER_FORMAT
-        if _has_keys(vector, _LATER_FORMAT) and str(vector["format"]) in later
-        else next((kind for kind in KINDS if _has_keys(vector, kind)), None)
-        for vector in vectors
-    ]
-
-
-def _has_keys(vector: dict[str, Any], kind: Kind) -> bool:
-    return vector.keys() >= set(kind.keys)
-
-
-def _later_names(names: set[str]) -> set[str]:
-    """Those of a file's format names whose host answers come from a release after 2019 R3.
-
-    A name that 2019 R3 lacks gives such a release away. It speaks for the names that both have, such as
-    bfyx, unless the file also has a name that only 2019 R3 used.
-    """
-    later = names - _NAMES_IN_2019
-    return names if later and names.isdisjoint(NAMES_OF_2019.values()) else later
+def kind_of(vector: Any) -> Kind | None:
+    keys = vector.keys() if isinstance(vector, dict) else set()
+    # A name that 2019 R3 lacks gives away a later release, and with it other host answers.
+    if keys >= set(LATER_FORMAT.keys) and str(vector["format"]) not in _NAMES_IN_2019:
+        return LATER_FORMAT
+    return next((kind for kind in KINDS if keys >= set(kind.keys)), None)

@@ -9,8 +9,8 @@ from typing import Any
 from clref.conformance.archive import Archive, reading
 from clref.conformance.summary import Failure, Summary, Tally
 from clref.conformance.vectors.formats import run_device_part
-from clref.conformance.vectors.judging import Engines, Mismatch
-from clref.conformance.vectors.kinds import KINDS, Kind, kinds_of
+from clref.conformance.vectors.judging import Engines, Mismatch, NotModelled
+from clref.conformance.vectors.kinds import KINDS, LATER_FORMAT, Kind, kind_of
 from clref.layouts.errors import DeviceError, Error, InputError, quote
 from clref.layouts.names import find_format
 from clref.opencl_backend.selector import NoKernelError
@@ -18,6 +18,7 @@ from clref.opencl_backend.selector import NoKernelError
 BUNDLED = Path(__file__).parent
 MAX_FILE_BYTES = 256 * 2**20
 _FAILURES_SHOWN = 10
+_SKIPS = (DeviceError, NoKernelError, NotModelled)
 _MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError)
 
 
@@ -30,7 +31,11 @@ def run_vectors(
         _ = engines.opencl  # A wrong name is bad input, even for vectors that need no device.
     files = [(Path(path), _read(Path(path))) for path in paths or sorted(BUNDLED.glob("*.json"))]
     tallies = [_run_file(path, vectors, engines, Path(save_to)) for path, vectors in files]
-    return Summary(tallies, time.perf_counter() - started, engines.device_name)
+    later = sum(kind is LATER_FORMAT for _, vectors in files for _, kind in vectors)
+    notes = [f"the host answers of {later} vectors are from after 2019 R3, and were not checked"] * bool(
+        later
+    )
+    return Summary(tallies, time.perf_counter() - started, engines.device_name, notes)
 
 
 def check_format_table(formats: Sequence[str], save_to: Path) -> list[Tally]:
@@ -49,7 +54,7 @@ def replay_vector(saved: Archive, path: Path, device: str | int | None) -> tuple
     engines = Engines(device)
     with reading(path):
         vector = saved.description["vector"]
-        (kind,) = kinds_of([vector])
+        kind = kind_of(vector)
         if kind is None:
             raise ValueError("its vector is of no known kind")
     problem = _run_one(vector, kind, engines, str(path))
@@ -68,7 +73,7 @@ def _read(path: Path) -> list[tuple[dict[str, Any], Kind]]:
         raise InputError(f"{path} is not a JSON file of vectors: {error}") from None
     lists = content.values() if isinstance(content, dict) else [content]
     vectors = [vector for each in lists if isinstance(each, list) for vector in each]
-    kinds = kinds_of([vector if isinstance(vector, dict) else {} for vector in vectors])
+    kinds = [kind_of(vector) for vector in vectors]
     if None in kinds or not vectors:
         known = ", ".join(dict.fromkeys(kind.name for kind in KINDS))
         problem = f"entry {kinds.index(None)} is of no known kind" if vectors else "it holds no vectors"
@@ -83,7 +88,7 @@ def _run_file(
     for index, (vector, kind) in enumerate(vectors):
         try:
             problem = _run_one(vector, kind, engines, f"{path}, entry {index}")
-        except (DeviceError, NoKernelError) as error:
+        except _SKIPS as error:
             tally.skips[" ".join(str(error).split())] += 1
             continue
         tally.count("kind", kind.name)
@@ -105,7 +110,7 @@ def _run_one(vector: dict[str, Any], kind: Kind, engines: Engines, where: str) -
         kind.run(vector, engines)
     except Mismatch as mismatch:
         return str(mismatch)
-    except (DeviceError, NoKernelError):
+    except _SKIPS:
         raise
     except InputError as error:
         raise InputError(f"{where}: {error}") from None

@@ -82,7 +82,7 @@ def run_weights(vector: dict[str, Any], engines: Engines) -> None:
         DeviceDescription(features=features, max_image_size=(vector["max_image_side"],) * 2),
         different_types=vector["kernel_allows_different_types"],
         may_reorder=vector["allow_static_reordering"],
-        true_image_size=False,
+        as_cldnn=True,
     )
     expect("outcome", verdict.replace("decline", "reject"), vector["outcome"])
     expect(

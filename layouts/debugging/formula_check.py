@@ -61,6 +61,9 @@ class FormulaReport:
     def passed(self) -> bool:
         return self.given is None and self.smallest is None
 
+    def __bool__(self) -> bool:
+        return self.passed
+
     def to_dict(self) -> dict[str, Any]:
         return {
             **{"verdict": "pass" if self.passed else "fail", "layout": str(self.layout)},

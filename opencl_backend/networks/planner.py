@@ -8,7 +8,7 @@ tensors without another copy.
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, TypeAlias
 
-from clref.layouts.errors import InputError
+from clref.layouts.errors import InputError, quote
 from clref.layouts.layout import Layout
 from clref.layouts.network import Constant, Layer, Network
 from clref.layouts.ops.reorder import Reorder
@@ -37,12 +37,14 @@ def plan_network(
     `kernels` forces a kernel by layer name, and `deny` names kernels to avoid. The layers in `stand_ins` get
     no kernel, and their tensors keep the stated layouts.
     """
-    denied = (deny,) if isinstance(deny, str) else tuple(deny)
+    denied = (deny,) if isinstance(deny, str) else tuple(deny or ())
     planner = Planner(network, device or DeviceDescription(), kernel_names(kernels), denied, stand_ins)
     return Schedule(planner, planner.place()).plan()
 
 
 def kernel_names(kernels: ForcedKernels | None) -> dict[str, str]:
+    if not isinstance(kernels or {}, Mapping):
+        raise InputError(f"kernels={quote(kernels)} names no layer; give a dict from layer to kernel")
     return {layer: str(getattr(kernel, "name", kernel)) for layer, kernel in (kernels or {}).items()}
 
 

@@ -116,3 +116,28 @@ def test_users_text_stays_text_in_xml(tmp_path):
     Summary([tally], 0).write_junit(tmp_path / "out.xml", "suite")
     case = ElementTree.parse(tmp_path / "out.xml").find("testsuite/testcase")
     assert (case.get("name"), case.find("failure").text) == ("<b>\\x1b", "]]> & \\x00")
+
+
+def test_a_summary_is_true_only_if_it_passed_and_names_what_it_never_reached():
+    assert not Summary([], 0)
+    assert not Summary([Tally("op", "kernel", passed=1, failed=1)], 0)
+    summary = clref.check(kernels=["lrn_general"], dtypes=["f32", "i8"], examples=2)
+    assert summary
+    assert [note.partition(":")[0] for note in summary.notes] == ["no case had the dtype i8"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: clref.check(shard="1/2"),
+        lambda: clref.read_dump("absent.txt"),
+        lambda: clref.compare_dumps("a.txt", "b.txt"),
+        lambda: clref.identify(b"1234", [[1], [1, 2]]),
+        lambda: clref.host.HostLayout("f32", "bfyx", [1, 2, 3, 4]),
+        lambda: clref.BufferMap("f32:bfyx:1x1x1x1").save("absent/map.svg"),
+        lambda: clref.networks.plan_network(clref.networks.Network(), kernels="lrn_general"),
+    ],
+)
+def test_slips_in_python_are_errors_of_ours(call):
+    with pytest.raises(clref.Error):
+        call()

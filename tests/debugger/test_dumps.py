@@ -237,3 +237,19 @@ def test_folders_name_the_first_layer_that_ran_and_differs(cli):
     cli("diff", "good", "copy")
     next(Path("copy").iterdir()).unlink()
     assert "only in good" in cli("diff", "good", "copy", status=3)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (np.ones((1, 6, 1, 1)), np.ones((6, 1, 1, 1))),
+        (np.float32([1e6]), np.float16([np.inf])),
+        (np.float16([65504]), np.float16([np.inf])),
+    ],
+)
+def test_no_tolerance_hides_exchanged_axes_or_an_overflow(first, second):
+    assert not compare_dumps(Dump(first, ""), Dump(second, ""), ulp=1)
+
+
+def test_unsigned_numbers_do_not_wrap_onto_signed_ones():
+    assert not compare_dumps(Dump(np.uint64([2**63 + 5]), ""), Dump(np.int64([5 - 2**63]), ""))

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import clref
+from clref import Error
 from clref.layouts.formula import MAX_LENGTH, MAX_NESTING, Formula, Function
 
 seeded = settings(max_examples=150)
@@ -102,3 +103,10 @@ def test_any_text_gives_a_number_or_an_error(text):
         assert str(error)
     else:
         assert type(value) is int
+
+
+def test_abs_is_unsigned_and_mul24_has_a_range():
+    assert Formula.parse("abs(-3) - 9 > 0").evaluate({}) == 1
+    assert Formula.parse("mad24(8388607, 2, 1)").evaluate({}) == 2**24 - 1
+    with pytest.raises(Error, match="mul24 a factor beyond 24 bits"):
+        Formula.parse("mul24(1, 8388608)").evaluate({})

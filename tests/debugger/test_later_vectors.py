@@ -27,7 +27,9 @@ def test_tags_of_every_rank_run_on_both_engines(cli):
 
 
 def test_later_files_are_told_by_their_content(cli):
-    assert run(cli, [*LATER[::40], with_wrong_host("bfyx")], 0) == (6, 0, 0)
+    assert run(cli, [*LATER[::40], with_wrong_host("bfyx")], 1) == (5, 1, 0)
+    host_only = {key: value for key, value in LATER[0].items() if key != "device"}
+    assert run(cli, [LATER[0], host_only], 3) == (1, 0, 1)
     assert run(cli, [with_wrong_host("bfyx")], 1) == (0, 1, 0)
     assert run(cli, [LATER[0], with_wrong_host("bfyx"), with_wrong_host("bfyx_f16")], 1) == (1, 2, 0)
 

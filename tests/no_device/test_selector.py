@@ -121,7 +121,7 @@ def test_an_image_must_also_fit_by_its_true_size():
     # clDNN's figure is 40 x 4, but the pixels are 1 x 40.
     weights, device = Layout.parse("f32:oiyx:40x4x1x1"), DeviceDescription(max_image_size=(64, 16))
     formats = ["image_2d_weights_c4_fyx_b"]
-    assert negotiate_weights(weights, F32, formats, device, true_image_size=False).verdict == "reorder"
+    assert negotiate_weights(weights, F32, formats, device, as_cldnn=True).verdict == "reorder"
     assert "1x40 pixels" in negotiate_weights(weights, F32, formats, device).reason
 
 
@@ -157,3 +157,12 @@ def test_the_command(run_cli):
     assert candidates["convolution_bfyx_padded"]["reorders"]["input"] == "f32:bfyx:1x64x56x56:y=1,x=1"
     assert "b_fs_yx_fsv16" in candidates["convolution_fsv16"]["declined"]
     assert run_cli(*arguments, "--force", "convolution_fsv16").exit_code == 2
+
+
+def test_only_clDNN_transforms_weights_while_it_reorders_them():
+    arguments = (Layout.parse("f32:oiyx:16x3x3x3"), F32, ["image_2d_weights_winograd_6x3_s1_xfbyb"])
+    assert negotiate_weights(*arguments, GPU).verdict == "decline"
+    # clDNN's figure for this image is 48 x 24.
+    for side, verdict in ((48, "reorder"), (47, "decline")):
+        device = DeviceDescription(max_image_size=(side, 24))
+        assert negotiate_weights(*arguments, device, as_cldnn=True).verdict == verdict
