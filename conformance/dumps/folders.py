@@ -58,14 +58,15 @@ class FolderDifference:
                 "order": self.order,
             },
             "pairs": [
-                pair._asdict() | {"difference": pair.difference and pair.difference.to_dict()}
+                pair._asdict()
+                | {"difference": None if pair.difference is None else pair.difference.to_dict()}
                 for pair in self.pairs
             ],
         }
 
     def __str__(self) -> str:
         lines = [f"{pair.status:<12}  {pair.name}: {pair.summary.splitlines()[0]}" for pair in self.pairs]
-        notes = (note for pair in self.pairs if pair.difference for note in pair.difference.notes)
+        notes = (note for pair in self.pairs if pair.difference is not None for note in pair.difference.notes)
         lines += [f"note: {note}" for note in dict.fromkeys(notes)]
         counts = (f"{status} {self.count(status)}" for status in ("same", "differs", "not compared"))
         lines += ["", f"{self.verdict}: {', '.join(counts)}"]
@@ -73,7 +74,7 @@ class FolderDifference:
             lines += [f"first difference: {first.name} ({self.order})"]
             lines += [
                 line
-                for line in str(first.difference or first.summary).splitlines()
+                for line in str(first.summary if first.difference is None else first.difference).splitlines()
                 if not line.startswith("note")
             ]
         return "\n".join(lines)

@@ -212,7 +212,7 @@ def test_diff_allows_for_six_decimals_and_no_more(cli):
     ("first", "second", "ulp", "differing"),
     [
         (np.float32([0.0, np.nan]), np.float32([-0.0, -np.nan]), 1, 1),
-        (np.float16([np.nan, 65504]), np.float16([1, np.inf]), 1, 2),
+        (np.float16([np.nan, 65504]), np.float16([1, np.inf]), 0, 2),
         (np.int64([-(2**63), 2**62]), np.int64([2**63 - 1, 2**62 + 1]), 2**64 - 1, 2),
         (np.uint8([255]), np.int8([-1]), 256, 1),
         (np.float64([0.1]), np.float16([0.1]), 0, 0),
