@@ -150,7 +150,7 @@ def _explain(bench: Bench, space: Space, settings: _Settings, summary: Summary) 
     budget = settings.shrink // (3 if is_slow and len(bench.outcomes) > settings.jobs else 1)
     bench.allow_more_crashes()
     smallest_failure(bench, space, budget * 5 // 8)
-    condition = None if bench.stopped else separating_condition(bench, space, budget // 4)
+    condition = None if bench.stopped else separating_condition(bench, space, settings.shrink // 4)
     # The search for a condition may have come upon a smaller failure.
     shown, dependence = smallest_failure(bench, space, budget // 8), Dependence()
     outcomes, has_passed = list(bench.outcomes.values()), False
