@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from clref.conformance.dumps.identification import identify as identify
     from clref.conformance.dumps.reading import read_dump as read_dump
     from clref.conformance.replay import replay as replay
+    from clref.conformance.verify.assertion import assert_buffers_equal as assert_buffers_equal
+    from clref.conformance.verify.runner import verify as verify
     from clref.layouts.arithmetic import Arithmetic as Arithmetic
     from clref.layouts.debugging.buffer_map import BufferMap as BufferMap
     from clref.layouts.debugging.explanation import explain as explain
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from clref.opencl_backend.kernel import Kernel as Kernel
     from clref.opencl_backend.kernel import SupportKey as SupportKey
     from clref.opencl_backend.registry import register as register
+    from clref.pytest_plugin import spec_test as spec_test
     from clref.reference.engine import Reference as Reference
     from clref.reference.packing import pack as pack
     from clref.reference.packing import unpack as unpack
@@ -43,6 +46,7 @@ _HOMES = {
     "OpenCL": "opencl_backend.engine",
     "Reference": "reference.engine",
     "SupportKey": "opencl_backend.kernel",
+    "assert_buffers_equal": "conformance.verify.assertion",
     "check": "conformance.check",
     "check_formula": "layouts.debugging.formula_check",
     "compare_dumps": "conformance.dumps.difference",
@@ -54,8 +58,10 @@ _HOMES = {
     "replay": "conformance.replay",
     "run_case": "conformance.case",
     "same_bytes": "layouts.spellings.translation",
+    "spec_test": "pytest_plugin",
     "translate": "layouts.spellings.translation",
     "unpack": "reference.packing",
+    "verify": "conformance.verify.runner",
 }
 _MODULES = ("host", "networks", "strategies")
 __all__ = list(_HOMES)
