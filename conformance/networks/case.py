@@ -107,7 +107,7 @@ class NetworkReport:
 
     @property
     def findings(self) -> list[Finding]:
-        return self.detail.findings if self.detail else []
+        return [] if self.detail is None else self.detail.findings
 
     @property
     def symptom(self) -> str:
@@ -131,9 +131,9 @@ class NetworkReport:
 
     def archive(self) -> Archive:
         """The failing kernel alone where that shows the fault, and otherwise the whole network."""
-        if self.alone:
+        if self.alone is not None:
             return self.alone.archive()
-        whole, step = self.case.archive(), self.detail.archive() if self.detail else Archive({}, {})
+        whole, step = self.case.archive(), Archive({}, {}) if self.detail is None else self.detail.archive()
         facts = {"layer": self.layer, "plan": str(self.plan), "device": self.device, "error": self.error}
         return Archive({**step.description, **whole.description, **facts}, {**step.arrays, **whole.arrays})
 
@@ -143,8 +143,11 @@ class NetworkReport:
             agreement = f"{self.verdict}: {len(self.agreed)} of {count} layers agree on {self.device}"
             return "\n".join([agreement, *self.doubts])
         lines = [f"the first layer that differs is {self.layer}, in the step {self.step}"] * bool(self.step)
-        lines += [str(self.detail or f"device: {self.device}\n{self.error}"), *self.notes]
-        lines += [] if self.alone else [str(self.plan)]
+        lines += [
+            f"device: {self.device}\n{self.error}" if self.detail is None else str(self.detail),
+            *self.notes,
+        ]
+        lines += [str(self.plan)] if self.alone is None else []
         if self.saved:
             lines.append("replay: " + shlex.join(["clref", "replay", str(self.saved), *self.replay_options]))
         return "\n".join(lines)

@@ -115,7 +115,7 @@ class _Walk:
 
     def explained(self, report: NetworkReport) -> NetworkReport:
         """Tell a fault of the kernel from one of the plan, by running the kernel on its own."""
-        assert report.step and report.detail
+        assert report.step and report.detail is not None
         if not isinstance(report.detail, Report):
             report.alone = report.detail
         elif choice := report.step.choice:

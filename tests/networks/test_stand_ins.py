@@ -111,7 +111,11 @@ def test_weights_come_in_the_format_of_the_spec(tmp_path):
         ("f32:b_fs_yx_fsv16:1x17x2x3:x=1", {}, "takes no padding on x"),
         ("f32:b_fs_yx_fsv16:1x17x2x3:x=1", {"input0": {**BLOCKED, "pad": "x", "fill": 1}}, "fill value 1"),
         ("f32:b_fs_yx_fsv16:1x17x2x3", {"assume": "F % 16 == 0"}, "does not hold"),
-        ("f32:b_fs_yx_fsv16:1x17x2x3", {"input1": {}}, "its inputs are input0, input1"),
+        (
+            "f32:b_fs_yx_fsv16:1x17x2x3",
+            {"input1": {}, "args": ["input0", "input1", "output"]},
+            "its inputs are input0, input1",
+        ),
     ],
 )
 def test_a_spec_that_rules_the_layer_out_is_refused(spec, layout, keys, message):
