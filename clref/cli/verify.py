@@ -1,7 +1,11 @@
 """clref verify"""
 
 import contextlib
+import ctypes
+import inspect
+import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +15,7 @@ from clref.cli import summaries
 from clref.cli.output import device_option, json_option
 from clref.conformance.verify.planning import EXAMPLES
 from clref.conformance.verify.runner import SHRINK, verify
+from clref.conformance.verify.spec import KEYS
 from clref.layouts.errors import quote
 
 
@@ -23,6 +28,30 @@ def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 def _ranges(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, list[int]]:
     pairs = _pairs(ctx, param, given)
     return {name: [click.INT(end, param, ctx) for end in text.split("..")] for name, text in pairs.items()}
+
+
+def _shapes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = _pairs(ctx, param, given)
+    for name in pairs.keys() & {*KEYS, *inspect.signature(verify).parameters, "dtype", "layer"}:
+        raise click.BadParameter(f"{quote(name)} is no tensor; name one such as input1 or output")
+    return pairs
+
+
+@contextlib.contextmanager
+def _prints_to_stderr() -> Iterator[None]:
+    """Whatever the user's function prints must not land in the report, even from C or a child process."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        if os.name == "posix":
+            ctypes.CDLL(None).fflush(None)
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 @click.command()
@@ -42,7 +71,7 @@ def _ranges(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) 
     "--shape",
     "shapes",
     multiple=True,
-    callback=_pairs,
+    callback=_shapes,
     metavar="TENSOR=FORMULAS",
     help="Like input1=1,F,1,1.",
 )
@@ -83,7 +112,6 @@ def command(spec: str, as_json: bool, junit: Path | None, shapes: dict[str, str]
     """
     given = {name: value for name, value in options.items() if value is not None and value != {}}
     given |= {role: {"shape": shape} for role, shape in shapes.items()}
-    # Whatever the user's function prints must not land in the report.
-    with summaries.progress_bar("verifying") as progress, contextlib.redirect_stdout(sys.stderr):
+    with summaries.progress_bar("verifying") as progress, _prints_to_stderr():
         summary = verify(spec, progress=progress, **given)
     summaries.finish(summary, as_json, None, junit)

@@ -166,6 +166,11 @@ def other_operand(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         shift = (scene.layouts[role].offset() - lender.offset()) * own_start
         return replay_at((role,), lambda layout, at: lender.offset_unchecked(at) + shift, scene)
 
+    def unbroadcast(role: str, other: str, axis: str, scene: Scene) -> Writes:
+        own = scene.layouts[role]
+        shape = [scene.layouts[other].extent(axis) if each == axis else own.extent(each) for each in own.axes]
+        return scene.in_place(scene.compute({role: scene.read(role, own.offset_unchecked(grid(shape)))}))
+
     for other, role in itertools.permutations(scenes[0].layouts, 2):
         start = subject([role])
         yield Mistake(
@@ -179,6 +184,11 @@ def other_operand(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         )
         yield Mistake(f"{start} with the layout of {other}", partial(only_pitches, role, other, False))
         yield Mistake(f"{start} with the pitches of {other}", partial(only_pitches, role, other, True))
+    for other, role in itertools.permutations(scenes[0].inputs, 2):
+        for axis in scenes[0].layouts[role].axes:
+            if all(scene.layouts[role].extent(axis) == 1 for scene in scenes):
+                text = f"{subject([role])} with the {axis} of {other}, without broadcasting along {axis}"
+                yield Mistake(text, partial(unbroadcast, role, other, axis))
 
 
 def _swapped(axes: str, pair: str) -> str:

@@ -13,7 +13,7 @@ from clref.conformance.verify.spec import Spec, formulas
 from clref.layouts.errors import InputError, unknown
 from clref.layouts.formula import Formula
 from clref.layouts.layout import Layout
-from clref.layouts.problem import Op, Problem
+from clref.layouts.problem import Op, Problem, ordered_inputs
 from clref.opencl_backend import jit
 from clref.opencl_backend.user_launch import SCALARS
 from clref.opencl_backend.user_program import Launch
@@ -64,7 +64,7 @@ def make_case(spec: Spec, choices: Choices) -> Case:
     try:
         op, params = _op(spec, choices), _params(spec, choices)
         layouts = {role: _layout(spec, role, choices) for role in spec.inputs}
-        inputs = op_inputs(op, layouts) if op else {}
+        inputs = ordered_inputs(op, op_inputs(op, layouts)) if op else {}
         shape = op.output_shape(inputs) if op and not spec.tensors["output"].shape else None
         layouts["output"] = _layout(spec, "output", choices, shape)
         problem = Problem(op, inputs, layouts["output"]) if op else None

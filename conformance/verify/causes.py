@@ -70,7 +70,7 @@ ROUNDING, RACE, INDEX_WRAPS = (
     "race or device assumption",
     "index wraps at 32 bits",
 )
-SURPLUS = "surplus work-items write"
+SURPLUS, NOT_INITIALISED = "surplus work-items write", "output not initialised"
 
 REPLAYED = (
     Replayed(PARTIAL_BLOCK, coverage.tail_skipped),
@@ -89,7 +89,9 @@ REPLAYED = (
     Replayed("off by one", padding.constant_shift),
     Replayed(ELEMENT_TYPE, addressing.wrong_unit),
     Replayed(PACKING, addressing.bit_order),
-    Replayed("output not initialised", coverage.adds_to_output),
+    Replayed(NOT_INITIALISED, coverage.adds_to_output),
+    Replayed("negative results lost", numerics.negatives_lost, unless=LANES_LEAK),
+    Replayed("wrong comparison", numerics.equality),
     Replayed("f16 overflow", numerics.half_overflow, True),
     Replayed("f16 accumulator", numerics.half_rounding, True),
     Replayed(ROUNDING, numerics.conversion, True),
@@ -141,6 +143,12 @@ def _read_outside(seen: Evidence) -> str | None:
     return None if seen.kinds else seen.objection("invalid read")
 
 
+def _needs_cleared_output(seen: Evidence) -> str | None:
+    if seen.dependence.is_right_from_zeros and seen.kinds <= {"wrong", "never written"}:
+        return "the kernel reads its output: the smallest case is right if that starts as zeros"
+    return None
+
+
 def _zero_signs(seen: Evidence) -> str | None:
     findings = [finding for each in seen.failures for run in each.runs for finding in run.findings]
     are_zeros = all(not ((each.expected | each.actual) << 1).any() for each in findings)
@@ -171,6 +179,7 @@ MEASURED: tuple[tuple[str, Callable[[Evidence], str | None]], ...] = (
     (OUT_OF_BOUNDS, _read_outside),
     (ROUNDING, _zero_signs),
     (RACE, _race),
+    (NOT_INITIALISED, _needs_cleared_output),
 )
 
 
@@ -191,6 +200,9 @@ def replayed_causes(truth: Truth, shown: Outcome, outcomes: Sequence[Outcome]) -
     scenes = [Scene(truth, each.case, run) for each in outcomes for run in each.runs if run.actual]
     if not scenes or scenes[0].case is not outcomes[0].case:
         return []
+    # Every block that is larger than the tensors would fit this too.
+    if len(outcomes) == len({scene.case.key for scene in scenes}) and (text := _nothing_written(scenes)):
+        return [Cause("output never written", text, "runs of the kernel itself show it")]
     if any(finding.tensor != "output" for scene in scenes for finding in scene.run.findings):
         return []
     # Those with most to account for come first, so that nearly every mistake is dropped at once.
@@ -219,6 +231,15 @@ def replayed_causes(truth: Truth, shown: Outcome, outcomes: Sequence[Outcome]) -
     return found
 
 
+def _nothing_written(scenes: Sequence[Scene]) -> str | None:
+    if not all(np.array_equal(each.run.before["output"], each.run.actual["output"]) for each in scenes):
+        return None
+    is_opencl, text = bool(scenes[0].case.launch.global_size), "no run changed the output's buffer"
+    if changed := sorted({each.tensor for scene in scenes for each in scene.run.findings} - {"output"}):
+        return f"{text}, but the kernel writes into {listing(changed)}" + "; is args in order?" * is_opencl
+    return text if is_opencl else f'{text}; write into it, as in buffers["output"][:] = result'
+
+
 def _reproduces(mistake: Mistake, scenes: Sequence[Scene], shown: Outcome, least: int) -> int:
     """In how many cases; 0 if any contradicts it, or if it accounts for too little."""
     accounted: dict[str, int] = {}
@@ -230,7 +251,8 @@ def _reproduces(mistake: Mistake, scenes: Sequence[Scene], shown: Outcome, least
                 writes = mistake.replay(scene)
         except Contradiction:
             return 0
-        except Exception:  # A replay feeds the user's function shapes and values that it was never meant for.
+        except (Exception, SystemExit):
+            # A replay feeds the user's function shapes and values that it was never meant for.
             writes = None
         if writes is None:
             silent |= {scene.case.key} & failing

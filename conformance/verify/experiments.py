@@ -27,6 +27,8 @@ class Dependence:
     cure: str = ""
     """A region which, once it is zero in every input, makes the result right."""
     prefill: bool = False
+    is_right_from_zeros: bool = False
+    """Whether a result that depends on the pre-fill is right once the output starts as zeros."""
     order: bool = False
     right_sub_group_size: int = 0
 
@@ -81,6 +83,9 @@ def experiment(spec: Spec, outcome: Outcome, execute: Execute) -> Dependence:
             run.data, buffers.data_of(run.before["output"], run.layouts["output"], run.guard_bytes)
         )
         found.prefill = bool((was_written & ~_EXACT.accepts(run.data, again.data)).any())
+    if found.prefill:
+        cleared = run_again(execute, rules, run, output=np.zeros_like(run.before["output"]))
+        found.is_right_from_zeros = not cleared.failed
     return found
 
 

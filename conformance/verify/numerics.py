@@ -113,6 +113,27 @@ def special_values(scenes: Sequence[Scene]) -> Iterator[Mistake]:
     )
 
 
+def equality(scenes: Sequence[Scene]) -> Iterator[Mistake]:
+    strict, loose = (
+        {"greater": np.greater, "less": np.less},
+        {"greater": np.greater_equal, "less": np.less_equal},
+    )
+    yield from _bent("equal values pass a test that should be strict, as with >= for >", [Bend(loose)])
+    swaps = {f"{name}_equal": each for name, each in strict.items()}
+    yield from _bent("equal values fail a test that they should pass, as with > for >=", [Bend(swaps)])
+
+
+def negatives_lost(scenes: Sequence[Scene]) -> Iterator[Mistake]:
+    def replay(least: float, scene: Scene) -> Writes:
+        return scene.in_place(np.fmax(scene.expected, scene.expected.dtype.type(least)), signed_zeros=False)
+
+    for name, least in {"0": 0.0, "FLT_MIN": float(np.finfo(np.float32).tiny)}.items():
+        text = (
+            f"results below {name} become {name}, as when a maximum starts there and not at the lowest value"
+        )
+        yield Mistake(text, partial(replay, least))
+
+
 def _bent(text: str, bends: Sequence[Bend]) -> Iterator[Mistake]:
     def replay(bend: Bend, scene: Scene) -> Writes:
         return scene.in_place(scene.compute({}, bend), signed_zeros=False)

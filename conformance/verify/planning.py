@@ -26,6 +26,8 @@ EXAMPLES = 40
 MAX_SLOTS = 2**24
 """No case has a larger buffer."""
 _USUAL_ELEMENTS = 2**14
+_CORNER_ELEMENTS = 2**18
+"""One case may be this large, which is past any 16-bit index."""
 _TRIES = 600
 # Channels and rows are often tiled inside a kernel, where no format or formula shows it.
 _USUAL_BLOCKS = {"F": 16, "I": 16, "O": 16, "X": 8, "Y": 4}
@@ -101,7 +103,8 @@ class Space:
             source = random.Random(f"{turn} {0 if is_edge else seed}")
             choices = self._edge(turn, source) if is_edge else self._random(source)
             choices |= self._combination(turn) if turn < 2 * self._combinations else {}
-            if case := self._repaired(choices, source, last):
+            corner = self._corner(choices, source) if turn == 2 * len(_EDGES) else None
+            if case := corner or self._repaired(choices, source, last):
                 misses, last = 0, case
                 yield case
             elif (misses := misses + 1) == 4:
@@ -121,6 +124,20 @@ class Space:
                     for name, size in sizes.items()
                 }
             if case := self.case(self.simplest | sizes, math.inf):
+                return case
+        return None
+
+    def _corner(self, choices: dict[str, Any], source: random.Random) -> Case | None:
+        """The sizes that the user has set, all large at once, where other cases are too modest for that."""
+        highs = {name: high for name, (_, high) in self.spec.sizes.items()}
+        if math.prod(highs.values()) <= _USUAL_ELEMENTS:
+            return None
+        for attempt in range(_TRIES):
+            tried = self._random(source) if attempt else dict(choices)
+            for name, (low, high) in self.ranges.items():
+                tried[name] = max(low, high - source.randint(0, attempt // 8)) if name in highs else low
+            tried = self._modest(tried, source, attempt, _CORNER_ELEMENTS)
+            if case := self.case(tried, 16 * _CORNER_ELEMENTS):
                 return case
         return None
 
@@ -206,14 +223,16 @@ class Space:
                 return case
         return None
 
-    def _modest(self, choices: dict[str, Any], source: random.Random, attempt: int) -> dict[str, Any]:
+    def _modest(
+        self, choices: dict[str, Any], source: random.Random, attempt: int, most: int = _USUAL_ELEMENTS
+    ) -> dict[str, Any]:
         """Halve sizes until the case is quick; the one that is largest for its range stays the longest."""
         spared = max(
             self.ranges, key=lambda name: (choices[name] == self.ranges[name][1], choices[name]), default=""
         )
         if ("over the limit" in self.obstacle and attempt) or (spared and choices[spared] > MAX_SLOTS // 16):
             spared = ""
-        while math.prod(choices[name] for name in self.ranges) > _USUAL_ELEMENTS:
+        while math.prod(choices[name] for name in self.ranges) > most:
             loose = [name for name, (low, _) in self.ranges.items() if choices[name] > low and name != spared]
             if not loose:
                 break

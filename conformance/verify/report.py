@@ -1,5 +1,6 @@
 """A failure in words and as data, and what a run did not check."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -129,6 +130,10 @@ def not_checked(space: Space, outcomes: Sequence[Outcome], sanitize: bool) -> li
         f"{name}={max(each.case.sizes[name] for each in outcomes)}" for name in space.ranges if outcomes
     ]
     gaps += [f"sizes above {' '.join(reached)} ([sizes])"] * bool(reached)
+    highs = {name: high for name, (_, high) in spec.sizes.items()}
+    joint = max((math.prod(each.case.sizes[name] for name in highs) for each in outcomes), default=0)
+    if len(highs) > 1 and 0 < joint < math.prod(highs.values()):
+        gaps.append(f"{' * '.join(highs)} above {joint:,} (raise the lower ends in [sizes])")
     if any(each.is_emulated for each in outcomes):
         sizes = "; sizes 8, 16 and 32 were tried" * (SUB_GROUP_SIZE in space.options)
         gaps.append(f"the alignment of sub-group block reads and writes, which were emulated{sizes}")

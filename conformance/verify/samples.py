@@ -102,7 +102,7 @@ def _stays_below(limit: float, truth: Truth, case: Case, inputs: dict[str, Array
 
     # A mean hides its sum.
     if limit == _WHOLE_IN_F16 and not case.problem:
-        with contextlib.suppress(Exception):
+        with contextlib.suppress(Exception, SystemExit):
             truth.unconverted(case, inputs, Bend(total=watched))
     return all(np.abs(each[np.isfinite(each)]).max(initial=0) <= limit for each in map(np.atleast_1d, seen))
 
@@ -123,7 +123,7 @@ def _order_matters(truth: Truth, case: Case, inputs: dict[str, Array], expected:
         moved.append(error.any())
         return np.asarray(terms.sum(axis=0) + side * error)
 
-    with contextlib.suppress(Exception):
+    with contextlib.suppress(Exception, SystemExit):
         for side in (1, -1) if not case.problem else ():
             result = truth.unconverted(case, inputs, Bend(total=functools.partial(at_end, side=side)))
             if not any(moved):

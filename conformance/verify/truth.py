@@ -12,7 +12,7 @@ from clref.conformance.verify.cases import Case, op_inputs
 from clref.conformance.verify.functions import describe_exception, load_function
 from clref.conformance.verify.spec import Spec, UserFunction
 from clref.layouts.dtypes import BIN, Array
-from clref.layouts.errors import InputError
+from clref.layouts.errors import InputError, unknown
 from clref.layouts.notation import write_shape
 from clref.reference.conversion import convert
 from clref.reference.ops import evaluate
@@ -70,11 +70,23 @@ class Truth:
         self.spec = spec
         self._function = load_function(spec.expect) if isinstance(spec.expect, UserFunction) else None
         try:
-            self._asks_for = (
-                list(inspect.signature(self._function).parameters.values()) if self._function else []
-            )
+            parameters = list(inspect.signature(self._function).parameters.values()) if self._function else []
         except ValueError:
-            self._asks_for = []
+            parameters = []
+        further = [
+            each
+            for place, each in enumerate(parameters)
+            if each.kind is each.KEYWORD_ONLY
+            or (each.kind is each.POSITIONAL_OR_KEYWORD and place >= len(spec.inputs))
+        ]
+        self._asks_for = {each.name for each in further}
+        if any(each.kind is each.VAR_KEYWORD for each in parameters):
+            self._asks_for |= spec.params.keys()
+        # A misspelt key would leave a default in force, and the kernel would get the blame.
+        defaults = [each.name for each in further if each.name not in spec.params]
+        if defaults and inspect.isfunction(self._function) and not spec.is_custom_layer:
+            for name in sorted(spec.params.keys() - self._asks_for):
+                raise unknown("parameter of expect in [params]", name, defaults)
 
     def __call__(self, case: Case, inputs: Mapping[str, Array]) -> Array:
         """The logical output, in the output's type."""
@@ -83,7 +95,7 @@ class Truth:
             result = self.unconverted(case, inputs)
         except InputError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             shapes = ", ".join(f"{each.dtype} {write_shape(each.shape)}" for each in self._arrays(inputs))
             raise InputError(
                 f"for {case}, with the inputs ({shapes}), expect {describe_exception(error)}"
@@ -115,9 +127,7 @@ class Truth:
                 return np.asarray(evaluate(case.problem, op_inputs(case.problem.op, arrays), arithmetic))
             assert self._function
             known: dict[str, Any] = {**case.sizes, **case.params}
-            named = {
-                each.name: known[each.name] for each in self._asks_for[len(inputs) :] if each.name in known
-            }
+            named = {name: known[name] for name in self._asks_for & known.keys()}
             # Copies, since a function may well work in place.
             given = [bent(each.copy(), bend) if bend else each.copy() for each in self._arrays(inputs)]
             return np.asarray(self._function(*given, **named))
