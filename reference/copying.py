@@ -11,6 +11,8 @@ from clref.layouts.limits import core_count
 _SMALL_BYTES = 2**21
 _BOX_BYTES = 2**18
 _MOST_THREADS = 4
+# Rows that are a multiple of this apart compete for the same few cache lines, so many are gathered first.
+_ALIASING_BYTES, _MOST_STREAMS = 2**16, 32
 
 
 def copy_into(target: Array, source: Array) -> None:
@@ -26,10 +28,11 @@ def copy_into(target: Array, source: Array) -> None:
         for n, side in zip(target.shape, sides, strict=True)
     ]
     boxes = list(itertools.product(*cuts))
+    is_gathered = source.strides[-1] % _ALIASING_BYTES == 0 and sides[-1] > _MOST_STREAMS
 
     def copy_share(first: int) -> None:
         for box in boxes[first : first + share]:
-            target[box] = source[box]
+            target[box] = source[box].copy("K") if is_gathered else source[box]
 
     threads = min(core_count(), _MOST_THREADS)
     share = ceil_div(len(boxes), threads)

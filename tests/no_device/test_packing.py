@@ -42,6 +42,11 @@ def test_arrays_large_enough_to_be_copied_in_pieces(format):
     assert np.array_equal(unpack(raw, layout), array)
 
 
+def test_many_rows_that_are_a_large_power_of_two_apart():
+    array = np.arange(40 * 2**14, dtype=np.int32).reshape(40, 16, 32, 32)
+    assert np.array_equal(pack(array, "i32:fyxb:40x16x32x32").view("i4"), array.transpose(1, 2, 3, 0).ravel())
+
+
 def test_any_strides_and_byte_order():
     layout = Layout.parse("f32:bf8_xy16:2x9x3x5")
     array = np.arange(270, dtype=np.float32).reshape(layout.shape)
