@@ -172,8 +172,8 @@ def _build_alone(device: Device, kernel: UserKernel, text: str) -> Any:
         line = next((line for line in errors if re.search(pattern, line)), None)
         if line and feature not in device.description.features:
             raise Lacks(
-                f"the kernel needs {what}, which {device} lacks; install Intel's CPU runtime with "
-                f"`pip install '.[intel]'` in clref's folder, or choose another device\n{line}",
+                f"the kernel needs {what}, which {device} lacks; install the intel extra "
+                f"(`pip install '.[intel]'` in clref's folder), or choose another device\n{line}",
                 feature,
             )
     raise BuildError(f"the kernel does not build on {device}:\n{log}")

@@ -95,7 +95,7 @@ def test_a_run_that_zeros_would_pass_is_inconclusive(flat, keys):
 
 @pytest.mark.parametrize("keys", [HALF | {"body": "out[i] = in[i] * (half)1;"}, SHUFFLE])
 def test_what_pocl_lacks_asks_for_the_intel_extra(flat, keys):
-    with pytest.raises(DeviceError, match=r"clref\[intel\]"):
+    with pytest.raises(DeviceError, match=r"\.\[intel\]"):
         verify(**flat(**keys, device="pocl"))
 
 
