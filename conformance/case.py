@@ -142,7 +142,7 @@ def expectation(case: Case, choice: Choice, device: Device) -> Report:
     arrays = {role: unpack(inner(allocations[role]), layout) for role, layout in problem.inputs.items()}
     if choice.kernel.key.stored_padding and choice.problem.input == problem.input:
         role, source = next(iter(problem.inputs.items()))
-        fill = np.array(source.fill, source.dtype.numpy).view(source.dtype.unsigned)
+        fill = source.dtype.unsigned.type(source.fill_bits)
         filled = edited(allocations[role], source, lambda slots: write_padded(slots, fill, source))
         allocations[role] = with_data(filled, arrays[role], source)
     expected = with_data(allocations["output"], evaluate(problem, arrays, choice.arithmetic), problem.output)

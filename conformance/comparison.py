@@ -90,7 +90,7 @@ def compare(
     wanted, got = to_slots(expected, layout), to_slots(actual, layout)
     places = np.flatnonzero(wanted != got)
     wanted, got, offsets = wanted[places], got[places], places - guard_bytes * 8 // layout.dtype.size_bits
-    regions = regions_at(layout, offsets)
+    regions = layout.regions_at(offsets)
     data = regions[Region.DATA]
     if layout.dtype.is_float and not exact_nan:
         data = data & ~(np.isnan(wanted.view(layout.dtype.numpy)) & np.isnan(got.view(layout.dtype.numpy)))
@@ -135,15 +135,3 @@ def compare_all(
             exact_nan=exact_nan or role != "output",
         )
     ]
-
-
-def regions_at(layout: Layout, offsets: Array) -> dict[Region, Array]:
-    """Like `Layout.masks`, for some offsets only."""
-    has_coordinate = (offsets >= 0) & (offsets < layout.size_elements)
-    data, rounded = has_coordinate.copy(), offsets >= layout.size_elements
-    coordinates = layout.coordinates_at(np.where(has_coordinate, offsets, 0)).values()
-    for values, extent, upper in zip(coordinates, layout.shape, layout.upper, strict=True):
-        data &= (values >= 0) & (values < extent)
-        rounded |= values >= extent + upper
-    lane = rounded & (offsets >= 0) & (offsets < layout.size_slots)
-    return {Region.DATA: data, Region.PADDING: has_coordinate & ~data & ~lane, Region.LANE: lane}

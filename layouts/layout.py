@@ -136,6 +136,11 @@ class Layout:
     def is_padded(self) -> bool:
         return any(self.lower) or any(self.upper)
 
+    @property
+    def fill_bits(self) -> int:
+        """The fill value as it lies in a slot."""
+        return int(np.array(self.fill, self.dtype.numpy).view(self.dtype.unsigned))
+
     @cached_property
     def count(self) -> int:
         """The number of logical elements."""
@@ -258,10 +263,15 @@ class Layout:
     def masks(self) -> dict[Region, Array]:
         """For data, padding and spare lanes, a boolean array over all `size_slots` slots."""
         require_memory(8 * (2 * len(self.axes) + 3) * self.size_slots, f"masking the regions of {self}")
-        data, lane = np.zeros(self.size_slots, bool), np.ones(self.size_slots, bool)
-        size = self.size_elements
-        data[:size], lane[:size] = self._classify(self.coordinates_at(np.arange(size)))
-        return {Region.DATA: data, Region.PADDING: ~(data | lane), Region.LANE: lane}
+        return self.regions_at(np.arange(self.size_slots))
+
+    def regions_at(self, offsets: Array) -> dict[Region, Array]:
+        """Like `masks`, for some offsets only. One that lies outside the buffer is in no region."""
+        has_coordinate = (offsets >= 0) & (offsets < self.size_elements)
+        is_data, is_lane = self._classify(self.coordinates_at(np.where(has_coordinate, offsets, 0)))
+        is_unused_bit = (offsets >= self.size_elements) & (offsets < self.size_slots)
+        data, lane = has_coordinate & is_data, (has_coordinate & is_lane) | is_unused_bit
+        return {Region.DATA: data, Region.PADDING: has_coordinate & ~(data | lane), Region.LANE: lane}
 
     def _classify(self, coordinate: Mapping[str, Any]) -> tuple[Any, Any]:
         is_data, is_lane = True, False

@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from clref.layouts.layout import Layout
 from clref.layouts.ops.reorder import Reorder
 from clref.layouts.problem import Problem
@@ -117,7 +115,7 @@ def fresh(device: Device, layout: Layout) -> Memory:
     memory = Memory.allocate(device, layout)
     if layout.size_slots > layout.count:
         device.clear(memory.buffer)
-    if layout.is_padded and _fill_bits(layout):
+    if layout.is_padded and layout.fill_bits:
         write_fill(memory)
     return memory
 
@@ -125,7 +123,7 @@ def fresh(device: Device, layout: Layout) -> Memory:
 def write_fill(memory: Memory) -> None:
     """Set the data and the padding to the layout's fill value."""
     device, layout = memory.device, memory.layout
-    padded, bits = tuple(layout.padded_extents.values()), _fill_bits(layout)
+    padded, bits = tuple(layout.padded_extents.values()), layout.fill_bits
     slots, quarters = math.prod(padded), tuple(bits >> shift & 0xFFFF for shift in range(0, 64, 16))
     params: dict[str, macros.Param] = {
         "SLOTS": slots,
@@ -137,10 +135,6 @@ def write_fill(memory: Memory) -> None:
     Launch(device, KERNELS / "fill.cl", "fill", dispatch, {"output": layout}, Build()).enqueue(
         {"output": memory.buffer}
     )
-
-
-def _fill_bits(layout: Layout) -> int:
-    return int(np.array(layout.fill, layout.dtype.numpy).view(layout.dtype.unsigned))
 
 
 def _with_tensors(dispatch: Dispatch, roles: Mapping[str, str]) -> Dispatch:

@@ -59,9 +59,8 @@ def to_bytes(slots: Array, layout: Layout) -> Array:
 def fresh_slots(layout: Layout) -> Array:
     """The slots of a new buffer: the fill value in data and padding, zero in spare lanes."""
     slots = np.zeros(layout.size_slots, layout.dtype.unsigned)
-    fill = np.array(layout.fill, layout.dtype.numpy).view(layout.dtype.unsigned)
-    if fill:
-        write_padded(slots, fill, layout)
+    if layout.fill_bits:
+        write_padded(slots, slots.dtype.type(layout.fill_bits), layout)
     return slots
 
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clref.conformance.comparison import regions_at
 from clref.conformance.dumps.pieces import CHUNK
 from clref.conformance.dumps.reading import Buffer, Dump
 from clref.conformance.dumps.text import printed
@@ -236,6 +235,6 @@ def _compare_margins(first: Buffer, second: Buffer, measure: _Measure) -> dict[R
     a, b = (to_slots(content, each).view(each.dtype.numpy) for content, each in (first, second))
     for start in range(0, a.size, CHUNK) if counts else ():
         steps, one_nan = measure.distances(a[start : start + CHUNK], b[start : start + CHUNK])
-        regions = regions_at(layout, start + np.flatnonzero((steps > 0) | one_nan))
+        regions = layout.regions_at(start + np.flatnonzero((steps > 0) | one_nan))
         counts = {region: count + int(regions[region].sum()) for region, count in counts.items()}
     return counts

@@ -11,7 +11,7 @@ import numpy as np
 
 from clref.conformance.allocation import GUARD_BYTES, edited, inner, marked_output, with_data
 from clref.conformance.case import Case, Report, run_case
-from clref.conformance.comparison import compare_all, regions_at
+from clref.conformance.comparison import compare_all
 from clref.conformance.networks.case import NetworkCase, NetworkReport
 from clref.conformance.values import random_bytes
 from clref.layouts.dtypes import Array
@@ -173,7 +173,7 @@ class _Walk:
         """An allocation with a tensor's right values, and its fill value wherever that is promised."""
         layout, node = self._plan.places[name].layout, self._plan.nodes.get(name)
         if relies_on_padding or (node and node.layout.is_padded):
-            fill = np.array(layout.fill, layout.dtype.numpy).view(layout.dtype.unsigned)
+            fill = layout.dtype.unsigned.type(layout.fill_bits)
             allocation = edited(allocation, layout, lambda slots: write_padded(slots, fill, layout))
         return with_data(allocation, self.values[name], layout)
 
@@ -221,5 +221,5 @@ def _with_zeroed_lanes(expected: Array, actual: Array, layout: Layout) -> Array:
     if not zeroed.size:
         return expected
     return edited(
-        expected, layout, lambda slots: slots.put(zeroed[regions_at(layout, zeroed)[Region.LANE]], 0)
+        expected, layout, lambda slots: slots.put(zeroed[layout.regions_at(zeroed)[Region.LANE]], 0)
     )

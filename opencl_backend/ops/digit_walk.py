@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from clref.layouts.integers import ceil_div
 from clref.layouts.layout import Layout
+from clref.opencl_backend.ops.locate import obstacle
 
 MAX_COUNTERS = 4
 
@@ -116,8 +117,8 @@ def walk_of(source: Layout, target: Layout) -> Walk | str:
     if source.axes != target.axes or source.shape != target.shape:
         return "does not fold axes"
     for layout in (source, target):
-        if layout.format.swizzle or len(layout.format.lines) < len(layout.axes):
-            return f"cannot follow the swizzled or merged axes of {layout.format}"
+        if reason := obstacle(layout):
+            return reason
     walk = Walk([], [], 0, 0)
     for axis, extent in zip(source.axes, source.shape, strict=True):
         strides = [_strides(layout, axis) for layout in (source, target)]
