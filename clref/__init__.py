@@ -7,8 +7,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from clref.conformance.case import run_case as run_case
-    from clref.conformance.check import check as check
+    from clref.conformance.check.runner import check as check
+    from clref.conformance.core.case import run_case as run_case
+    from clref.conformance.debugger.formula_check import check_formula as check_formula
     from clref.conformance.dumps.difference import compare_dumps as compare_dumps
     from clref.conformance.dumps.identification import identify as identify
     from clref.conformance.dumps.reading import read_dump as read_dump
@@ -16,18 +17,17 @@ if TYPE_CHECKING:
     from clref.conformance.verify.assertion import assert_buffers_equal as assert_buffers_equal
     from clref.conformance.verify.runner import verify as verify
     from clref.layouts.arithmetic import Arithmetic as Arithmetic
-    from clref.layouts.debugging.buffer_map import BufferMap as BufferMap
-    from clref.layouts.debugging.explanation import explain as explain
-    from clref.layouts.debugging.formula_check import check_formula as check_formula
     from clref.layouts.errors import Error as Error
     from clref.layouts.layout import Layout as Layout
     from clref.layouts.spellings.translation import same_bytes as same_bytes
     from clref.layouts.spellings.translation import translate as translate
+    from clref.layouts.views.buffer_map import BufferMap as BufferMap
+    from clref.layouts.views.explanation import explain as explain
+    from clref.opencl_backend.build.kernel import Dispatch as Dispatch
+    from clref.opencl_backend.build.kernel import Kernel as Kernel
+    from clref.opencl_backend.build.kernel import SupportKey as SupportKey
     from clref.opencl_backend.engine import OpenCL as OpenCL
-    from clref.opencl_backend.kernel import Dispatch as Dispatch
-    from clref.opencl_backend.kernel import Kernel as Kernel
-    from clref.opencl_backend.kernel import SupportKey as SupportKey
-    from clref.opencl_backend.registry import register as register
+    from clref.opencl_backend.selection.registry import register as register
     from clref.pytest_plugin import spec_test as spec_test
     from clref.reference.engine import Reference as Reference
     from clref.reference.packing import pack as pack
@@ -38,25 +38,25 @@ __version__ = "0.1.0"
 # Imported on first use, so that a command or a pytest run pays only for what it needs.
 _HOMES = {
     "Arithmetic": "layouts.arithmetic",
-    "BufferMap": "layouts.debugging.buffer_map",
-    "Dispatch": "opencl_backend.kernel",
+    "BufferMap": "layouts.views.buffer_map",
+    "Dispatch": "opencl_backend.build.kernel",
     "Error": "layouts.errors",
-    "Kernel": "opencl_backend.kernel",
+    "Kernel": "opencl_backend.build.kernel",
     "Layout": "layouts.layout",
     "OpenCL": "opencl_backend.engine",
     "Reference": "reference.engine",
-    "SupportKey": "opencl_backend.kernel",
+    "SupportKey": "opencl_backend.build.kernel",
     "assert_buffers_equal": "conformance.verify.assertion",
-    "check": "conformance.check",
-    "check_formula": "layouts.debugging.formula_check",
+    "check": "conformance.check.runner",
+    "check_formula": "conformance.debugger.formula_check",
     "compare_dumps": "conformance.dumps.difference",
-    "explain": "layouts.debugging.explanation",
+    "explain": "layouts.views.explanation",
     "identify": "conformance.dumps.identification",
     "pack": "reference.packing",
     "read_dump": "conformance.dumps.reading",
-    "register": "opencl_backend.registry",
+    "register": "opencl_backend.selection.registry",
     "replay": "conformance.replay",
-    "run_case": "conformance.case",
+    "run_case": "conformance.core.case",
     "same_bytes": "layouts.spellings.translation",
     "spec_test": "pytest_plugin",
     "translate": "layouts.spellings.translation",

@@ -45,7 +45,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 @pytest.fixture(scope="session")
 def clref_device(request: pytest.FixtureRequest) -> Any:
     """The open device, with pyopencl's `context` and `queue`. Without one the test fails; it never skips."""
-    from clref.opencl_backend.device import open_device
+    from clref.opencl_backend.runtime.device import open_device
 
     return open_device(request.config.getoption("clref_device"))
 

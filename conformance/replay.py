@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from clref.conformance import archive
-from clref.conformance.archive import Archive
-from clref.conformance.case import Case, run_case
-from clref.conformance.plugins import load_plugin
-from clref.conformance.summary import Failure, Summary, Tally
+from clref.conformance.core import archive
+from clref.conformance.core.archive import Archive
+from clref.conformance.core.case import Case, run_case
+from clref.conformance.core.plugins import load_plugin
+from clref.conformance.core.summary import Failure, Summary, Tally
 from clref.conformance.vectors.runner import replay_vector
 from clref.conformance.verify.saved import find_current, replay_saved, saved_findings
 from clref.layouts.errors import DeviceError, InputError, unknown
-from clref.opencl_backend.discovery import find_device
-from clref.opencl_backend.worker import InlineWorker, Worker, WorkerLost
+from clref.layouts.system.worker import InlineWorker, Worker, WorkerLost
+from clref.opencl_backend.runtime.discovery import find_device
 
 
 @dataclass(frozen=True)

@@ -8,24 +8,24 @@ import numpy as np
 from hypothesis import reject
 from hypothesis import strategies as st
 
-from clref.conformance.case import Case
+from clref.conformance.core.case import Case
+from clref.conformance.generation.ops import build_problem, fill_case
+from clref.conformance.generation.picker import Picker, Rejected, Scope
+from clref.conformance.generation.values import MOODS, random_values
 from clref.conformance.networks.case import NetworkCase
 from clref.conformance.networks.graphs import build_network
-from clref.conformance.ops import build_problem, fill_case
-from clref.conformance.picking import Picker, Rejected, Scope
-from clref.conformance.values import MOODS, random_values
 from clref.layouts.catalog import FORMATS
 from clref.layouts.dtypes import BIN, PLAIN, Array, DataType, data_type
 from clref.layouts.errors import InputError
 from clref.layouts.format import Format
+from clref.layouts.format_lookup import find_format
 from clref.layouts.layout import Layout, as_layout
-from clref.layouts.names import find_format
 from clref.layouts.ops import OPS, find_op
-from clref.opencl_backend.description import DeviceDescription
+from clref.opencl_backend.build.kernel import SupportKey
 from clref.opencl_backend.execution import Build
-from clref.opencl_backend.kernel import SupportKey
-from clref.opencl_backend.registry import find_kernel
-from clref.opencl_backend.selector import Choice, Preferences, consider
+from clref.opencl_backend.runtime.description import DeviceDescription
+from clref.opencl_backend.selection.registry import find_kernel
+from clref.opencl_backend.selection.selector import Choice, Preferences, consider
 
 _Made = TypeVar("_Made")
 _Option = TypeVar("_Option")

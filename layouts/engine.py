@@ -11,8 +11,8 @@ import numpy as np
 from clref.layouts import ops
 from clref.layouts.dtypes import F32, Array, DataType, data_type
 from clref.layouts.errors import InputError
+from clref.layouts.format_lookup import planar_format
 from clref.layouts.layout import Layout, as_layout
-from clref.layouts.names import planar_format
 from clref.layouts.problem import Op
 
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from clref.layouts.catalog import NAMES_OF_2019
+from clref.layouts.cldnn.host import format_code, has_host_api
 from clref.layouts.format import Format
-from clref.layouts.host import format_code, has_host_api
 
 COLUMNS = ("code", "name", "kind", "storage order", "notes")
 

@@ -13,9 +13,9 @@ from clref.layouts import notation
 from clref.layouts.dtypes import Array, DataType, data_type
 from clref.layouts.errors import InputError, quote
 from clref.layouts.format import AXIS_ALIASES, SWIZZLE_SPAN, Format
+from clref.layouts.format_lookup import find_format
 from clref.layouts.integers import round_up, whole
-from clref.layouts.limits import require_memory
-from clref.layouts.names import find_format
+from clref.layouts.system.limits import require_memory
 
 PerAxis: TypeAlias = Mapping[str, int] | Sequence[int]
 _Number = TypeVar("_Number", int, Array)
@@ -315,7 +315,7 @@ class Layout:
     def _repr_html_(self) -> str:
         """The picture that Jupyter shows."""
         # The picture is built on this module, so it cannot be imported before it.
-        from clref.layouts.debugging.buffer_map import BufferMap
+        from clref.layouts.views.buffer_map import BufferMap
 
         return BufferMap(self, slots=1024)._repr_html_()
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, TypeVar
 
-from clref.layouts.buffers import checked_array
 from clref.layouts.dtypes import Array, DataType, data_type
 from clref.layouts.engine import Engine, Tensor, TensorT, planar_argument
 from clref.layouts.errors import InputError, quote, unknown
 from clref.layouts.format import Format
+from clref.layouts.format_lookup import find_format
 from clref.layouts.layout import Layout, as_layout
-from clref.layouts.names import find_format
 from clref.layouts.ops import OPS
 from clref.layouts.ops.reorder import folded
 from clref.layouts.problem import Op, Problem
+from clref.layouts.validate import checked_array
 
 
 @dataclass(frozen=True, eq=False)

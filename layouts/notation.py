@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from clref.layouts.errors import InputError, quote
-from clref.layouts.names import find_format
+from clref.layouts.format_lookup import find_format
 from clref.layouts.spellings import onednn_log, openvino_log
 from clref.layouts.spellings.fields import Fields
 

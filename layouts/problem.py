@@ -11,8 +11,8 @@ from clref.layouts.catalog import FORMATS
 from clref.layouts.dtypes import DataType
 from clref.layouts.errors import InputError, unknown
 from clref.layouts.format import Format
+from clref.layouts.format_lookup import planar_format
 from clref.layouts.layout import Layout
-from clref.layouts.names import planar_format
 from clref.layouts.notation import write_shape
 
 Inputs: TypeAlias = Mapping[str, Layout]

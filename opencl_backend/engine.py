@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from clref.layouts.buffers import checked_array, checked_bytes
 from clref.layouts.dtypes import BIN, I8, Array, DataType
 from clref.layouts.engine import Engine, Tensor
 from clref.layouts.errors import InputError
 from clref.layouts.layout import Layout, as_layout
-from clref.layouts.limits import require_memory
 from clref.layouts.ops.reorder import Reorder
 from clref.layouts.problem import Op, Problem, planar_layout
-from clref.opencl_backend.device import Device, open_device
+from clref.layouts.system.limits import require_memory
+from clref.layouts.validate import checked_array, checked_bytes
 from clref.opencl_backend.execution import Build, Executable, fresh, prepare
-from clref.opencl_backend.memory import Memory
-from clref.opencl_backend.registry import find_kernel
-from clref.opencl_backend.selector import Preferences
+from clref.opencl_backend.runtime.device import Device, open_device
+from clref.opencl_backend.runtime.memory import Memory
+from clref.opencl_backend.selection.registry import find_kernel
+from clref.opencl_backend.selection.selector import Preferences
 
 # Below this many elements a specialised build costs more time than it can save.
 SPECIALISE_FROM = 2**16

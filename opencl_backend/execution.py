@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from clref.layouts.layout import Layout
 from clref.layouts.ops.reorder import Reorder
 from clref.layouts.problem import Problem
-from clref.opencl_backend import macros
-from clref.opencl_backend.device import Device
-from clref.opencl_backend.kernel import Dispatch, per_item
-from clref.opencl_backend.memory import Memory
-from clref.opencl_backend.programs import KERNELS, read_source
-from clref.opencl_backend.selector import Choice, Preferences, select
+from clref.opencl_backend.build import kernel_macros as macros
+from clref.opencl_backend.build.kernel import Dispatch, per_item
+from clref.opencl_backend.runtime.device import Device
+from clref.opencl_backend.runtime.memory import Memory
+from clref.opencl_backend.runtime.programs import KERNELS, read_source
+from clref.opencl_backend.selection.selector import Choice, Preferences, select
 
 
 class Build(NamedTuple):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from clref.layouts.dtypes import Array
 from clref.layouts.integers import ceil_div
-from clref.layouts.limits import core_count
+from clref.layouts.system.limits import core_count
 
 _SMALL_BYTES = 2**21
 _BOX_BYTES = 2**18

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from clref.layouts.arithmetic import Arithmetic
-from clref.layouts.buffers import checked_bytes
 from clref.layouts.dtypes import Array, DataType
 from clref.layouts.engine import Engine, Tensor
 from clref.layouts.errors import InputError
 from clref.layouts.layout import Layout, as_layout
 from clref.layouts.problem import Op, Problem
+from clref.layouts.validate import checked_bytes
 from clref.reference.conversion import convert
 from clref.reference.ops import evaluate
 from clref.reference.packing import pack, to_bytes, to_slots, unpack, write_data

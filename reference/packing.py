@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from clref.layouts.buffers import checked_array, checked_bytes
 from clref.layouts.dtypes import BIN, Array
 from clref.layouts.format import SWIZZLE_SPAN
 from clref.layouts.layout import Layout, as_layout
-from clref.layouts.limits import require_memory
+from clref.layouts.system.limits import require_memory
+from clref.layouts.validate import checked_array, checked_bytes
 from clref.reference.copying import copy_into
 
 

@@ -2,8 +2,9 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
+from clref import OpenCL, Reference
 from clref.cli.main import main
-from clref.opencl_backend import registry
+from clref.opencl_backend.selection import registry
 
 settings.register_profile(
     "clref", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -30,3 +31,8 @@ def register():
     yield register_for_now
     for name in set(names):
         registry.unregister(name)
+
+
+@pytest.fixture(scope="module", params=["reference", "opencl"])
+def engine(request):
+    return Reference() if request.param == "reference" else OpenCL(specialised=False)

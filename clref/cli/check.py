@@ -7,7 +7,7 @@ import click
 
 from clref.cli import summaries
 from clref.cli.output import device_option, json_option
-from clref.conformance.check import EXAMPLES, check, default_jobs
+from clref.conformance.check.runner import EXAMPLES, check, default_jobs
 
 
 def _split(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[str]:

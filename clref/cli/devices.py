@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from clref.cli.output import device_option, json_option, print_json, say
-from clref.opencl_backend.description import FEATURES
-from clref.opencl_backend.discovery import Candidate, candidates, find_device
+from clref.opencl_backend.runtime.description import FEATURES
+from clref.opencl_backend.runtime.discovery import Candidate, candidates, find_device
 
 
 @click.command()

@@ -8,9 +8,9 @@ import click
 from clref.cli.layout_text import read_argument, read_layout, tensor_option
 from clref.cli.output import ALL_WELL, BAD_INPUT, WRONG_RESULT, json_option
 from clref.cli.results import show
-from clref.layouts.debugging.explanation import explain, explain_each, read_coordinate
 from clref.layouts.errors import InputError
 from clref.layouts.notation import find_tensors
+from clref.layouts.views.explanation import explain, explain_each, read_coordinate
 
 
 class _Number(click.ParamType):  # type: ignore[type-arg, unused-ignore]
@@ -65,7 +65,7 @@ def command(
         sys.exit(BAD_INPUT if tensors.has_problem else ALL_WELL)
     layout = read_layout(text, tensor)
     if formula is not None:
-        from clref.layouts.debugging.formula_check import check_formula
+        from clref.conformance.debugger.formula_check import check_formula
 
         report = check_formula(layout, formula, assume=assume, type=index_type)
         show(report, as_json)

@@ -4,9 +4,9 @@ import sys
 
 import click
 
-from clref.layouts.encodings import decode
 from clref.layouts.layout import Layout
 from clref.layouts.notation import MAX_LENGTH, read_fields
+from clref.layouts.system.encodings import decode
 
 tensor_option = click.option(
     "--tensor", metavar="NAME", help="Which layout of a log line that has several: src, dst, 1, 2, ..."

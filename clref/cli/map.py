@@ -6,11 +6,11 @@ import click
 
 from clref.cli.layout_text import read_layout
 from clref.cli.output import say
-from clref.layouts.debugging.buffer_map import DEFAULT_SLOTS, BufferMap, Overlay
-from clref.layouts.debugging.explanation import read_coordinate
-from clref.layouts.debugging.window import Cell
 from clref.layouts.errors import InputError
 from clref.layouts.layout import Region
+from clref.layouts.views.buffer_map import DEFAULT_SLOTS, BufferMap, Overlay
+from clref.layouts.views.explanation import read_coordinate
+from clref.layouts.views.window import Cell
 
 _BLOCK_COLOURS = ("blue", "yellow", "green", "magenta", "cyan", None)
 _TERMINAL_SLOTS = 1024
@@ -54,7 +54,7 @@ def command(
     if at is not None and start is not None:
         raise InputError("give only one of --at and --start")
     if case or text.lower().endswith(".npz"):
-        from clref.conformance.overlay import read_overlay
+        from clref.conformance.debugger.overlay import read_overlay
 
         overlay = read_overlay(case or text, tensor, read_layout(text) if case else None)
     else:

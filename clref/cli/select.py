@@ -8,11 +8,11 @@ import click
 
 from clref.cli.output import json_option, print_json, say
 from clref.cli.summaries import plugin_option
-from clref.conformance.plugins import load_plugin
-from clref.opencl_backend.description import FEATURES, DeviceDescription
-from clref.opencl_backend.discovery import find_device
-from clref.opencl_backend.ranking import describe_ranking, read_problem, write_ranking
-from clref.opencl_backend.selector import Preferences
+from clref.conformance.core.plugins import load_plugin
+from clref.opencl_backend.runtime.description import FEATURES, DeviceDescription
+from clref.opencl_backend.runtime.discovery import find_device
+from clref.opencl_backend.selection.ranking import describe_ranking, read_problem, write_ranking
+from clref.opencl_backend.selection.selector import Preferences
 
 
 def _read_params(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:

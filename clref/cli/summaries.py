@@ -12,7 +12,7 @@ from typing import NoReturn
 import click
 
 from clref.cli.output import print_json, print_table, say
-from clref.conformance.summary import Summary
+from clref.conformance.core.summary import Summary
 from clref.layouts.errors import quote
 
 

@@ -13,9 +13,9 @@ import click
 
 from clref.cli import summaries
 from clref.cli.output import device_option, json_option
-from clref.conformance.verify.planning import EXAMPLES
+from clref.conformance.specs.builder import EXAMPLES
+from clref.conformance.specs.spec import KEYS
 from clref.conformance.verify.runner import SHRINK, verify
-from clref.conformance.verify.spec import KEYS
 from clref.layouts.errors import quote
 
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clref.conformance.dumps.fitting import find_splits, find_totals
+from clref.conformance.dumps.padding_search import find_splits, find_totals
 from clref.conformance.dumps.text import printed
 from clref.layouts.dtypes import BIN, F16, F32, PLAIN, Array, DataType
 from clref.layouts.errors import InputError
 from clref.layouts.format import Format
+from clref.layouts.format_lookup import general_formats, known_formats, planar_format
 from clref.layouts.layout import Layout
-from clref.layouts.names import general_formats, known_formats, planar_format
 
 RELATIVE_TOLERANCE = 2**-7
 """Eight steps of f16: wide enough for another order of summation, and narrow for unrelated values."""

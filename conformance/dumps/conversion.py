@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clref.conformance.dumps.pieces import chunks, unpack_in_slabs
+from clref.conformance.dumps.chunks import chunks, unpack_in_slabs
 from clref.conformance.dumps.reading import Buffer, read_dump
 from clref.conformance.dumps.source import PathLike, about
-from clref.layouts.debugging.explanation import REGION_NAMES, columns
 from clref.layouts.dtypes import BIN, Array
 from clref.layouts.errors import InputError, quote
-from clref.layouts.files import replacing
 from clref.layouts.layout import Layout, Region, as_layout
 from clref.layouts.notation import write_shape
+from clref.layouts.system.files import replacing
+from clref.layouts.views.explanation import REGION_NAMES, columns
 from clref.reference.packing import pack
 
 _COUNTED = ("slots", "nonzero", "nan", "inf")

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clref.conformance.dumps.pieces import CHUNK
+from clref.conformance.dumps.chunks import CHUNK
 from clref.conformance.dumps.reading import Buffer, Dump
 from clref.conformance.dumps.text import printed
-from clref.layouts.debugging.explanation import REGION_NAMES, columns, write_coordinate
 from clref.layouts.dtypes import BIN, Array
 from clref.layouts.errors import InputError
 from clref.layouts.format import MAX_RANK
 from clref.layouts.layout import Region
 from clref.layouts.notation import write_shape
 from clref.layouts.spellings.blocks import positional_axes
+from clref.layouts.views.explanation import REGION_NAMES, columns, write_coordinate
 from clref.reference.packing import to_slots
 
 _EXAMPLES = 8

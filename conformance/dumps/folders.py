@@ -11,9 +11,9 @@ from clref.conformance.dumps.difference import Difference, compare_dumps
 from clref.conformance.dumps.reading import read_dump
 from clref.conformance.dumps.source import BINARY_NAME, PathLike
 from clref.conformance.dumps.text import EmptyDumpError
-from clref.layouts.encodings import decode
 from clref.layouts.errors import InputError, quote
-from clref.layouts.limits import require_memory
+from clref.layouts.system.encodings import decode
+from clref.layouts.system.limits import require_memory
 
 _SUFFIXES = (".bin", ".npy", ".txt")
 _RUN = re.compile(r"program[0-9]+_network[0-9]+_")

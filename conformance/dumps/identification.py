@@ -15,19 +15,19 @@ from clref.conformance.dumps.candidates import (
     find_readings,
     formats_of_rank,
 )
-from clref.conformance.dumps.fitting import MAX_FEATURES, MAX_SPATIAL
-from clref.conformance.dumps.pieces import chunks
+from clref.conformance.dumps.chunks import chunks
+from clref.conformance.dumps.padding_search import MAX_FEATURES, MAX_SPATIAL
 from clref.conformance.dumps.reading import read_dump
 from clref.conformance.dumps.source import Binary, PathLike, about, read_source
 from clref.conformance.dumps.text import Text
 from clref.layouts.catalog import FORMATS
-from clref.layouts.debugging.explanation import columns
 from clref.layouts.dtypes import Array, data_type
 from clref.layouts.errors import InputError
 from clref.layouts.format import MAX_RANK, Format
 from clref.layouts.integers import whole
 from clref.layouts.layout import Layout
 from clref.layouts.spellings.translation import same_bytes
+from clref.layouts.views.explanation import columns
 from clref.reference.packing import unpack
 
 MAX_CANDIDATES = 2000

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clref.conformance.dumps.fitting import MAX_SPATIAL, fitting_layouts, has_uniform_padding
-from clref.conformance.dumps.pieces import chunks, unpack_in_slabs
+from clref.conformance.dumps.chunks import chunks, unpack_in_slabs
+from clref.conformance.dumps.padding_search import MAX_SPATIAL, fitting_layouts, has_uniform_padding
 from clref.conformance.dumps.source import Binary, PathLike, about, read_source
 from clref.conformance.dumps.text import Header, Text, printed
 from clref.layouts.dtypes import BIN, F32, I8, PLAIN, Array, DataType
 from clref.layouts.errors import InputError, quote
+from clref.layouts.format_lookup import find_format
 from clref.layouts.layout import Layout
-from clref.layouts.names import find_format
 from clref.layouts.notation import read_fields, write_shape
 from clref.layouts.spellings.fields import UnknownPaddingError
-from clref.layouts.spellings.later import caveats
+from clref.layouts.spellings.openvino_formats import caveats
 from clref.layouts.spellings.openvino_log import axes_in_use, fit_extents
 from clref.reference.packing import to_slots
 

@@ -12,12 +12,12 @@ import numpy as np
 
 from clref.conformance.dumps.text import Text, read_text
 from clref.layouts.dtypes import Array
-from clref.layouts.encodings import decode
 from clref.layouts.errors import FileError, InputError, quote
-from clref.layouts.limits import require_memory
-from clref.layouts.names import find_format
+from clref.layouts.format_lookup import find_format
 from clref.layouts.spellings.fields import Fields
 from clref.layouts.spellings.openvino_log import fit_shape
+from clref.layouts.system.encodings import decode
+from clref.layouts.system.limits import require_memory
 
 PathLike = str | os.PathLike[str]
 # The greedy stem reads from the right, since the name of a layer can hold "__" too.

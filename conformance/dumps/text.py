@@ -11,10 +11,10 @@ from typing import NamedTuple, TextIO
 import numpy as np
 
 from clref.layouts.dtypes import Array
-from clref.layouts.encodings import sniff_encoding
 from clref.layouts.errors import InputError, quote
-from clref.layouts.limits import require_memory
 from clref.layouts.spellings.openvino_log import read_tensor_form
+from clref.layouts.system.encodings import sniff_encoding
+from clref.layouts.system.limits import require_memory
 
 MAX_LINE = 4096
 _CHUNK = 1 << 20

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from clref.conformance.archive import Archive
-from clref.conformance.case import Report
-from clref.conformance.comparison import Finding
+from clref.conformance.core.archive import Archive
+from clref.conformance.core.case import Report
+from clref.conformance.core.comparison import Finding
 from clref.layouts.dtypes import Array
 from clref.layouts.integers import whole
 from clref.layouts.layout import Layout
 from clref.layouts.network import Constant, Layer, Network, checked_inputs
 from clref.layouts.ops import find_op
-from clref.opencl_backend.description import DeviceDescription
 from clref.opencl_backend.networks.plan import Plan, Step
 from clref.opencl_backend.networks.planner import plan_network
+from clref.opencl_backend.runtime.description import DeviceDescription
 
 if TYPE_CHECKING:
     from clref.conformance.networks.stand_ins import StandIn, StandInReport

@@ -4,15 +4,15 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from clref.conformance.core.plugins import load_plugin
 from clref.conformance.networks.case import NetworkCase, NetworkReport
 from clref.conformance.networks.stand_ins import StandInReport, fit_stand_in
-from clref.conformance.networks.walk import in_layer_order, run_network_case
-from clref.conformance.plugins import load_plugin
+from clref.conformance.networks.stepwise import in_layer_order, run_network_case
 from clref.layouts.engine import Tensor
 from clref.layouts.network import Network, checked_inputs
-from clref.opencl_backend.device import Device, open_device
+from clref.layouts.system.worker import Worker, WorkerLost, note
 from clref.opencl_backend.networks.planner import ForcedKernels, kernel_names
-from clref.opencl_backend.worker import Worker, WorkerLost, note
+from clref.opencl_backend.runtime.device import Device, open_device
 
 
 def compare_network(

@@ -6,18 +6,18 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from clref.conformance.generation.picker import Picker
+from clref.conformance.generation.values import random_values
 from clref.conformance.networks.case import NetworkCase
-from clref.conformance.picking import Picker
-from clref.conformance.values import random_values
 from clref.layouts.dtypes import FLOATS, PLAIN
 from clref.layouts.format import Format
+from clref.layouts.format_lookup import find_format
 from clref.layouts.layout import Layout
-from clref.layouts.names import find_format
 from clref.layouts.network import Layer, Network, Node
 from clref.layouts.ops import OPS
 from clref.layouts.problem import Problem, can_hold
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.selector import Choice, Preferences, rank
+from clref.opencl_backend.runtime.description import DeviceDescription
+from clref.opencl_backend.selection.selector import Choice, Preferences, rank
 
 _COMMON_FORMATS = ("bfyx", "bfyx", "b_fs_yx_fsv16")
 # The reference takes a step of Python for each term of a sum.

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from clref.conformance import archive
+from clref.conformance.core import archive
+from clref.conformance.core.summary import Failure
 from clref.conformance.networks.case import NetworkCase
 from clref.conformance.networks.compare import run_guarded
-from clref.conformance.summary import Failure
 
 if TYPE_CHECKING:
     from clref.conformance.replay import Request

@@ -8,24 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from clref.conformance.allocation import GUARD_BYTES, inner
-from clref.conformance.archive import Archive
-from clref.conformance.comparison import Finding
-from clref.conformance.summary import Failure
+from clref.conformance.core.allocation import GUARD_BYTES, inner
+from clref.conformance.core.archive import Archive
+from clref.conformance.core.comparison import Finding
+from clref.conformance.core.summary import Failure
+from clref.conformance.specs.config import Case, make_launch, op_inputs, sizes_of
+from clref.conformance.specs.expectation import Rules, distance
+from clref.conformance.specs.runs import Outcome, Run, run_once
+from clref.conformance.specs.samples import Sample
+from clref.conformance.specs.spec import Spec, UserFunction
 from clref.conformance.verify import buffers, report, saved
-from clref.conformance.verify.cases import Case, make_launch, op_inputs, sizes_of
 from clref.conformance.verify.once import run_kernel
 from clref.conformance.verify.runner import read_spec
-from clref.conformance.verify.samples import Sample
-from clref.conformance.verify.spec import Spec, UserFunction
-from clref.conformance.verify.trials import Outcome, Run, run_once
-from clref.conformance.verify.truth import Rules, distance
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import InputError, quote
 from clref.layouts.layout import Layout
 from clref.layouts.network import Constant, Layer, Network
 from clref.layouts.ops.reorder import folded
-from clref.opencl_backend.device import Device
+from clref.opencl_backend.runtime.device import Device
 from clref.reference.packing import to_slots
 
 _ROUNDING_ULP = 1024

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from clref.conformance.generation.picker import Picker
 from clref.conformance.networks.case import NetworkReport
 from clref.conformance.networks.graphs import build_network
-from clref.conformance.networks.walk import run_network_case
-from clref.conformance.picking import Picker
-from clref.opencl_backend.device import Device
-from clref.opencl_backend.kernel import SupportKey
+from clref.conformance.networks.stepwise import run_network_case
+from clref.opencl_backend.build.kernel import SupportKey
+from clref.opencl_backend.runtime.device import Device
 
 
 @dataclass(frozen=True)

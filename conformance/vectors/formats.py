@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from clref.conformance.vectors.judging import Engines, NotModelled, expect, expect_array, sha256
+from clref.conformance.vectors.assertions import Engines, NotModelled, expect, expect_array, sha256
+from clref.layouts.cldnn.host import HostLayout
 from clref.layouts.dtypes import BIN, Array
-from clref.layouts.host import HostLayout
 from clref.layouts.layout import Layout
 from clref.reference.packing import to_bytes
 

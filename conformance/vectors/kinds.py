@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from clref.conformance.vectors import formats, primitives, selector
-from clref.conformance.vectors.judging import Engines
+from clref.conformance.vectors.assertions import Engines
 from clref.layouts.catalog import CLDNN_FORMATS, NAMES_OF_2019
 
 

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from clref.conformance.vectors.judging import Engines, expect, expect_array, sha256
+from clref.conformance.vectors.assertions import Engines, expect, expect_array, sha256
 from clref.layouts.dtypes import BIN, Array, data_type
+from clref.layouts.format_lookup import find_format, planar_format
 from clref.layouts.layout import Layout
-from clref.layouts.names import find_format, planar_format
 from clref.layouts.ops import find_op
 from clref.layouts.ops.winograd import TRANSFORMS, Winograd
 from clref.layouts.problem import Op, Problem
 from clref.opencl_backend.engine import OpenCL
-from clref.opencl_backend.selector import Choice, Preferences, rank
+from clref.opencl_backend.selection.selector import Choice, Preferences, rank
 
 # The clDNN kernels that divide an even window by the next odd size.
 _ODD_DIVIDER_KERNELS = ("lrn_ref", "lrn_within_channel_byxf_opt")

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from clref.conformance.archive import Archive, reading
-from clref.conformance.summary import Failure, Summary, Tally
+from clref.conformance.core.archive import Archive, reading
+from clref.conformance.core.summary import Failure, Summary, Tally
+from clref.conformance.vectors.assertions import Engines, Mismatch, NotModelled
 from clref.conformance.vectors.formats import run_device_part
-from clref.conformance.vectors.judging import Engines, Mismatch, NotModelled
 from clref.conformance.vectors.kinds import KINDS, LATER_FORMAT, Kind, kind_of
 from clref.layouts.errors import DeviceError, Error, InputError, quote
-from clref.layouts.names import find_format
-from clref.opencl_backend.selector import NoKernelError
+from clref.layouts.format_lookup import find_format
+from clref.opencl_backend.selection.selector import NoKernelError
 
 BUNDLED = Path(__file__).parent
 MAX_FILE_BYTES = 256 * 2**20

@@ -2,19 +2,19 @@
 
 from typing import Any
 
-from clref.conformance.vectors.judging import Engines, expect
+from clref.conformance.vectors.assertions import Engines, expect
 from clref.layouts.dtypes import data_type
+from clref.layouts.format_lookup import find_format
 from clref.layouts.layout import Layout
-from clref.layouts.names import find_format
 from clref.layouts.ops.fully_connected import FullyConnected
 from clref.layouts.ops.window import Windowed
 from clref.layouts.problem import Problem
-from clref.opencl_backend.description import FEATURES, DeviceDescription
-from clref.opencl_backend.kernel import LAST_RESORT
-from clref.opencl_backend.local_size import CANDIDATES, local_size
-from clref.opencl_backend.negotiation import negotiate_padding, negotiate_weights
+from clref.opencl_backend.build.kernel import LAST_RESORT
 from clref.opencl_backend.ops.fb_io_b8_f8 import RELEASES, FbIoB8F8
-from clref.opencl_backend.selector import Choice, Preferences, consider, winner
+from clref.opencl_backend.runtime.description import FEATURES, DeviceDescription
+from clref.opencl_backend.selection.local_size import CANDIDATES, local_size
+from clref.opencl_backend.selection.negotiation import negotiate_padding, negotiate_weights
+from clref.opencl_backend.selection.selector import Choice, Preferences, consider, winner
 
 
 def run_local_work_size(vector: dict[str, Any], engines: Engines) -> None:

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from clref.conformance.comparison import compare
+from clref.conformance.core.comparison import compare
+from clref.conformance.specs.expectation import Rules
 from clref.conformance.verify import buffers
-from clref.conformance.verify.truth import Rules
-from clref.layouts.buffers import checked_array, checked_bytes
 from clref.layouts.errors import unknown
 from clref.layouts.integers import whole
 from clref.layouts.layout import Layout, as_layout
+from clref.layouts.validate import checked_array, checked_bytes
 from clref.reference.packing import pack, unpack
 
 _LANE_RULES = ("free", "zero", "untouched")

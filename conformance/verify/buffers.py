@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clref.conformance.allocation import GUARD_BYTES
-from clref.conformance.comparison import Finding, compare_all
-from clref.conformance.values import marker_bytes, random_bytes
-from clref.conformance.verify.spec import TensorSpec
-from clref.conformance.verify.truth import Rules
+from clref.conformance.core.allocation import GUARD_BYTES
+from clref.conformance.core.comparison import Finding, compare_all
+from clref.conformance.generation.values import marker_bytes, random_bytes
+from clref.conformance.specs.expectation import Rules
+from clref.conformance.specs.spec import TensorSpec
 from clref.layouts.dtypes import BIN, Array
 from clref.layouts.integers import round_up
 from clref.layouts.layout import Layout, Region

@@ -4,17 +4,17 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from clref.conformance.allocation import inner
-from clref.conformance.verify.bench import Station, on_capable_device
+from clref.conformance.core.allocation import inner
+from clref.conformance.specs.config import make_launch, sizes_of
+from clref.conformance.specs.spec import Spec
+from clref.conformance.specs.sweep import Station, on_capable_device
 from clref.conformance.verify.buffers import guard_bytes_for
-from clref.conformance.verify.cases import make_launch, sizes_of
-from clref.conformance.verify.spec import Spec
-from clref.layouts.buffers import checked_bytes
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import LaunchError
 from clref.layouts.layout import Layout
-from clref.opencl_backend.discovery import Candidate
-from clref.opencl_backend.worker import WorkerLost
+from clref.layouts.system.worker import WorkerLost
+from clref.layouts.validate import checked_bytes
+from clref.opencl_backend.runtime.discovery import Candidate
 
 
 def run_kernel(

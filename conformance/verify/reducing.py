@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from clref.conformance.verify.bench import Bench
-from clref.conformance.verify.cases import Case, Choices
-from clref.conformance.verify.planning import Space
-from clref.conformance.verify.trials import Outcome
+from clref.conformance.specs.builder import Space
+from clref.conformance.specs.config import Case, Choices
+from clref.conformance.specs.runs import Outcome
+from clref.conformance.specs.sweep import Bench
 
 _ROUND = 8
 

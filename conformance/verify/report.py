@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from clref.conformance.summary import Failure
-from clref.conformance.verify.bench import SANITIZED_ELEMENTS
-from clref.conformance.verify.cases import SUB_GROUP_SIZE, Case
-from clref.conformance.verify.causes import Cause
-from clref.conformance.verify.functions import by_name
-from clref.conformance.verify.planning import Space
-from clref.conformance.verify.scene import listing
-from clref.conformance.verify.spec import Spec, UserFunction
-from clref.conformance.verify.trials import Outcome, Run
-from clref.conformance.verify.truth import distance
-from clref.opencl_backend.user_program import Launch
+from clref.conformance.core.python_loader import by_name
+from clref.conformance.core.summary import Failure
+from clref.conformance.diagnosis.causes import Cause
+from clref.conformance.diagnosis.simulation import listing
+from clref.conformance.specs.builder import Space
+from clref.conformance.specs.config import SUB_GROUP_SIZE, Case
+from clref.conformance.specs.expectation import distance
+from clref.conformance.specs.runs import Outcome, Run
+from clref.conformance.specs.spec import Spec, UserFunction
+from clref.conformance.specs.sweep import SANITIZED_ELEMENTS
+from clref.opencl_backend.user.building import Launch
 
 _NEAR_ULP = 64
 

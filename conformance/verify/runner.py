@@ -7,25 +7,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from clref.conformance.archive import Archive
-from clref.conformance.check import default_jobs
-from clref.conformance.summary import Failure, Summary, Tally
-from clref.conformance.verify import far, report, saved
-from clref.conformance.verify.bench import Bench, Station, on_capable_device
-from clref.conformance.verify.causes import measured_causes, replayed_causes
-from clref.conformance.verify.conditions import separating_condition
-from clref.conformance.verify.custom_layer import load_layer
-from clref.conformance.verify.experiments import Dependence, experiment, try_schedules
-from clref.conformance.verify.planning import Space
+from clref.conformance.check.runner import default_jobs
+from clref.conformance.core.archive import Archive
+from clref.conformance.core.summary import Failure, Summary, Tally
+from clref.conformance.diagnosis.causes import measured_causes, replayed_causes
+from clref.conformance.diagnosis.conditions import separating_condition
+from clref.conformance.diagnosis.experiments import Dependence, experiment, try_schedules
+from clref.conformance.specs.builder import Space
+from clref.conformance.specs.custom_layer import load_layer
+from clref.conformance.specs.expectation import Truth
+from clref.conformance.specs.runs import HUNG
+from clref.conformance.specs.spec import Spec, load_spec, make_spec
+from clref.conformance.specs.sweep import Bench, Station, on_capable_device
+from clref.conformance.verify import index_overflow as far
+from clref.conformance.verify import report, saved
 from clref.conformance.verify.reducing import smallest_failure
-from clref.conformance.verify.spec import Spec, load_spec, make_spec
-from clref.conformance.verify.trials import HUNG
-from clref.conformance.verify.truth import Truth
 from clref.layouts.errors import DeviceError, InputError
 from clref.layouts.integers import whole
-from clref.opencl_backend.discovery import Candidate
-from clref.opencl_backend.user_program import is_emulated
-from clref.opencl_backend.user_source import UserKernel
+from clref.layouts.launch.source import UserKernel
+from clref.opencl_backend.runtime.discovery import Candidate
+from clref.opencl_backend.user.building import is_emulated
 
 SHRINK = 48
 _MOST_EXAMPLES = 10_000

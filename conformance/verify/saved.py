@@ -10,26 +10,27 @@ from typing import Any
 
 import numpy as np
 
-from clref.conformance import archive
-from clref.conformance.archive import Archive
-from clref.conformance.comparison import Finding
-from clref.conformance.summary import Failure
-from clref.conformance.verify import buffers, far, report
-from clref.conformance.verify.bench import Station, on_capable_device, sanitized
-from clref.conformance.verify.cases import Case, make_launch
-from clref.conformance.verify.experiments import REPEATS
-from clref.conformance.verify.samples import Sample
-from clref.conformance.verify.spec import Spec, UserFunction, load_spec
-from clref.conformance.verify.trials import Outcome, Run, run_once
-from clref.conformance.verify.truth import Rules
+from clref.conformance.core import archive
+from clref.conformance.core.archive import Archive
+from clref.conformance.core.comparison import Finding
+from clref.conformance.core.summary import Failure
+from clref.conformance.diagnosis.experiments import REPEATS
+from clref.conformance.specs.config import Case, make_launch
+from clref.conformance.specs.expectation import Rules
+from clref.conformance.specs.runs import Outcome, Run, run_once
+from clref.conformance.specs.samples import Sample
+from clref.conformance.specs.spec import Spec, UserFunction, load_spec
+from clref.conformance.specs.sweep import Station, on_capable_device, sanitized
+from clref.conformance.verify import buffers, report
+from clref.conformance.verify import index_overflow as far
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import InputError
 from clref.layouts.integers import whole
+from clref.layouts.launch.source import UserKernel, read_kernel
 from clref.layouts.layout import Layout
-from clref.opencl_backend.discovery import Candidate
-from clref.opencl_backend.user_launch import SCALARS, scalar
-from clref.opencl_backend.user_program import Launch
-from clref.opencl_backend.user_source import UserKernel, read_kernel
+from clref.opencl_backend.runtime.discovery import Candidate
+from clref.opencl_backend.user.building import Launch
+from clref.opencl_backend.user.launching import SCALARS, scalar
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from typing import Any
 
 from clref.layouts.dtypes import PLAIN
 from clref.layouts.errors import InputError, quote
+from clref.layouts.format_lookup import planar_format
 from clref.layouts.integers import whole
 from clref.layouts.layout import Layout
-from clref.layouts.names import planar_format
 from clref.layouts.ops.parameters import wholes
 from clref.layouts.problem import Inputs, Op
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from clref.layouts.errors import InputError, quote, unknown
 from clref.layouts.format import AXIS_ALIASES, AXIS_ORDER
+from clref.layouts.format_lookup import planar_format
 from clref.layouts.integers import whole
 from clref.layouts.layout import Layout
-from clref.layouts.names import planar_format
 
 _Name = TypeVar("_Name", bound=str)
 _LISTS = (tuple, list, np.ndarray)

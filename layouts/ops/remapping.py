@@ -8,8 +8,8 @@ import numpy as np
 
 from clref.layouts.dtypes import PLAIN
 from clref.layouts.errors import InputError, quote
+from clref.layouts.format_lookup import planar_format
 from clref.layouts.layout import Layout
-from clref.layouts.names import planar_format
 from clref.layouts.ops.operands import Variadic, require_alike
 from clref.layouts.ops.parameters import ByAxis, letter, letters, one_of, places, real, wholes
 from clref.layouts.problem import Inputs, Op, first_of

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from clref.layouts.errors import InputError
 from clref.layouts.format import Format
+from clref.layouts.format_lookup import find_format
 from clref.layouts.layout import Layout
-from clref.layouts.names import find_format
 from clref.layouts.notation import find_tensors, read_shape, write_shape
 from clref.layouts.spellings import onednn_log
 from clref.layouts.spellings.fields import Fields
-from clref.layouts.spellings.later import caveats
+from clref.layouts.spellings.openvino_formats import caveats
 from clref.layouts.spellings.tags import AmbiguousFormatError
 from clref.layouts.spellings.translation import equivalent_formats, find_difference, translate
 

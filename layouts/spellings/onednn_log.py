@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from clref.layouts.errors import InputError, quote
 from clref.layouts.format import Format
-from clref.layouts.names import find_format
+from clref.layouts.format_lookup import find_format
 from clref.layouts.spellings.fields import Fields, UnknownPaddingError
 
 _SIZES = r"[0-9]{1,18}(?:x[0-9]{1,18}){0,11}"

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from clref.layouts.errors import InputError, quote
 from clref.layouts.format import AXIS_ORDER, Format
-from clref.layouts.names import find_format
+from clref.layouts.format_lookup import find_format
 from clref.layouts.spellings.fields import Fields, UnknownPaddingError
 
 SHORT_FORM = re.compile(r"\b(\w{1,12}):(\w{1,99}):([-0-9x?.]{0,400}):(nopad|pad|dyn_pad_dims)(?![\w=])")

@@ -8,11 +8,11 @@ import numpy as np
 from clref.layouts.catalog import NAMES_OF_2019
 from clref.layouts.dtypes import Array
 from clref.layouts.format import Format
+from clref.layouts.format_lookup import find_format, general_formats
 from clref.layouts.layout import Layout, as_layout
-from clref.layouts.limits import require_memory
-from clref.layouts.names import find_format, general_formats
 from clref.layouts.notation import write_shape
 from clref.layouts.spellings import digits, tags
+from clref.layouts.system.limits import require_memory
 
 
 def translate(format: Format | str) -> dict[str, str | None]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from clref.layouts.layout import Layout
 from clref.layouts.network import Layer, Node
-from clref.opencl_backend.selector import Choice
+from clref.opencl_backend.selection.selector import Choice
 
 
 class Action(enum.Enum):

@@ -13,12 +13,12 @@ from clref.layouts.layout import Layout
 from clref.layouts.network import Constant, Layer, Network
 from clref.layouts.ops.reorder import Reorder
 from clref.layouts.problem import Problem
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.kernel import Kernel
+from clref.opencl_backend.build.kernel import Kernel
 from clref.opencl_backend.networks.buffers import assign_buffers, lifetimes
 from clref.opencl_backend.networks.placement import CUTS, JOINS, Box, Placement, box_layout, can_nest
 from clref.opencl_backend.networks.plan import Action, Place, Plan, Step
-from clref.opencl_backend.selector import Choice, Preferences, Refusal, consider, select
+from clref.opencl_backend.runtime.description import DeviceDescription
+from clref.opencl_backend.selection.selector import Choice, Preferences, Refusal, consider, select
 
 ForcedKernels: TypeAlias = Mapping[str, str | type[Kernel[Any]]]
 """By layer name, a registered kernel's name or class."""

@@ -6,12 +6,12 @@ from typing import Any
 from clref.layouts.engine import Tensor
 from clref.layouts.network import Constant, Network, checked_inputs
 from clref.layouts.ops.reorder import Reorder
-from clref.opencl_backend.device import Device, open_device
 from clref.opencl_backend.engine import SPECIALISE_FROM, DeviceTensor, OpenCL
 from clref.opencl_backend.execution import Build, Executable, write_fill
-from clref.opencl_backend.memory import Memory
 from clref.opencl_backend.networks.plan import Plan, Step
 from clref.opencl_backend.networks.planner import ForcedKernels, plan_network
+from clref.opencl_backend.runtime.device import Device, open_device
+from clref.opencl_backend.runtime.memory import Memory
 
 
 class Machine:

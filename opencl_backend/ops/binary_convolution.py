@@ -3,10 +3,10 @@
 from clref.layouts.integers import ceil_div, round_up
 from clref.layouts.ops.binary_convolution import BinaryConvolution
 from clref.layouts.problem import Problem
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.kernel import Dispatch, Kernel, SupportKey
-from clref.opencl_backend.macros import Param
+from clref.opencl_backend.build.kernel import Dispatch, Kernel, SupportKey
+from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops.window import window_params
+from clref.opencl_backend.runtime.description import DeviceDescription
 
 _FEATURES_PER_ITEM = 16
 

@@ -3,10 +3,10 @@
 from clref.layouts.integers import ceil_div
 from clref.layouts.ops.broadcast import Broadcast
 from clref.layouts.problem import Problem
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.kernel import Dispatch, Kernel, SupportKey, per_item, tuned_priority
-from clref.opencl_backend.macros import Param
+from clref.opencl_backend.build.kernel import Dispatch, Kernel, SupportKey, per_item, tuned_priority
+from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops import locate
+from clref.opencl_backend.runtime.description import DeviceDescription
 
 _BYTES_PER_ITEM = 64
 

@@ -7,12 +7,12 @@ from clref.layouts.arithmetic import STANDARD, Arithmetic
 from clref.layouts.integers import ceil_div
 from clref.layouts.ops.convolution import Convolution
 from clref.layouts.problem import Problem
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.kernel import Dispatch, SupportKey, per_item
-from clref.opencl_backend.macros import Param
+from clref.opencl_backend.build.kernel import Dispatch, SupportKey, per_item
+from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES, WeightedKernel
 from clref.opencl_backend.ops.window import window_params
-from clref.opencl_backend.programs import KERNELS
+from clref.opencl_backend.runtime.description import DeviceDescription
+from clref.opencl_backend.runtime.programs import KERNELS
 
 
 class ConvolutionGeneral(WeightedKernel[Convolution]):

@@ -2,10 +2,10 @@
 
 from clref.layouts.ops.deconvolution import Deconvolution
 from clref.layouts.problem import Problem
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.macros import Param
+from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops.weighted import WeightedKernel
 from clref.opencl_backend.ops.window import window_params
+from clref.opencl_backend.runtime.description import DeviceDescription
 
 
 class DeconvolutionGeneral(WeightedKernel[Deconvolution]):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from clref.layouts.ops.elementwise import ELTWISE_MODES, FUNCTIONS, Activation, Eltwise, Quantize, Scale
 from clref.layouts.problem import Problem
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.kernel import Dispatch, Kernel, per_item
-from clref.opencl_backend.macros import Param
+from clref.opencl_backend.build.kernel import Dispatch, Kernel, per_item
+from clref.opencl_backend.build.kernel_macros import Param
+from clref.opencl_backend.runtime.description import DeviceDescription
 
 
 def activation_params(op: Activation) -> dict[str, Param]:

@@ -7,10 +7,10 @@ from clref.layouts.dtypes import F16
 from clref.layouts.errors import unknown
 from clref.layouts.ops.fully_connected import FullyConnected, terms_of
 from clref.layouts.problem import Problem
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.kernel import Dispatch, SupportKey
+from clref.opencl_backend.build.kernel import Dispatch, SupportKey
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES, WeightedKernel
-from clref.opencl_backend.programs import KERNELS
+from clref.opencl_backend.runtime.description import DeviceDescription
+from clref.opencl_backend.runtime.programs import KERNELS
 
 RELEASES = ("2018", "2019R1", "2019R3")
 _LANES = 8

@@ -4,9 +4,9 @@ from clref.layouts.arithmetic import Arithmetic
 from clref.layouts.integers import ceil_div
 from clref.layouts.ops.fully_connected import FullyConnected, terms_of
 from clref.layouts.problem import Problem
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.kernel import Dispatch, SupportKey, tuned_priority
+from clref.opencl_backend.build.kernel import Dispatch, SupportKey, tuned_priority
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES, WeightedKernel
+from clref.opencl_backend.runtime.description import DeviceDescription
 
 _OUTPUTS_PER_GROUP = 32
 _ITEMS_PER_SLICE = 8

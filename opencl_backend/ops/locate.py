@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable
 
 from clref.layouts.layout import Layout
-from clref.opencl_backend.macros import Param
+from clref.opencl_backend.build.kernel_macros import Param
 
 
 def obstacle(output: Layout) -> str | None:

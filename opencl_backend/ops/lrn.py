@@ -5,9 +5,9 @@ import math
 from clref.layouts.integers import ceil_div
 from clref.layouts.ops.lrn import Lrn
 from clref.layouts.problem import Problem
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.kernel import Dispatch, Kernel, per_item, tuned_priority
-from clref.opencl_backend.macros import Param
+from clref.opencl_backend.build.kernel import Dispatch, Kernel, per_item, tuned_priority
+from clref.opencl_backend.build.kernel_macros import Param
+from clref.opencl_backend.runtime.description import DeviceDescription
 
 _MAX_HELD = 128
 

@@ -6,11 +6,11 @@ from clref.layouts.integers import ceil_div
 from clref.layouts.layout import Layout
 from clref.layouts.ops.pooling import POOLING_MODES, Pooling
 from clref.layouts.problem import Problem
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.kernel import Dispatch, Kernel, SupportKey, per_item, tuned_priority
-from clref.opencl_backend.macros import Param
+from clref.opencl_backend.build.kernel import Dispatch, Kernel, SupportKey, per_item, tuned_priority
+from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops import locate
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES
+from clref.opencl_backend.runtime.description import DeviceDescription
 
 _MAX_TILE = 8
 # A specialised build unrolls this many.

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 from clref.layouts.ops.reductions import REDUCE_MODES, Mvn, Reduce, Reduction, Softmax, fraction_bits
 from clref.layouts.problem import Problem
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.kernel import Dispatch, Kernel, per_item
-from clref.opencl_backend.macros import Param
+from clref.opencl_backend.build.kernel import Dispatch, Kernel, per_item
+from clref.opencl_backend.build.kernel_macros import Param
+from clref.opencl_backend.runtime.description import DeviceDescription
 
 _ReductionT = TypeVar("_ReductionT", bound=Reduction)
 

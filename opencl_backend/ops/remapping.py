@@ -17,10 +17,10 @@ from clref.layouts.ops.remapping import (
     Tile,
 )
 from clref.layouts.problem import OpT, Problem
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.kernel import Dispatch, Kernel, per_item
-from clref.opencl_backend.macros import Param
-from clref.opencl_backend.programs import KERNELS
+from clref.opencl_backend.build.kernel import Dispatch, Kernel, per_item
+from clref.opencl_backend.build.kernel_macros import Param
+from clref.opencl_backend.runtime.description import DeviceDescription
+from clref.opencl_backend.runtime.programs import KERNELS
 
 
 class _Remapping(Kernel[OpT]):

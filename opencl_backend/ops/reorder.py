@@ -2,9 +2,9 @@
 
 from clref.layouts.ops.reorder import MEAN_MODES, Reorder
 from clref.layouts.problem import Problem
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.kernel import Kernel
-from clref.opencl_backend.macros import Param
+from clref.opencl_backend.build.kernel import Kernel
+from clref.opencl_backend.build.kernel_macros import Param
+from clref.opencl_backend.runtime.description import DeviceDescription
 
 
 class ReorderGeneral(Kernel[Reorder]):

@@ -9,9 +9,9 @@ from clref.layouts.integers import ceil_div
 from clref.layouts.layout import Layout
 from clref.layouts.ops.reorder import Reorder
 from clref.layouts.problem import Problem
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.kernel import Dispatch, Kernel, SupportKey, tuned_priority
+from clref.opencl_backend.build.kernel import Dispatch, Kernel, SupportKey, tuned_priority
 from clref.opencl_backend.ops.digit_walk import Step, Walk, as_param, walk_of
+from clref.opencl_backend.runtime.description import DeviceDescription
 
 _UP_TO_32_BITS = ("f32", "f16", "i8", "u8", "i32")
 _TOO_RAGGED = "has too many partly filled tiles to follow"

@@ -7,12 +7,12 @@ from clref.layouts.integers import ceil_div
 from clref.layouts.layout import Layout
 from clref.layouts.ops.reductions import Softmax
 from clref.layouts.problem import Problem
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.kernel import Dispatch, SupportKey, tuned_priority
-from clref.opencl_backend.macros import Param
+from clref.opencl_backend.build.kernel import Dispatch, SupportKey, tuned_priority
+from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops.digit_walk import MAX_COUNTERS, Walk, as_param, walk_of
 from clref.opencl_backend.ops.reductions import SoftmaxGeneral
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES
+from clref.opencl_backend.runtime.description import DeviceDescription
 
 _USUAL_HELD, _MAX_HELD = 32, 112
 _SECTOR_BYTES = 32

@@ -9,12 +9,12 @@ from clref.layouts.integers import ceil_div, round_up
 from clref.layouts.ops.convolution import Convolution
 from clref.layouts.ops.fully_connected import terms_of
 from clref.layouts.problem import Problem
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.kernel import Dispatch, SupportKey, per_item, tuned_priority
-from clref.opencl_backend.macros import Param
+from clref.opencl_backend.build.kernel import Dispatch, SupportKey, per_item, tuned_priority
+from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES, WeightedKernel
 from clref.opencl_backend.ops.window import window_params
-from clref.opencl_backend.programs import KERNELS
+from clref.opencl_backend.runtime.description import DeviceDescription
+from clref.opencl_backend.runtime.programs import KERNELS
 
 _GROUP = 128
 _BOUNDS = {"MAX_W_FLOATS": 4608, "MAX_X_FLOATS": 3456, "MAX_SUMS": 128}

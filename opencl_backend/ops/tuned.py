@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from clref.opencl_backend.kernel import Kernel
+from clref.opencl_backend.build.kernel import Kernel
 from clref.opencl_backend.ops import (
     binary_convolution,
     broadcast,

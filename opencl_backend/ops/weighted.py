@@ -6,9 +6,9 @@ from clref.layouts.arithmetic import STANDARD, Arithmetic
 from clref.layouts.dtypes import DTYPES
 from clref.layouts.ops.weighted import FUSED_FUNCTIONS, Weighted
 from clref.layouts.problem import Problem
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.kernel import Kernel
-from clref.opencl_backend.macros import Param
+from clref.opencl_backend.build.kernel import Kernel
+from clref.opencl_backend.build.kernel_macros import Param
+from clref.opencl_backend.runtime.description import DeviceDescription
 
 WeightedT = TypeVar("WeightedT", bound=Weighted)
 FLOAT_NAMES = ("f32", "f16")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from clref.layouts.problem import Problem
-from clref.opencl_backend.macros import Param
+from clref.opencl_backend.build.kernel_macros import Param
 
 
 def window_params(problem: Problem[Any], window: tuple[int, ...]) -> dict[str, Param]:

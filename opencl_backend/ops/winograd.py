@@ -2,8 +2,8 @@
 
 from clref.layouts.ops.winograd import TRANSFORMS, Winograd
 from clref.layouts.problem import Problem
-from clref.opencl_backend.description import DeviceDescription
-from clref.opencl_backend.kernel import Dispatch, Kernel, per_item
+from clref.opencl_backend.build.kernel import Dispatch, Kernel, per_item
+from clref.opencl_backend.runtime.description import DeviceDescription
 
 
 class WinogradGeneral(Kernel[Winograd]):

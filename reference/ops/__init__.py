@@ -7,8 +7,8 @@ import numpy as np
 
 from clref.layouts.arithmetic import STANDARD, Arithmetic
 from clref.layouts.dtypes import Array
-from clref.layouts.limits import require_memory
 from clref.layouts.problem import Problem
+from clref.layouts.system.limits import require_memory
 from clref.reference.conversion import convert
 from clref.reference.ops import (
     binary_convolution,

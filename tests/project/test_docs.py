@@ -11,7 +11,7 @@ import pytest
 
 from clref.layouts.catalog import FORMATS
 from clref.layouts.format_table import COLUMNS, table_row
-from clref.opencl_backend import registry
+from clref.opencl_backend.selection import registry
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}

@@ -1,0 +1,1 @@
+"""`clref check`: the built-in kernels against the reference."""

@@ -1,0 +1,1 @@
+"""The types that every kind of test shares: allocations, tolerances, cases, reports and saved cases."""

@@ -1,0 +1,1 @@
+"""Check an index formula, and show a saved failure on a map."""

@@ -1,0 +1,1 @@
+"""Why a user's kernel fails: conditions, experiments and causes."""

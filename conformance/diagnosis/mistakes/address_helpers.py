@@ -1,0 +1,67 @@
+"""Turn a wrong address formula into mistakes, for one tensor or for several at once."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from clref.conformance.diagnosis.simulation import Mistake, Scene, Writes, grid, listing
+from clref.layouts.dtypes import Array
+from clref.layouts.integers import round_up
+from clref.layouts.layout import Layout
+
+Address: TypeAlias = Callable[[Layout, list[Array]], Array]
+"""From a tensor's true layout and coordinates to the offsets that the kernel uses."""
+
+
+def in_each(scenes: Sequence[Scene], text: str, address: Address) -> Iterator[Mistake]:
+    """The mistake in each tensor alone, and in several at once."""
+    for roles in role_sets(scenes):
+        yield Mistake(text.format(subject(roles)), partial(replay_at, roles, address))
+
+
+def replay_at(roles: Sequence[str], address: Address, scene: Scene) -> Writes:
+    def offsets(layout: Layout, shape: Sequence[int]) -> Array:
+        return np.broadcast_to(address(layout, grid(shape)), shape)
+
+    found = {role: offsets(scene.layouts[role], scene.layouts[role].shape) for role in roles}
+    values = scene.compute({role: scene.read(role, each) for role, each in found.items() if role != "output"})
+    output = scene.output
+    if "output" not in roles:
+        return scene.in_place(values)
+    # What a kernel may write to spare lanes lands in the wrong place too.
+    whole = [
+        round_up(extent, output.format.multiples.get(axis, 1))
+        for axis, extent in zip(output.axes, output.shape, strict=True)
+    ]
+    is_spare = np.ones(whole, bool) & (scene.rules.lanes != "untouched")
+    is_spare[tuple(map(slice, output.shape))] = False
+    return Writes(found["output"], values, unsure=offsets(output, whole)[is_spare])
+
+
+def role_sets(scenes: Sequence[Scene]) -> list[tuple[str, ...]]:
+    roles = tuple(scenes[0].layouts)
+    return list(
+        dict.fromkeys(
+            filter(
+                None, [*((role,) for role in roles), roles[:-1], (roles[0], roles[-1])[: len(roles)], roles]
+            )
+        )
+    )
+
+
+def subject(roles: Sequence[str]) -> str:
+    read = [role for role in roles if role != "output"]
+    parts = (
+        [f"{listing(read)} {'is' if len(read) == 1 and read != ['weights'] else 'are'} read"] if read else []
+    )
+    return " and ".join(parts + ["the output is written"] * ("output" in roles))
+
+
+def all_axes(scenes: Sequence[Scene]) -> str:
+    return max((layout.axes for layout in scenes[0].layouts.values()), key=len)
+
+
+def as_if(change: Callable[[Layout], Layout]) -> Address:
+    return lambda layout, at: change(layout).offset_unchecked(at)

@@ -1,0 +1,176 @@
+"""Mistakes in arithmetic: narrow accumulators, rounding, saturation and special values."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from clref.conformance.diagnosis.simulation import Mistake, Scene, Writes
+from clref.conformance.specs.altered_arithmetic import Bend, in_order
+from clref.layouts.arithmetic import Arithmetic
+from clref.layouts.dtypes import F16, Array
+from clref.reference.conversion import narrow_toward_zero, round_half_away
+
+_ROUNDINGS: dict[str, Callable[[Array], Array] | None] = {
+    "": None,
+    "fractions are cut off instead of rounded": np.trunc,
+    "ties are rounded away from zero": round_half_away,
+    "ties are rounded to even": np.rint,
+    "ties are rounded upwards": lambda values: np.floor(values + values.dtype.type(0.5)),
+    "fractions are rounded downwards": np.floor,
+    "0.5 is added and the fraction cut off": lambda values: np.trunc(values + values.dtype.type(0.5)),
+}
+
+
+def _to_half(values: Array) -> Array:
+    return values.astype(np.float16)
+
+
+_HALF_SUMS = (
+    Bend(total=in_order(np.float16, False), arithmetic=Arithmetic("f16", "f16")),
+    Bend(total=in_order(np.float16, True), arithmetic=Arithmetic("f16")),
+)
+_ALL_HALF = (Bend(total=in_order(np.float16, False), after=_to_half),)
+
+
+def half_overflow(scenes: Sequence[Scene]) -> Iterator[Mistake]:
+    if _overflows(scenes):
+        yield from _bent("an f16 accumulator passes 65504 on the way; keep sums in float", _HALF_SUMS)
+        yield from _bent(
+            "an intermediate result is kept in f16 and passes 65504; compute in float", _ALL_HALF
+        )
+
+
+def half_rounding(scenes: Sequence[Scene]) -> Iterator[Mistake]:
+    if not _overflows(scenes):
+        yield from _bent(
+            "terms are added one by one in f16, where a long sum stalls; keep sums in float", _HALF_SUMS
+        )
+        yield from _bent("every intermediate result is rounded to f16; compute in float", _ALL_HALF)
+
+
+def conversion(scenes: Sequence[Scene]) -> Iterator[Mistake]:
+    def replay(bend: Bend, is_copy: bool, scene: Scene) -> Writes:
+        # A kernel that only converts needs no reference, which may hide its rounding from a bend.
+        first = next(iter(scene.inputs.values()))
+        values = scene.stored(first, bend) if is_copy else scene.compute({}, bend)
+        is_undefined = np.zeros(scene.output.shape, bool)
+        for each in scene.inputs.values():
+            if (
+                each.dtype.kind == "f"
+                and each.shape == is_undefined.shape
+                and not scene.output.dtype.is_float
+            ):
+                is_undefined |= ~(np.abs(each.astype(np.float64)) < 2**24)
+        return scene.in_place(values, unsure=scene.offsets[is_undefined])
+
+    bends = {"results are rounded toward zero when they are stored as f16": Bend(cast=_half_toward_zero)}
+    for wraps, (words, rounding) in itertools.product((False, True), _ROUNDINGS.items()):
+        swaps: dict[str, Callable[..., Any]] = {"clip": lambda values, *ends: values} if wraps else {}
+        swaps |= dict.fromkeys(("rint", "round", "around", "trunc"), rounding) if rounding else {}
+        if text := ", and ".join(filter(None, [words, "values wrap around instead of saturating" * wraps])):
+            bends[text] = Bend(swaps, cast=partial(_cast, rounding, wraps))
+    for is_copy, (text, bend) in itertools.product((False, True), bends.items()):
+        yield Mistake(text, partial(replay, bend, is_copy))
+    yield from _bent(
+        "results are rounded toward zero when stored", [Bend(arithmetic=Arithmetic(store="toward_zero"))]
+    )
+
+
+def special_values(scenes: Sequence[Scene]) -> Iterator[Mistake]:
+    def flushed(values: Array) -> Array:
+        if values.dtype.kind != "f":
+            return values
+        return np.where(np.abs(values) < np.finfo(values.dtype).tiny, np.copysign(0, values), values)
+
+    def after(change: Callable[[Array], Array], signed_zeros: bool, scene: Scene) -> Writes:
+        return scene.in_place(change(scene.expected).astype(scene.expected.dtype), signed_zeros=signed_zeros)
+
+    def clipped(values: Array, low: Any, high: Any) -> Any:
+        return np.fmin(np.fmax(values, -np.inf if low is None else low), np.inf if high is None else high)
+
+    if not scenes[0].output.dtype.is_float:
+        return
+    yield Mistake("-0 becomes +0", partial(after, lambda values: values + 0, True))
+    yield Mistake(
+        "NaN becomes 0", partial(after, lambda values: np.where(np.isnan(values), 0, values), False)
+    )
+    swallowing = Bend({"maximum": np.fmax, "minimum": np.fmin, "clip": clipped})
+    text = "a maximum or minimum drops NaN, as fmax and fmin do"
+    yield Mistake(text, lambda scene: scene.in_place(scene.compute({}, swallowing), signed_zeros=False))
+    yield Mistake(
+        "infinity becomes the largest finite value", partial(after, partial(np.nan_to_num, nan=np.nan), True)
+    )
+    yield Mistake("subnormal results become 0", partial(after, flushed, False))
+    yield Mistake(
+        "subnormal inputs and results become 0",
+        lambda scene: scene.in_place(
+            flushed(scene.compute({role: flushed(each) for role, each in scene.inputs.items()})),
+            signed_zeros=False,
+        ),
+    )
+
+
+def equality(scenes: Sequence[Scene]) -> Iterator[Mistake]:
+    strict, loose = (
+        {"greater": np.greater, "less": np.less},
+        {"greater": np.greater_equal, "less": np.less_equal},
+    )
+    yield from _bent("equal values pass a test that should be strict, as with >= for >", [Bend(loose)])
+    swaps = {f"{name}_equal": each for name, each in strict.items()}
+    yield from _bent("equal values fail a test that they should pass, as with > for >=", [Bend(swaps)])
+
+
+def negatives_lost(scenes: Sequence[Scene]) -> Iterator[Mistake]:
+    def replay(least: float, scene: Scene) -> Writes:
+        return scene.in_place(np.fmax(scene.expected, scene.expected.dtype.type(least)), signed_zeros=False)
+
+    for name, least in {"0": 0.0, "FLT_MIN": float(np.finfo(np.float32).tiny)}.items():
+        text = (
+            f"results below {name} become {name}, as when a maximum starts there and not at the lowest value"
+        )
+        yield Mistake(text, partial(replay, least))
+
+
+def _bent(text: str, bends: Sequence[Bend]) -> Iterator[Mistake]:
+    def replay(bend: Bend, scene: Scene) -> Writes:
+        return scene.in_place(scene.compute({}, bend), signed_zeros=False)
+
+    return (Mistake(text, partial(replay, bend)) for bend in bends)
+
+
+def _overflows(scenes: Sequence[Scene]) -> bool:
+    """Whether the gravest fault is an overflow: on whole numbers, a finite result that is lost altogether."""
+    for scene in scenes:
+        if scene.wrong.any() and scene.run.sample.name.endswith(("integers", "ones", "hundreds", "halves")):
+            got, wanted = scene.run.data, scene.expected
+            if (
+                np.isfinite(wanted)
+                & (
+                    ~np.isfinite(got)
+                    | ((got == 0) & (np.abs(wanted) > 2**-10) & (scene.run.sample.name == "hundreds"))
+                )
+            ).any():
+                return True
+    return False
+
+
+def _half_toward_zero(values: Array, dtype: np.dtype[Any]) -> Array:
+    return (
+        narrow_toward_zero(values, F16)
+        if dtype == F16.numpy and values.dtype.kind == "f"
+        else values.astype(dtype)
+    )
+
+
+def _cast(
+    rounding: Callable[[Array], Array] | None, wraps: bool, values: Array, dtype: np.dtype[Any]
+) -> Array:
+    if dtype.kind not in "iu":
+        return values.astype(dtype)
+    if values.dtype.kind == "f":
+        values = np.nan_to_num((rounding or np.trunc)(values).astype(np.float64)).clip(-(2.0**62), 2.0**62)
+    whole = values.astype(np.int64)
+    return (whole if wraps else whole.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)).astype(dtype)

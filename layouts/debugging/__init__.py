@@ -1,1 +1,0 @@
-"""Offsets explained, index formulas checked and buffers drawn."""

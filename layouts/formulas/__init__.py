@@ -1,0 +1,1 @@
+"""The one parser and evaluator of C expressions."""

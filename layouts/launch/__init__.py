@@ -1,0 +1,1 @@
+"""A user's kernel as plain data: its source, its buffers and its launches."""

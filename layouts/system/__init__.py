@@ -1,0 +1,1 @@
+"""What every layer needs of the machine: files, encodings, limits, a cache and worker processes."""

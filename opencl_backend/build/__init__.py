@@ -1,0 +1,1 @@
+"""What a built-in kernel is built from: its class, and the macros before its source."""

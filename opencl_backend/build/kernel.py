@@ -1,0 +1,115 @@
+"""A kernel class: what a kernel supports, how fast it claims to be, how it is launched and how it rounds."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Generic
+
+from clref.layouts.arithmetic import STANDARD, Arithmetic
+from clref.layouts.integers import round_up
+from clref.layouts.problem import OpT, Problem
+from clref.opencl_backend.build.kernel_macros import Param
+from clref.opencl_backend.runtime.description import DeviceDescription
+from clref.opencl_backend.runtime.programs import KERNELS
+
+LAST_RESORT = 1_000_000
+"""The priority of a kernel that should run only if no other can. Ordinary priorities run from 1 to 9."""
+_WORTH_TUNING = 2**14
+
+
+@dataclass(frozen=True)
+class SupportKey:
+    """The coarse test of whether a kernel fits. None means any; types and formats are names."""
+
+    input_dtypes: Collection[str] | None = None
+    output_dtypes: Collection[str] | None = None
+    input_formats: Sequence[str] | None = None
+    output_formats: Sequence[str] | None = None
+    weights_formats: Sequence[str] | None = None
+    """Other weights are reordered to the first of these."""
+    padded_weights: bool = False
+    """Whether weights in one of `weights_formats` may be padded, or are then reordered too."""
+    reorders_input: bool = False
+    """Whether an input in another format is reordered to the first of `input_formats`, or declined."""
+    stored_padding: bool = False
+    """Whether the kernel reads a window's margin from the input's padding, which must then hold zeros."""
+    batching: bool = True
+    pitches: bool = True
+    """Whether the input and the output may be padded."""
+    offsets: bool = True
+    """Whether their first element may lie anywhere but at 0."""
+    different_types: bool = True
+    """Whether the output's type may differ from the input's."""
+    different_weights_types: bool = True
+    bias_modes: Collection[str] = ("none", "per_feature")
+    needs: Collection[str] = ()
+    """Features of the device: images, f16, f64, sub_groups."""
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """One launch."""
+
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...] | None = None
+    """None asks for clDNN's rule. PoCL compiles again for each new local size, so ours fix theirs."""
+    params: Mapping[str, Param] = field(default_factory=dict)
+    """Macros that are run-time values in a shape-generic build."""
+    defines: Mapping[str, int | str] = field(default_factory=dict)
+    """Macros that are always constants, so each new value costs a build."""
+    entry: str | None = None
+    """The function to run, if it does not have the kernel's name."""
+    tensors: Mapping[str, str] | None = None
+    """The buffer arguments, from macro name to role. By default each role of the op, then the output."""
+    scratch_bytes: int | None = None
+    """Adds an argument before PARAMS: a buffer that all the launches of one run share."""
+
+
+class Kernel(Generic[OpT]):
+    """Subclass this and pass the class to `register`. Its methods must be pure functions."""
+
+    name: ClassVar[str]
+    op: ClassVar[str]
+    key: ClassVar[SupportKey] = SupportKey()
+    source: ClassVar[Path | str | None] = None
+    """The .cl file; by default the bundled one that has the kernel's name."""
+
+    def validate(self, problem: Problem[OpT], device: DeviceDescription) -> str | None:
+        """Why the kernel declines, or None. The problem already has the layouts that the key asked for."""
+        return None
+
+    def priority(self, problem: Problem[OpT], device: DeviceDescription) -> float:
+        """The lowest wins."""
+        return LAST_RESORT
+
+    def arithmetic(self, problem: Problem[OpT], device: DeviceDescription) -> Arithmetic:
+        return STANDARD
+
+    def dispatch(self, problem: Problem[OpT], device: DeviceDescription) -> Dispatch | Sequence[Dispatch]:
+        """By default, one work-item per output element."""
+        return per_item(problem.output.count, device, self.params(problem, device))
+
+    def params(self, problem: Problem[OpT], device: DeviceDescription) -> dict[str, Param]:
+        """The parameters of the default dispatch."""
+        return {}
+
+    @property
+    def path(self) -> Path:
+        return Path(self.source) if self.source else KERNELS / f"{self.name}.cl"
+
+
+def tuned_priority(problem: Problem[Any], priority: float) -> float:
+    """`priority`, except on tensors so small that the general kernel is as quick and saves a build."""
+    is_small = max(layout.count for layout in problem.layouts.values()) < _WORTH_TUNING
+    return LAST_RESORT + 1 if is_small else priority
+
+
+def per_item(
+    count: int,
+    device: DeviceDescription,
+    params: Mapping[str, Param],
+    defines: Mapping[str, int | str] | None = None,
+) -> Dispatch:
+    """A flat launch of at least `count` work-items, with a local size that depends only on the device."""
+    group = min(256 if device.is_gpu else 64, device.max_group_size, device.max_local_sizes[0])
+    return Dispatch((round_up(count, group),), (group,), params, defines or {})

@@ -1,0 +1,1 @@
+"""OpenCL runtimes and their devices: finding, probing and opening them, memory and programs."""

@@ -1,0 +1,1 @@
+"""Build and launch a user's kernel on a device."""

@@ -1,0 +1,90 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from clref import Layout, pack, unpack
+from clref.conformance.dumps.identification import identify
+from clref.layouts.format_lookup import known_formats
+
+DUMPS = Path(__file__).parent / "samples" / "dumps"
+DATA_FORMATS = [f for f in known_formats() if (f.kind, f.axes, f.least_rank) == ("data", "bfyx", None)]
+TRUTH = np.random.default_rng(0).normal(size=(2, 17, 3, 5)).astype(np.float32)
+
+
+@settings(max_examples=40)
+@given(st.data())
+def test_recovers_random_layouts(data):
+    format = data.draw(st.sampled_from(DATA_FORMATS))
+    shape = {axis: data.draw(st.integers(1, most)) for axis, most in zip("bfyx", (5, 40, 6, 9), strict=True)}
+    sides = [{axis: data.draw(st.integers(0, 3)) for axis in "yx"} for _ in range(2)]
+    dtype = data.draw(st.sampled_from(["f32", "f16", "i8", "u8", "i32", "i64", "bin"]))
+    layout = Layout(dtype, format, shape | dict(format.fixed), *sides)
+    values = np.random.default_rng(data.draw(st.integers(0, 9))).integers(1, 120, layout.shape)
+    truth = (values % 2 * 2 - 1 if dtype == "bin" else values).astype(layout.dtype.numpy)
+    buffer = pack(truth, layout.replace(fill=data.draw(st.sampled_from([0, -1]))))
+    result = identify(buffer, truth)
+    assert layout in result.matches
+    assert all(np.array_equal(unpack(buffer, match), truth) for match in result.matches)
+
+
+def test_ties_are_shown_as_ties(cli):
+    np.save("truth.npy", TRUTH[:, :16])
+    pack(TRUTH[:, :16], "f32:b_fs_yx_fsv16:2x16x3x5").tofile("raw")
+    output = cli("identify", "raw", "--truth", "truth.npy")
+    assert output.count("=1") == 2 and "same bytes" in output
+    report = json.loads(cli("identify", "raw", "--truth", "truth.npy", "--json"))
+    assert report["matches"] == ["f32:byxf:2x16x3x5", "f32:b_fs_yx_fsv16:2x16x3x5"]
+
+
+@pytest.mark.parametrize("order", [(0, 1, 3, 2), (1, 0, 2, 3), (0, 3, 1, 2), (3, 2, 1, 0)])
+@pytest.mark.parametrize("format", ["b_fs_yx_fsv16", "bfyx"])
+def test_exchanged_axes(order, format):
+    stored = Layout("f32", format, TRUTH.transpose(order).shape, {"x": 1}, {"y": 2})
+    buffer = pack(TRUTH.transpose(order), stored)
+    result = identify(buffer, TRUTH)
+    assert np.array_equal(unpack(buffer, str(result.matches[0])), TRUTH)
+    assert np.array_equal(result.matches[0].offsets().transpose(order), stored.offsets())
+    assert (f"{stored} with y and x exchanged" in str(result)) == (order == (0, 1, 3, 2))
+
+
+@pytest.mark.parametrize(
+    ("layout", "tail", "remark"),
+    [
+        ("f16:byxf:2x17x3x5", 0, "rounded to f16"),
+        ("f32:fs_b_yx_fsv32:2x17x3x5:x=1", 77, "77 bytes are left over"),
+        ("f32:b_fs_yx_fsv16:2x17x3x5:f=32+15", 0, "one layout"),
+        ("f32:b_fs_zyx_fsv16:2x17x3x5x1:z=1+0", 0, "exactly"),
+    ],
+)
+def test_other_types_tails_and_paddings(layout, tail, remark):
+    layout = Layout.parse(layout)
+    truth = TRUTH.reshape(layout.shape)
+    result = identify(pack(truth.astype(layout.dtype.numpy), layout).tobytes() + bytes(tail), truth)
+    assert layout in result.matches and remark in str(result)
+
+
+@pytest.mark.parametrize(
+    "noise", [1e-4 * TRUTH, (TRUTH.max() == TRUTH).astype(np.float32)], ids=["close", "one off"]
+)
+def test_a_near_match_is_ranked_but_is_no_match(noise):
+    layout = Layout.parse("f32:b_fs_yx_fsv4:2x17x3x5:y=1")
+    result = identify(pack(TRUTH + noise, layout), TRUTH)
+    assert (result.verdict, result.matches, result.candidates[0].layout) == ("fail", [], layout)
+
+
+def test_unrelated_and_empty_data_match_nothing(cli):
+    np.save("truth.npy", TRUTH)
+    np.save("zeros.npy", 0 * TRUTH[:1, :2])
+    np.zeros(960, np.float32).tofile("raw")
+    assert json.loads(cli("identify", "raw", "--truth", "truth.npy", "--json", status=1))["candidates"] == []
+    np.zeros(30, np.float32).tofile("raw")
+    assert "all zero" in cli("identify", "raw", "--truth", "zeros.npy", status=3)
+
+
+def test_the_hidden_padding_of_a_raw_text_dump(cli):
+    output = cli("identify", DUMPS / "raw_hidden_padding.txt", "--truth", DUMPS / "four_numbers.txt")
+    assert "f32:b_fs_yx_fsv16:2x17x2x3:y=1+0,x=1" in output

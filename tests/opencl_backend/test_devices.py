@@ -1,0 +1,126 @@
+import json
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from clref import Error
+from clref.layouts.errors import BuildError
+from clref.layouts.system import disk_cache
+from clref.layouts.system.worker import Worker, WorkerLost
+from clref.opencl_backend.runtime import discovery
+from clref.opencl_backend.runtime import loader as runtimes
+from clref.opencl_backend.runtime.device import open_device
+
+
+def python(*arguments, **environment):
+    inherited = {
+        name: value for name, value in os.environ.items() if name not in ("CLREF_DEVICE", "OCL_ICD_FILENAMES")
+    }
+    return subprocess.run(
+        [sys.executable, *arguments], env=inherited | environment, capture_output=True, text=True
+    )
+
+
+def test_the_listing_has_what_was_measured(run_cli):
+    listing = json.loads(run_cli("devices", "--json").stdout)
+    (device,) = (each for each in listing["devices"] if each["index"] == listing["default"])
+    assert all(
+        device["measured"][fact] for fact in ("exact fma", "exact divide", "subnormals", "exact f16 stores")
+    )
+    assert "exact fma: yes" in run_cli("devices").stdout
+
+
+def test_choosing_by_index_or_name():
+    device = discovery.find_device()
+    assert (
+        discovery.find_device(device.index)
+        is discovery.find_device(str(device.description).upper())
+        is device
+    )
+    for wrong in ("99", "no such card"):
+        with pytest.raises(Error, match="no device matches"):
+            discovery.find_device(wrong)
+
+
+def test_a_runtime_that_is_listed_twice_counts_once(monkeypatch):
+    cl, once = runtimes.opencl(), runtimes.all_devices()
+    platforms = cl.get_platforms()
+    monkeypatch.setattr(cl, "get_platforms", lambda: platforms * 2)
+    assert runtimes.all_devices().keys() == once.keys()
+
+
+def test_a_device_that_aborts_is_dropped(monkeypatch, tmp_path):
+    good = discovery.find_device()
+    broken = discovery.Candidate(0, ("another runtime",), None, good.description)
+    monkeypatch.setattr(discovery, "candidates", lambda: (broken, good))
+    with monkeypatch.context() as patch:
+        patch.setattr(discovery.probe, "probe", sys.exit)
+        assert "cannot run a test kernel" in broken.broken
+    assert discovery.find_device("") is good
+
+
+@pytest.mark.parametrize("command", ["check", "devices"])
+def test_no_runtime_is_one_line_and_never_a_pass(command, tmp_path):
+    result = python("-m", "clref", command, OCL_ICD_VENDORS=str(tmp_path / "none"))
+    assert (result.returncode, result.stderr.count("\n")) == (3, 1)
+    assert "pocl-opencl-icd" in result.stderr
+
+
+def test_vectors_without_a_device_are_inconclusive(tmp_path):
+    path = discovery.probe.KERNELS.parent.parent / "conformance" / "vectors" / "winograd.json"
+    result = python("-m", "clref", "vectors", str(path), "--json", OCL_ICD_VENDORS=str(tmp_path / "none"))
+    assert (result.returncode, json.loads(result.stdout)["skipped"]) == (3, 17)
+
+
+def test_a_missing_linker_is_one_line_with_the_fix(tmp_path):
+    result = python("-m", "clref", "check", "--device", "pocl", PATH=str(tmp_path))
+    assert (result.returncode, result.stderr.count("\n")) == (3, 1)
+    assert "install binutils" in result.stderr
+
+
+def test_layouts_the_reference_and_the_selector_need_no_pyopencl():
+    script = """
+import sys
+sys.modules["pyopencl"] = None
+import clref
+from clref.cli.main import main
+assert clref.Reference().lrn([1, 2], size=1).shape == (1, 2, 1, 1)
+main(["select", "lrn", "f32:bfyx:1x2x3x4", "-p", "size=3"])
+"""
+    result = python("-c", script)
+    assert (result.returncode, result.stdout.splitlines()[-1]) == (0, "chosen: lrn_general")
+
+
+def test_builds_are_cached_and_errors_carry_the_log():
+    device, source = open_device(), "__kernel void one(__global int* out) { *out = 1; }"
+    assert device.kernel(source, "one") is device.kernel(source, "one")
+    with pytest.raises(BuildError, match="missing_name"):
+        device.kernel(source.replace("= 1", "= missing_name"), "one")
+    with pytest.raises(BuildError, match="no kernel two; it has one"):
+        device.kernel(source, "two")
+
+
+def test_the_disk_cache_never_gives_half_an_entry(monkeypatch, tmp_path):
+    monkeypatch.setenv("CLREF_CACHE", str(tmp_path))
+    values = [bytes([number]) * 200_000 for number in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        read = pool.map(lambda value: disk_cache.store(value, "key") or disk_cache.load("key"), values * 5)
+    assert set(read) <= set(values)
+    (entry,) = tmp_path.iterdir()
+    entry.write_bytes(entry.read_bytes()[:-1])
+    assert disk_cache.load("key") is None
+
+
+def test_a_worker_survives_a_crash_a_hang_and_stray_output():
+    with Worker() as worker:
+        with pytest.raises(WorkerLost, match="Aborted"):
+            worker.call(os.abort)
+        assert worker.call(os.write, 1, b"noise") == 5
+        with pytest.raises(WorkerLost, match="no answer") as caught:
+            worker.call(time.sleep, 60, timeout=0.1)
+        assert caught.value.hung
+        assert worker.call(abs, -2) == 2
