@@ -9,7 +9,8 @@ import click
 from benchmarks import cpu, everyday, primitives, reorder
 from benchmarks.bench import Bench, Row, WrongResult
 from clref import Error
-from clref.cli.output import device_option, json_option, print_json, print_table, say
+from clref.cli.options import device_option, json_option
+from clref.cli.render import print_json, print_table, say
 
 Family = Callable[[Bench], Iterator[Row]]
 ON_GPU: dict[str, Family] = {

@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks.bench import Bench, Row, WrongResult
 from clref import Layout
-from clref.cli.output import say
+from clref.cli.render import say
 from clref.layouts.ops.binary_convolution import BinaryConvolution
 from clref.layouts.ops.broadcast import Broadcast
 from clref.layouts.ops.convolution import Convolution

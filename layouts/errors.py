@@ -3,6 +3,9 @@
 import difflib
 from collections.abc import Iterable
 
+EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2, "inconclusive": 3}
+"""By verdict. An error is bad input; what could not run is inconclusive."""
+
 
 class Error(Exception):
     """Base of every error that clref raises on purpose."""

@@ -24,7 +24,7 @@ class Build(NamedTuple):
     """Use 64-bit indices even where 32 bits would do."""
 
 
-class Launch:
+class BuiltDispatch:
     """One dispatch, built and ready to be enqueued on any buffers."""
 
     def __init__(
@@ -64,7 +64,7 @@ class Executable:
         problem, kernel = choice.problem, choice.kernel
         roles = {role.upper(): role for role in (*problem.op.role_names(len(problem.inputs)), "output")}
         self.launches = [
-            Launch(
+            BuiltDispatch(
                 device,
                 kernel.path,
                 each.entry or kernel.name,
@@ -132,7 +132,7 @@ def write_fill(memory: Memory) -> None:
         "FILL": quarters,
     }
     dispatch = _with_tensors(per_item(slots, device.description, params), {"OUTPUT": "output"})
-    Launch(device, KERNELS / "fill.cl", "fill", dispatch, {"output": layout}, Build()).enqueue(
+    BuiltDispatch(device, KERNELS / "fill.cl", "fill", dispatch, {"output": layout}, Build()).enqueue(
         {"output": memory.buffer}
     )
 

@@ -5,8 +5,17 @@ from typing import Any
 
 import click
 
-from clref.cli import summaries
-from clref.cli.output import device_option, json_option
+from clref.cli.options import (
+    device_option,
+    jobs_option,
+    json_option,
+    junit_option,
+    plugin_option,
+    save_option,
+    seed_option,
+    shard_option,
+)
+from clref.cli.render import finish, progress_bar
 from clref.conformance.check.runner import EXAMPLES, check, default_jobs
 
 
@@ -45,19 +54,19 @@ def _split(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     show_default=True,
     help="When a case counts as hung.",
 )
-@summaries.seed_option
+@seed_option
 @device_option
-@summaries.jobs_option
-@summaries.shard_option
-@summaries.plugin_option
-@summaries.save_option
-@summaries.junit_option
+@jobs_option
+@shard_option
+@plugin_option
+@save_option
+@junit_option
 @json_option
 def command(as_json: bool, junit: Path | None, jobs: int | None, **options: Any) -> None:
     """Property-test the OpenCL backend against the reference.
 
     Fixed edge cases run first, then random ones. --op, --kernel, --format and --dtype may be repeated.
     """
-    with summaries.progress_bar("checking") as progress:
+    with progress_bar("checking") as progress:
         summary = check(jobs=jobs or default_jobs(), progress=progress, **options)
-    summaries.finish(summary, as_json, ("op", "kernel"), junit)
+    finish(summary, as_json, ("op", "kernel"), junit)

@@ -2,9 +2,9 @@
 
 import click
 
-from clref.cli.layout_text import ignore_tail_option, read_argument
-from clref.cli.output import json_option
-from clref.cli.results import show
+from clref.cli.layout_text import read_argument
+from clref.cli.options import ignore_tail_option, json_option
+from clref.cli.render import show
 from clref.conformance.dumps.conversion import convert
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from clref.cli.output import device_option, json_option, print_json, say
+from clref.cli.options import device_option, json_option
+from clref.cli.render import print_json, say
 from clref.opencl_backend.runtime.description import FEATURES
 from clref.opencl_backend.runtime.discovery import Candidate, candidates, find_device
 

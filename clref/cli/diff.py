@@ -1,13 +1,11 @@
 """`clref diff`: compare two dumps, or two folders of them."""
 
 import os
-import sys
 
 import click
 
-from clref.cli.layout_text import ignore_tail_option
-from clref.cli.output import json_option
-from clref.cli.results import STATUS, show
+from clref.cli.options import ignore_tail_option, json_option
+from clref.cli.render import show
 from clref.conformance.dumps.difference import compare_dumps
 from clref.conformance.dumps.folders import compare_folders
 from clref.conformance.dumps.reading import read_dump
@@ -44,12 +42,10 @@ def command(
         if layout or layout_a or layout_b:
             raise InputError("a layout describes one file; compare that pair on its own")
         folders = compare_folders(first, second, log=order, ulp=ulp, strict=strict, ignore_tail=ignore_tail)
-        show(folders, as_json)
-        sys.exit(STATUS[folders.verdict])
+        show(folders, as_json, folders.verdict)
     if order:
         raise InputError("--order sorts the files of two folders; leave it out for two files")
     ours = read_dump(first, layout_a or layout, ignore_tail=ignore_tail)
     theirs = read_dump(second, layout_b or layout, ignore_tail=ignore_tail)
     difference = compare_dumps(ours, theirs, ulp, strict)
-    show(difference, as_json)
-    sys.exit(STATUS["pass" if difference.passed else "fail"])
+    show(difference, as_json, "pass" if difference.passed else "fail")

@@ -1,13 +1,12 @@
 """`clref explain`: offset arithmetic, term by term."""
 
 import re
-import sys
 
 import click
 
-from clref.cli.layout_text import read_argument, read_layout, tensor_option
-from clref.cli.output import ALL_WELL, BAD_INPUT, WRONG_RESULT, json_option
-from clref.cli.results import show
+from clref.cli.layout_text import read_argument, read_layout
+from clref.cli.options import json_option, tensor_option
+from clref.cli.render import show
 from clref.layouts.errors import InputError
 from clref.layouts.notation import find_tensors
 from clref.layouts.views.explanation import explain, explain_each, read_coordinate
@@ -61,15 +60,13 @@ def command(
     text = read_argument(text)
     if not questions and tensor is None and len(find_tensors(text)) > 1:
         tensors = explain_each(text)
-        show(tensors, as_json)
-        sys.exit(BAD_INPUT if tensors.has_problem else ALL_WELL)
+        show(tensors, as_json, "error" if tensors.has_problem else "pass")
     layout = read_layout(text, tensor)
     if formula is not None:
         from clref.conformance.debugger.formula_check import check_formula
 
         report = check_formula(layout, formula, assume=assume, type=index_type)
-        show(report, as_json)
-        sys.exit(ALL_WELL if report.passed else WRONG_RESULT)
+        show(report, as_json, "pass" if report.passed else "fail")
     explanation = explain(layout)
     if at is not None:
         show(explanation.at(**read_coordinate(at)), as_json)

@@ -2,10 +2,11 @@
 
 import click
 
-from clref.cli.output import json_option, print_json, print_table
+from clref.cli.options import json_option
+from clref.cli.render import print_json, print_table
 from clref.layouts.catalog import FORMATS
 from clref.layouts.format_lookup import find_format, known_formats
-from clref.layouts.format_table import COLUMNS, describe_format, table_row
+from clref.layouts.views.format_table import COLUMNS, describe_format, table_row
 
 
 @click.command()

@@ -1,11 +1,9 @@
 """`clref identify`: recognise a buffer's layout from the tensor that it should hold."""
 
-import sys
-
 import click
 
-from clref.cli.output import json_option
-from clref.cli.results import STATUS, show
+from clref.cli.options import json_option
+from clref.cli.render import show
 from clref.conformance.dumps.identification import identify_files
 
 
@@ -20,5 +18,4 @@ def command(buffer: str, truth: str, max_padding: int, as_json: bool) -> None:
     BUFFER is a raw buffer, a dump or a .npy file. The exit status is 1 if no layout matches exactly.
     """
     result = identify_files(buffer, truth, max_padding=max_padding)
-    show(result, as_json)
-    sys.exit(STATUS[result.verdict])
+    show(result, as_json, result.verdict)

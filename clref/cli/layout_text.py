@@ -2,20 +2,9 @@
 
 import sys
 
-import click
-
 from clref.layouts.layout import Layout
 from clref.layouts.notation import MAX_LENGTH, read_fields
 from clref.layouts.system.encodings import decode
-
-tensor_option = click.option(
-    "--tensor", metavar="NAME", help="Which layout of a log line that has several: src, dst, 1, 2, ..."
-)
-
-
-ignore_tail_option = click.option(
-    "--ignore-tail", is_flag=True, help="Accept a file that is longer than its layout, and ignore the rest."
-)
 
 
 def read_argument(text: str) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 import clref
-from clref.cli.output import BAD_INPUT, COULD_NOT_RUN, WRONG_RESULT, fail
-from clref.layouts.errors import DeviceError, Error, LaunchError, unknown
+from clref.cli.render import fail
+from clref.layouts.errors import EXIT_STATUS, DeviceError, Error, LaunchError, unknown
 
 # Each is a module of this package with a `command`, imported only when used so that start-up stays short.
 COMMANDS = (
@@ -33,17 +33,18 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except click.UsageError as error:
-            fail(f"{error.format_message()} (see --help)", BAD_INPUT, as_json)
+            fail(f"{error.format_message()} (see --help)", EXIT_STATUS["error"], as_json)
         except DeviceError as error:
-            fail(str(error), COULD_NOT_RUN, as_json)
+            fail(str(error), EXIT_STATUS["inconclusive"], as_json)
         except LaunchError as error:
-            fail(str(error), WRONG_RESULT, as_json)
+            fail(str(error), EXIT_STATUS["fail"], as_json)
         except Error as error:
-            fail(str(error), BAD_INPUT, as_json)
+            fail(str(error), EXIT_STATUS["error"], as_json)
         except BrokenPipeError:
             raise
         except OSError as error:
-            fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), BAD_INPUT, as_json)
+            message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            fail(message, EXIT_STATUS["error"], as_json)
         except KeyboardInterrupt:
             fail("interrupted", _INTERRUPTED, as_json)
 

@@ -5,7 +5,7 @@ import os
 import click
 
 from clref.cli.layout_text import read_layout
-from clref.cli.output import say
+from clref.cli.render import say
 from clref.layouts.errors import InputError
 from clref.layouts.layout import Region
 from clref.layouts.views.buffer_map import DEFAULT_SLOTS, BufferMap, Overlay

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from clref.cli import summaries
-from clref.cli.output import device_option, json_option
+from clref.cli.options import device_option, json_option, plugin_option
+from clref.cli.render import finish
 from clref.conformance.replay import replay
 
 
@@ -19,8 +19,8 @@ from clref.conformance.replay import replay
 )
 @click.option("--spec", metavar="FILE.toml", help="Take the kernel, defines and launch sizes from this spec.")
 @device_option
-@summaries.plugin_option
+@plugin_option
 @json_option
 def command(as_json: bool, **options: Any) -> None:
     """Run a saved failure again."""
-    summaries.finish(replay(**options), as_json, None)
+    finish(replay(**options), as_json, None)

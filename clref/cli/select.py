@@ -2,17 +2,22 @@
 
 import dataclasses
 import json
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import click
 
-from clref.cli.output import json_option, print_json, say
-from clref.cli.summaries import plugin_option
+from clref.cli.options import json_option, plugin_option
+from clref.cli.render import print_json, say
 from clref.conformance.core.plugins import load_plugin
+from clref.layouts.errors import InputError, quote
+from clref.layouts.layout import Layout
+from clref.layouts.ops import find_op
+from clref.layouts.problem import Problem
 from clref.opencl_backend.runtime.description import FEATURES, DeviceDescription
 from clref.opencl_backend.runtime.discovery import find_device
-from clref.opencl_backend.selection.ranking import describe_ranking, read_problem, write_ranking
-from clref.opencl_backend.selection.selector import Preferences
+from clref.opencl_backend.selection.selector import Choice, Preferences, Refusal, priority_name, rank, select
 
 
 def _read_params(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
@@ -26,6 +31,53 @@ def _read_params(ctx: click.Context, param: click.Parameter, given: tuple[str, .
         except (ValueError, RecursionError):
             params[name.strip()] = text.strip()
     return params
+
+
+def read_problem(
+    name: str, inputs: Sequence[str], output: str | None, params: Mapping[str, Any]
+) -> Problem[Any]:
+    """Inputs are layouts in the order of the op's roles, or ROLE=LAYOUT. The order of sums is left open."""
+    op, layouts = find_op(name), {}
+    roles = op.role_names(len(inputs))
+    for place, text in enumerate(inputs):
+        named = re.match(r"(\w+)=", text)
+        role = named[1] if named else roles[min(place, len(roles) - 1)]
+        if role in layouts:
+            raise InputError(f"{quote(text)} is a second {role}; {name} takes {', '.join(roles)}")
+        layouts[role] = Layout.parse(text[named.end() :] if named else text)
+    if any(field.name == "accumulation" for field in dataclasses.fields(op)):
+        params = {"accumulation": "any", **params}
+    return Problem.of(op.from_params(params), layouts, Layout.parse(output) if output else None)
+
+
+def _describe(verdict: Choice | Refusal, problem: Problem[Any]) -> dict[str, Any]:
+    if isinstance(verdict, Refusal):
+        return {"kernel": verdict.kernel.name, "declined": verdict.reason}
+    return {
+        "kernel": verdict.kernel.name,
+        "priority": verdict.priority,
+        "launches": [
+            {"global_size": each.global_size, "local_size": each.local_size} for each in verdict.dispatches
+        ],
+        "reorders": {
+            role: str(layout)
+            for role, layout in verdict.problem.inputs.items()
+            if layout != problem.inputs[role]
+        },
+        "arithmetic": str(verdict.arithmetic) if "weights" in problem.inputs else None,
+    }
+
+
+def _write(verdict: Choice | Refusal, problem: Problem[Any], chosen: str) -> str:
+    name, facts = verdict.kernel.name, _describe(verdict, problem)
+    if isinstance(verdict, Refusal):
+        return f"  {name} declines: {verdict.reason}"
+    lines = [f"{'*' if name == chosen else ' '} {name}, priority {priority_name(verdict.priority)}"]
+    lines += [f"global {each.global_size}, local {each.local_size}" for each in verdict.dispatches]
+    lines += [f"reorders the {role} to {layout}" for role, layout in facts["reorders"].items()]
+    if facts["arithmetic"]:
+        lines.append(facts["arithmetic"])
+    return "\n      ".join(lines)
 
 
 @click.command()
@@ -73,8 +125,11 @@ def command(
     problem = read_problem(op, inputs, output, params)
     described = DeviceDescription() if device is None else find_device(device).description
     described = dataclasses.replace(described, features=described.features - set(without))
-    ranking = describe_ranking(problem, described, Preferences(**preferences))
+    chosen = select(problem, described, Preferences(**preferences)).kernel.name
+    verdicts = rank(problem, described, Preferences(**preferences))
     if as_json:
-        print_json(ranking)
+        candidates = [_describe(verdict, problem) for verdict in verdicts]
+        print_json({"device": str(described), "chosen": chosen, "candidates": candidates})
     else:
-        say(f"{problem}\n{write_ranking(ranking)}")
+        lines = [_write(verdict, problem, chosen) for verdict in verdicts]
+        say("\n".join([str(problem), f"on {described}:", *lines, f"chosen: {chosen}"]))

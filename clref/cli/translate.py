@@ -1,12 +1,10 @@
 """`clref translate`: a format in every library's spelling, and whether two layouts are the same bytes."""
 
-import sys
-
 import click
 
 from clref.cli.layout_text import read_argument
-from clref.cli.output import json_option
-from clref.cli.results import STATUS, show
+from clref.cli.options import json_option
+from clref.cli.render import show
 from clref.layouts.spellings.lookup import compare_spellings, look_up
 
 
@@ -23,7 +21,5 @@ def command(text: str, other: str | None, shape: str | None, as_json: bool) -> N
     """
     if other is None:
         show(look_up(read_argument(text), shape), as_json)
-        return
     comparison = compare_spellings(read_argument(text), other, shape)
-    show(comparison, as_json)
-    sys.exit(STATUS["fail" if comparison.difference else "pass"])
+    show(comparison, as_json, "fail" if comparison.difference else "pass")

@@ -4,19 +4,19 @@ from pathlib import Path
 
 import click
 
-from clref.cli import summaries
-from clref.cli.output import device_option, json_option
+from clref.cli.options import device_option, json_option, junit_option, save_option
+from clref.cli.render import finish
 from clref.conformance.vectors.runner import run_vectors
 
 
 @click.command()
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @device_option
-@summaries.save_option
-@summaries.junit_option
+@save_option
+@junit_option
 @json_option
 def command(
     files: tuple[str, ...], device: str | None, save_to: Path, junit: Path | None, as_json: bool
 ) -> None:
     """Run known-answer files, by default the bundled ones."""
-    summaries.finish(run_vectors(files, device, save_to), as_json, ("what", "file"), junit)
+    finish(run_vectors(files, device, save_to), as_json, ("what", "file"), junit)

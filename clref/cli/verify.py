@@ -11,8 +11,16 @@ from typing import Any
 
 import click
 
-from clref.cli import summaries
-from clref.cli.output import device_option, json_option
+from clref.cli.options import (
+    device_option,
+    jobs_option,
+    json_option,
+    junit_option,
+    save_option,
+    seed_option,
+    shard_option,
+)
+from clref.cli.render import finish, progress_bar
 from clref.conformance.specs.builder import EXAMPLES
 from clref.conformance.specs.spec import KEYS
 from clref.conformance.verify.runner import SHRINK, verify
@@ -98,12 +106,12 @@ def _prints_to_stderr() -> Iterator[None]:
     help="More cases to narrow a failure down.",
 )
 @click.option("--sanitize", is_flag=True, help="Also run under Oclgrind, for reads out of bounds and races.")
-@summaries.seed_option
+@seed_option
 @device_option
-@summaries.jobs_option
-@summaries.shard_option
-@summaries.save_option
-@summaries.junit_option
+@jobs_option
+@shard_option
+@save_option
+@junit_option
 @json_option
 def command(spec: str, as_json: bool, junit: Path | None, shapes: dict[str, str], **options: Any) -> None:
     """Property-test your own kernel, and say what is wrong with it.
@@ -112,6 +120,6 @@ def command(spec: str, as_json: bool, junit: Path | None, shapes: dict[str, str]
     """
     given = {name: value for name, value in options.items() if value is not None and value != {}}
     given |= {role: {"shape": shape} for role, shape in shapes.items()}
-    with summaries.progress_bar("verifying") as progress, _prints_to_stderr():
+    with progress_bar("verifying") as progress, _prints_to_stderr():
         summary = verify(spec, progress=progress, **given)
-    summaries.finish(summary, as_json, None, junit)
+    finish(summary, as_json, None, junit)

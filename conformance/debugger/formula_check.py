@@ -25,7 +25,7 @@ _SHRINK_RANGE = 40
 _SHRINK_STEPS = 600
 
 
-class Finding(NamedTuple):
+class Counterexample(NamedTuple):
     """What a formula gets wrong in one layout."""
 
     layout: Layout
@@ -50,10 +50,10 @@ class FormulaReport:
     layout: Layout
     checked: int
     """How many elements of `layout` were checked."""
-    given: Finding | None
-    smallest: Finding | None = None
+    given: Counterexample | None
+    smallest: Counterexample | None = None
     """The smallest counterexample found by varying what the formula reads."""
-    limits: dict[str, Finding] = field(default_factory=dict)
+    limits: dict[str, Counterexample] = field(default_factory=dict)
     """Counterexamples from varying what the formula does not read, and so makes no claim about."""
     layouts_tried: int = 0
 
@@ -143,7 +143,7 @@ class _Checker:
         except UndefinedError:
             return False
 
-    def examine(self, layout: Layout, most: int = _MAX_TRIED_COUNT) -> Finding | None:
+    def examine(self, layout: Layout, most: int = _MAX_TRIED_COUNT) -> Counterexample | None:
         coordinates = _coordinates(layout, most)
         values: dict[str, Any] = self.values(layout)
         for text, (role, axis) in self.names.items():
@@ -152,12 +152,14 @@ class _Checker:
         try:
             result = self.formula.evaluate(values, self.type)
         except UndefinedError as error:
-            return Finding(layout, (f"{error}, which C leaves undefined",))
+            return Counterexample(layout, (f"{error}, which C leaves undefined",))
         expected = layout.offset_unchecked(coordinates)
         actual = np.broadcast_to(np.asarray(result), expected.shape)
         return None if np.array_equal(actual, expected) else _finding(layout, coordinates, expected, actual)
 
-    def search(self, shaped: str, padded: str, known: Finding | None = None) -> tuple[Finding | None, int]:
+    def search(
+        self, shaped: str, padded: str, known: Counterexample | None = None
+    ) -> tuple[Counterexample | None, int]:
         """The smallest failure found by varying these extents and paddings, and the number of layouts."""
         if not (shaped or padded):
             return None, 0
@@ -167,7 +169,7 @@ class _Checker:
         shrunk = [self._shrink(finding, shaped, padded) for finding in found]
         return min(shrunk, key=lambda finding: _smallness(finding.layout), default=None), len(admitted)
 
-    def _shrink(self, finding: Finding, shaped: str, padded: str) -> Finding:
+    def _shrink(self, finding: Counterexample, shaped: str, padded: str) -> Counterexample:
         steps = iter(range(_SHRINK_STEPS))
         while True:
             layout = finding.layout
@@ -248,7 +250,7 @@ def _coordinates(layout: Layout, most: int) -> list[Array]:
     return list(points.T)
 
 
-def _finding(layout: Layout, coordinates: list[Array], expected: Array, actual: Array) -> Finding:
+def _finding(layout: Layout, coordinates: list[Array], expected: Array, actual: Array) -> Counterexample:
     shape, expected, actual = expected.shape, expected.ravel(), actual.ravel()
 
     def coordinate(place: int) -> dict[str, int]:
@@ -276,6 +278,6 @@ def _finding(layout: Layout, coordinates: list[Array], expected: Array, actual: 
         problems.append(
             f"overruns: {outside.size}; {name(at)} gets {actual[at]} in a buffer of {layout.size_elements}"
         )
-    return Finding(
+    return Counterexample(
         layout, tuple(problems), coordinate(first), true, given, wrong.size, repeats.size, outside.size
     )

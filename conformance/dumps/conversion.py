@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clref.conformance.dumps.chunks import chunks, unpack_in_slabs
-from clref.conformance.dumps.reading import Buffer, read_dump
+from clref.conformance.dumps.reading import RawBuffer, read_dump
 from clref.conformance.dumps.source import PathLike, about
 from clref.layouts.dtypes import BIN, Array
 from clref.layouts.errors import InputError, quote
 from clref.layouts.layout import Layout, Region, as_layout
 from clref.layouts.notation import write_shape
 from clref.layouts.system.files import replacing
-from clref.layouts.views.explanation import REGION_NAMES, columns
+from clref.layouts.tables import columns
+from clref.layouts.views.explanation import REGION_NAMES
 from clref.reference.packing import pack
 
 _COUNTED = ("slots", "nonzero", "nan", "inf")
@@ -90,7 +91,7 @@ def _pack_file(path: PathLike, output: PathLike, spec: Layout | str | None) -> C
     )
 
 
-def _census(data: Array, buffer: Buffer | None) -> dict[Region, dict[str, int]]:
+def _census(data: Array, buffer: RawBuffer | None) -> dict[Region, dict[str, int]]:
     """Counts by region. Those of padding and lanes are differences, which needs no mask of the buffer."""
     counts = {Region.DATA: data}
     if buffer and buffer.layout.dtype is not BIN:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clref.conformance.dumps.chunks import CHUNK
-from clref.conformance.dumps.reading import Buffer, Dump
+from clref.conformance.dumps.reading import Dump, RawBuffer
 from clref.conformance.dumps.text import printed
 from clref.layouts.dtypes import BIN, Array
 from clref.layouts.errors import InputError
@@ -15,14 +15,15 @@ from clref.layouts.format import MAX_RANK
 from clref.layouts.layout import Region
 from clref.layouts.notation import write_shape
 from clref.layouts.spellings.blocks import positional_axes
-from clref.layouts.views.explanation import REGION_NAMES, columns, write_coordinate
+from clref.layouts.tables import columns
+from clref.layouts.views.explanation import REGION_NAMES, write_coordinate
 from clref.reference.packing import to_slots
 
 _EXAMPLES = 8
 _SPANS = 6
 
 
-class Mismatch(NamedTuple):
+class DifferingElement(NamedTuple):
     coordinate: dict[str, int]
     first: str
     second: str
@@ -42,7 +43,7 @@ class Difference:
     ulp_type: str = ""
     where: dict[str, str] = field(default_factory=dict)
     """For each axis on which only some coordinates have a mismatch, those coordinates."""
-    examples: list[Mismatch] = field(default_factory=list)
+    examples: list[DifferingElement] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     problem: str | None = None
     """Why no element could be paired."""
@@ -210,7 +211,7 @@ def _locate(result: Difference, wrong: Array, axes: list[str], a: Array, b: Arra
         steps, one_nan = measure.distances(ours, theirs)
         coordinate = dict(zip(axes, map(int, np.unravel_index(at, wrong.shape)), strict=True))
         result.examples.append(
-            Mismatch(coordinate, str(ours[0]), str(theirs[0]), None if one_nan[0] else int(steps[0]))
+            DifferingElement(coordinate, str(ours[0]), str(theirs[0]), None if one_nan[0] else int(steps[0]))
         )
         start = at + 1
 
@@ -222,7 +223,7 @@ def _spans(values: Array) -> str:
     return ",".join(spans) + ",..." * (len(firsts) > _SPANS)
 
 
-def _compare_margins(first: Buffer, second: Buffer, measure: _Measure) -> dict[Region, int]:
+def _compare_margins(first: RawBuffer, second: RawBuffer, measure: _Measure) -> dict[Region, int]:
     layout = first.layout
     types = {first.layout.dtype, second.layout.dtype}
     if second.layout.replace(dtype=layout.dtype, fill=layout.fill) != layout or (

@@ -27,7 +27,7 @@ from clref.layouts.format import MAX_RANK, Format
 from clref.layouts.integers import whole
 from clref.layouts.layout import Layout
 from clref.layouts.spellings.translation import same_bytes
-from clref.layouts.views.explanation import columns
+from clref.layouts.tables import columns
 from clref.reference.packing import unpack
 
 MAX_CANDIDATES = 2000
@@ -36,7 +36,7 @@ _NEAR_MATCHES = 8
 _SHOWN = 20
 
 
-class Candidate(NamedTuple):
+class Match(NamedTuple):
     layout: Layout | None
     """Unpacks the buffer to the truth as given. None if no digits express the exchange of axes."""
     stored_as: Layout
@@ -55,7 +55,7 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Identification:
-    candidates: tuple[Candidate, ...]
+    candidates: tuple[Match, ...]
     """Best first."""
     notes: tuple[str, ...]
     is_telling: bool
@@ -145,7 +145,7 @@ def _search(content: Array, truth: Any, is_text: bool, max_padding: int) -> Iden
         truth = truth.reshape(truth.shape + (1,) * (4 - truth.ndim))
     readings, probes = find_readings(content, truth, is_text), choose_probes(truth)
     budget = max(2 * _NEAR_MATCHES, min(MAX_CANDIDATES, _MAX_COMPARED_ELEMENTS // truth.size))
-    found: list[Candidate] = []
+    found: list[Match] = []
     near: list[Guess] = []
     for orders, most, tail in _stages(truth.ndim, max_padding):
         stage = (guess for order in orders for guess in find_guesses(readings, probes, order, most, tail))
@@ -192,7 +192,7 @@ def _stages(rank: int, padding: int) -> Iterator[tuple[list[tuple[int, ...]], di
     yield [same], spatial, True
 
 
-def _compare(guess: Guess) -> Candidate:
+def _compare(guess: Guess) -> Match:
     reading, stored, order = guess.reading, guess.layout, guess.order
     as_slots = stored.replace(dtype=data_type(reading.slots.dtype))
     values = unpack(reading.slots[: stored.size_elements], as_slots)
@@ -216,7 +216,7 @@ def _compare(guess: Guess) -> Candidate:
         how = " and ".join(stored.axes[place] for place in moved) + " exchanged"
         remarks.insert(0, f"{stored} with {how if len(moved) == 2 else f'the truth transposed by {order}'}")
     equal, close = (counts / stored.count).tolist()
-    return Candidate(layout, stored, order, equal, close, tuple(remarks))
+    return Match(layout, stored, order, equal, close, tuple(remarks))
 
 
 def _relabel(stored: Layout, order: tuple[int, ...]) -> Layout | None:
@@ -241,8 +241,8 @@ def _relabel(stored: Layout, order: tuple[int, ...]) -> Layout | None:
     return Layout(stored.dtype, renamed, next(parts), next(parts), next(parts))
 
 
-def _ranked(candidates: list[Candidate]) -> Iterator[Candidate]:
-    def score(candidate: Candidate) -> tuple[float, float]:
+def _ranked(candidates: list[Match]) -> Iterator[Match]:
+    def score(candidate: Match) -> tuple[float, float]:
         return -candidate.close, -candidate.equal
 
     distinct = {each.layout or (each.stored_as, each.order): each for each in reversed(candidates)}

@@ -25,7 +25,7 @@ _MAX_SHOWN = 12
 _SIX_DECIMALS = "text has six decimals, so small values are not bit-exact; a binary dump would be"
 
 
-class Buffer(NamedTuple):
+class RawBuffer(NamedTuple):
     """A device buffer, byte for byte, and where its elements lie."""
 
     content: Array
@@ -39,7 +39,7 @@ class Dump:
     array: Array
     axes: str
     notes: tuple[str, ...] = ()
-    buffer: Buffer | None = None
+    buffer: RawBuffer | None = None
     """Absent if the file was already planar."""
     is_text: bool = False
     is_batch_limited: bool = False
@@ -93,17 +93,17 @@ def _from_binary(source: Binary, request: _Request) -> Dump:
         with contextlib.suppress(InputError):
             if (fields := source.named_fields()) and Layout(**vars(fields)) != layout.with_padding(fill=0):
                 notes.append(f"warning: the file name says {fields}; used the given {layout}")
-    notes += _check_size(Buffer(source.content, layout), request, "bytes", source.name is not None)
-    return _unblock(Buffer(source.content[: layout.size_bytes], layout), notes, is_text=False)
+    notes += _check_size(RawBuffer(source.content, layout), request, "bytes", source.name is not None)
+    return _unblock(RawBuffer(source.content[: layout.size_bytes], layout), notes, is_text=False)
 
 
-def _unblock(buffer: Buffer, notes: list[str], is_text: bool) -> Dump:
+def _unblock(buffer: RawBuffer, notes: list[str], is_text: bool) -> Dump:
     content, layout = buffer
     notes = notes + [f"warning: {caveat}" for caveat in caveats(layout.format, layout.padded_extents)]
     return Dump(unpack_in_slabs(content, layout), layout.axes, tuple(notes), buffer, is_text)
 
 
-def _check_size(buffer: Buffer, request: _Request, unit: str, is_allocation: bool = False) -> list[str]:
+def _check_size(buffer: RawBuffer, request: _Request, unit: str, is_allocation: bool = False) -> list[str]:
     """Notes on a file that is longer than its layout, or an error that lists the paddings that would fit."""
     content, layout = buffer
     size, excess = content.size, content.size - layout.size_bytes
@@ -224,8 +224,8 @@ def _from_raw_header(source: Text, header: Header, request: _Request) -> Dump:
 def _from_raw_text(values: Array, layout: Layout, request: _Request, notes: list[str]) -> Dump:
     stored = _cast(values, np.dtype("<u4")) if layout.dtype is BIN else _as_type(values, layout.dtype)
     content = stored.view(np.uint8)
-    notes = notes + _check_size(Buffer(content, layout), request, "values")
-    return _unblock(Buffer(content[: layout.size_bytes], layout), notes, is_text=True)
+    notes = notes + _check_size(RawBuffer(content, layout), request, "values")
+    return _unblock(RawBuffer(content[: layout.size_bytes], layout), notes, is_text=True)
 
 
 def _check_shape(layout: Layout, *allowed: dict[str, int]) -> None:

@@ -1,7 +1,7 @@
 """A layout's offset arithmetic, in numbers and in words. Nothing here grows with the tensor."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from clref.layouts.layout import Layout, Location, Region, as_layout
 from clref.layouts.notation import find_tensors
 from clref.layouts.spellings.openvino_formats import caveats
 from clref.layouts.spellings.translation import describe_digits
+from clref.layouts.tables import columns
 
 REGION_NAMES = {
     Region.DATA: "data",
@@ -265,16 +266,6 @@ def describe(location: Location) -> str:
     region, coordinate = location
     name = "a " * (region is Region.LANE) + REGION_NAMES[region]
     return f"{name} at {write_coordinate(coordinate)}" if coordinate else name
-
-
-def columns(rows: Iterable[Sequence[object]], left: int = 1) -> list[str]:
-    """Aligned lines: the first `left` columns to the left, the others to the right."""
-    cells = [[str(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [
-        "  ".join((cell.ljust if n < left else cell.rjust)(widths[n]) for n, cell in enumerate(row)).rstrip()
-        for row in cells
-    ]
 
 
 def _padding(layout: Layout, line: str) -> str:

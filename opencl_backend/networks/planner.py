@@ -39,7 +39,7 @@ def plan_network(
     """
     denied = (deny,) if isinstance(deny, str) else tuple(deny or ())
     planner = Planner(network, device or DeviceDescription(), kernel_names(kernels), denied, stand_ins)
-    return Schedule(planner, planner.place()).plan()
+    return _Scheduler(planner, planner.place()).plan()
 
 
 def kernel_names(kernels: ForcedKernels | None) -> dict[str, str]:
@@ -165,7 +165,7 @@ def strays(layer: Layer, placement: Placement) -> dict[str, Box]:
     return {role: box for role, box in boxes.items() if placement.boxes.get(layer.sources[role]) != box}
 
 
-class Schedule:
+class _Scheduler:
     """Turns a placement into steps and buffers."""
 
     def __init__(self, planner: Planner, placement: Placement) -> None:

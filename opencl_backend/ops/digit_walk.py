@@ -13,7 +13,7 @@ from clref.opencl_backend.ops.locate import obstacle
 MAX_COUNTERS = 4
 
 
-class Step(NamedTuple):
+class WalkStep(NamedTuple):
     """A digit, with its stride in each of two buffers and its weight in each counter."""
 
     radix: int
@@ -21,9 +21,9 @@ class Step(NamedTuple):
     target: int
     weights: tuple[int, ...] = (0,) * MAX_COUNTERS
 
-    def times(self, factor: int, radix: int) -> "Step":
+    def times(self, factor: int, radix: int) -> "WalkStep":
         """The digit that takes `factor` of these steps at once."""
-        return Step(
+        return WalkStep(
             radix, self.source * factor, self.target * factor, tuple(w * factor for w in self.weights)
         )
 
@@ -34,7 +34,7 @@ class Walk:
     between the two lie spare lanes, which get zero so that whole cache lines are written.
     """
 
-    steps: list[Step]
+    steps: list[WalkStep]
     limits: list[tuple[int, int]]
     source_start: int
     target_start: int
@@ -106,7 +106,7 @@ class Walk:
         }
 
 
-def as_param(steps: Sequence[Step]) -> tuple[int, ...]:
+def as_param(steps: Sequence[WalkStep]) -> tuple[int, ...]:
     """The number of steps that move, then the fields of each."""
     moving = [(*step[:3], *step.weights) for step in steps if step.radix > 1]
     return (len(moving), *itertools.chain.from_iterable(moving))
@@ -141,10 +141,10 @@ def walk_of(source: Layout, target: Layout) -> Walk | str:
         walk.limits += [(extent, written)] * (counter is not None)
         for cut, radix in zip(cuts, radices, strict=True):
             weights = tuple(cut * (each == counter) for each in range(MAX_COUNTERS))
-            walk.steps += [Step(radix, _stride_at(strides[0], cut), _stride_at(strides[1], cut), weights)] * (
-                radix > 1
-            )
-    walk.steps = _merged(walk.steps) or [Step(1, 1, 1)]
+            walk.steps += [
+                WalkStep(radix, _stride_at(strides[0], cut), _stride_at(strides[1], cut), weights)
+            ] * (radix > 1)
+    walk.steps = _merged(walk.steps) or [WalkStep(1, 1, 1)]
     return walk
 
 
@@ -160,9 +160,9 @@ def _stride_at(strides: dict[int, int], position: int) -> int:
     return position // divisor * strides[divisor]
 
 
-def _merged(steps: list[Step]) -> list[Step]:
+def _merged(steps: list[WalkStep]) -> list[WalkStep]:
     """Neighbours that are contiguous in both buffers, as one step."""
-    result: list[Step] = []
+    result: list[WalkStep] = []
     for step in sorted(steps, key=lambda step: step.target):
         if result and step == result[-1].times(result[-1].radix, step.radix):
             result[-1] = result[-1]._replace(radix=result[-1].radix * step.radix)

@@ -10,7 +10,7 @@ from clref.layouts.layout import Layout
 from clref.layouts.ops.reorder import Reorder
 from clref.layouts.problem import Problem
 from clref.opencl_backend.build.kernel import Dispatch, Kernel, SupportKey, tuned_priority
-from clref.opencl_backend.ops.digit_walk import Step, Walk, as_param, walk_of
+from clref.opencl_backend.ops.digit_walk import Walk, WalkStep, as_param, walk_of
 from clref.opencl_backend.runtime.description import DeviceDescription
 
 _UP_TO_32_BITS = ("f32", "f16", "i8", "u8", "i32")
@@ -107,11 +107,11 @@ def _through_local(walk: Walk, sizes: list[int], load: int, store: int, per_word
         size *= sizes[index] // (planes if index == writes[0] else 1)
     plane = skewed(size)
 
-    def steps(order: list[int], side: str, vector: int) -> list[Step]:
+    def steps(order: list[int], side: str, vector: int) -> list[WalkStep]:
         """(radix, stride in the buffer, stride in local memory), counting whole vectors."""
         result = []
         for index in order:
-            step = Step(
+            step = WalkStep(
                 sizes[index], getattr(walk.steps[index], side), local[index], walk.steps[index].weights
             )
             if index == writes[0] and planes > 1:
@@ -150,7 +150,7 @@ class ReorderBlocks(_WalkKernel):
             return walk
         # A block's rows are read and its columns written. If both run along one step, rows are just copied.
         along, writes, bits = walk.order("source")[0], walk.order("target"), source.dtype.size_bits
-        walk.steps.append(Step(1, 2**20, 2**20))
+        walk.steps.append(WalkStep(1, 2**20, 2**20))
         across = next((index for index in writes if index != along), len(walk.steps) - 1)
         block = {index: min(_BLOCK, walk.steps[index].radix) for index in (along, across)}
         sizes = walk.tile(_CPU_TILE_BYTES * 8 // bits, block, bits, bits)

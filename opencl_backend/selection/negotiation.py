@@ -17,7 +17,9 @@ from clref.opencl_backend.runtime.memory import image_obstacle
 _STANDS_IN_FOR = {"iyxo": "io", "oiyx": "oi", "fyxb": "fb", "bfyx": "bf"}
 
 
-class Outcome(NamedTuple):
+class Terms(NamedTuple):
+    """On what terms a kernel takes one of its inputs."""
+
     verdict: Literal["keep", "reorder", "decline"]
     layout: Layout
     reason: str = ""
@@ -38,7 +40,7 @@ def negotiate_weights(
     may_reorder: bool = True,
     as_cldnn: bool = False,
     may_be_padded: bool = True,
-) -> Outcome:
+) -> Terms:
     """Keep the weights, reorder them to the first of `formats` and the wanted type, or decline.
 
     Every listed image must fit by clDNN's figure, even if the present layout would do. That figure is not
@@ -48,35 +50,30 @@ def negotiate_weights(
     """
     for format in map(find_format, formats or ()):
         if format.image and (obstacle := image_obstacle(_cldnn_image_size(weights, format), device)):
-            return Outcome("decline", weights, f"{format}: {obstacle}")
+            return Terms("decline", weights, f"{format}: {obstacle}")
     fits = is_listed(weights, formats) and (may_be_padded or not weights.is_padded)
     if fits and (different_types or weights.dtype is wanted):
-        outcome = Outcome("keep", weights)
+        terms = Terms("keep", weights)
     else:
         target = find_format(formats[0]) if formats else weights.format
         is_transformed = as_cldnn and weights.shape[2:] == (3, 3) and dict(target.fixed).get("y") == 3
         shape = (*weights.shape[:3], dict(target.fixed)["x"]) if is_transformed else weights.shape
-        outcome = reordered(weights.replace(shape=shape), wanted, target, may_reorder, "weights")
-    image = outcome.layout.image
-    if (
-        not as_cldnn
-        and image
-        and outcome.verdict != "decline"
-        and (obstacle := image_obstacle(image, device))
-    ):
-        return Outcome("decline", weights, f"{outcome.layout.format}: {obstacle}")
-    return outcome
+        terms = reordered(weights.replace(shape=shape), wanted, target, may_reorder, "weights")
+    image = terms.layout.image
+    if not as_cldnn and image and terms.verdict != "decline" and (obstacle := image_obstacle(image, device)):
+        return Terms("decline", weights, f"{terms.layout.format}: {obstacle}")
+    return terms
 
 
-def reordered(source: Layout, dtype: DataType, format: Format | str, allowed: bool, role: str) -> Outcome:
+def reordered(source: Layout, dtype: DataType, format: Format | str, allowed: bool, role: str) -> Terms:
     """`source` in another type and format and without padding, if that is allowed and has a meaning."""
     format = find_format(format)
     if not allowed:
-        return Outcome("decline", source, f"needs its {role} as {dtype} {format}, and reordering is off")
+        return Terms("decline", source, f"needs its {role} as {dtype} {format}, and reordering is off")
     try:
-        return Outcome("reorder", Layout(dtype, format, folded(source, format)))
+        return Terms("reorder", Layout(dtype, format, folded(source, format)))
     except InputError as error:
-        return Outcome("decline", source, f"cannot reorder its {role}: {error}")
+        return Terms("decline", source, f"cannot reorder its {role}: {error}")
 
 
 def _cldnn_image_size(weights: Layout, format: Format) -> tuple[int, int]:
@@ -92,7 +89,7 @@ def _cldnn_image_size(weights: Layout, format: Format) -> tuple[int, int]:
 
 def negotiate_padding(
     source: Layout, before: Sequence[int], after: Sequence[int], may_reorder: bool, as_cldnn: bool = False
-) -> Outcome:
+) -> Terms:
     """Keep an input whose padding holds these (y, x) margins as zeros, or ask for exactly those margins.
 
     clDNN looks at the fill value only when there is a margin before the data, and so reads a wrong value
@@ -104,8 +101,8 @@ def negotiate_padding(
     # A margin of -0 can change the sign of a sum.
     is_zero = source.fill == 0 and (as_cldnn or repr(source.fill) != "-0.0")
     if enough and (is_zero or not is_read):
-        return Outcome("keep", source)
+        return Terms("keep", source)
     padded = source.with_padding(lower, upper, fill=0)
     if may_reorder:
-        return Outcome("reorder", padded)
-    return Outcome("decline", padded, f"needs its input as {padded}, and reordering is off")
+        return Terms("reorder", padded)
+    return Terms("decline", padded, f"needs its input as {padded}, and reordering is off")

@@ -98,11 +98,11 @@ def consider(
     for reason in _key_misses(kernel.key, problem, device):
         return Refusal(kernel, reason)
     layouts = {}
-    for role, outcome in _negotiate(kernel.key, problem, device, preferences):
-        if outcome.verdict == "decline":
-            return Refusal(kernel, outcome.reason)
-        if outcome.verdict == "reorder":
-            layouts[role] = outcome.layout
+    for role, terms in _negotiate(kernel.key, problem, device, preferences):
+        if terms.verdict == "decline":
+            return Refusal(kernel, terms.reason)
+        if terms.verdict == "reorder":
+            layouts[role] = terms.layout
     problem = problem.with_inputs(layouts)
     if declined := kernel.validate(problem, device):
         return Refusal(kernel, declined)
@@ -150,21 +150,21 @@ def _key_misses(key: SupportKey, problem: Problem[Any], device: DeviceDescriptio
 
 def _negotiate(
     key: SupportKey, problem: Problem[Any], device: DeviceDescription, preferences: Preferences
-) -> Iterator[tuple[str, negotiation.Outcome]]:
+) -> Iterator[tuple[str, negotiation.Terms]]:
     source: Layout = problem.input
     role = next(iter(problem.inputs))
     if key.input_formats and not negotiation.is_listed(source, key.input_formats):
-        outcome = negotiation.reordered(
+        terms = negotiation.reordered(
             source, source.dtype, key.input_formats[0], preferences.reorder_input, role
         )
-        source = outcome.layout
-        yield role, outcome
+        source = terms.layout
+        yield role, terms
     if weights := problem.inputs.get("weights"):
         # Converting i8 weights to a u8 input's type would change their values.
         wanted = (
             weights.dtype if key.different_weights_types and is_quantised(problem.inputs) else source.dtype
         )
-        outcome = negotiation.negotiate_weights(
+        terms = negotiation.negotiate_weights(
             weights,
             wanted,
             key.weights_formats,
@@ -173,7 +173,7 @@ def _negotiate(
             may_reorder=preferences.reorder_weights,
             may_be_padded=key.padded_weights or key.weights_formats is None,
         )
-        yield "weights", outcome
+        yield "weights", terms
         if key.stored_padding and isinstance(problem.op, Windowed):
             margins = problem.op.margins(source, weights.shape[2:], problem.output.shape[2:])
             yield role, negotiation.negotiate_padding(source, *margins, preferences.reorder_input)

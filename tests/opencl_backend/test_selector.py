@@ -4,6 +4,7 @@ import pytest
 
 import clref
 from clref import Error, Layout, SupportKey
+from clref.cli.select import read_problem
 from clref.layouts.dtypes import F32
 from clref.opencl_backend.ops.convolution import ConvolutionBfyxPadded
 from clref.opencl_backend.ops.fully_connected import FullyConnectedGeneral
@@ -11,7 +12,6 @@ from clref.opencl_backend.runtime.description import DeviceDescription
 from clref.opencl_backend.runtime.programs import KERNELS
 from clref.opencl_backend.selection.local_size import local_size
 from clref.opencl_backend.selection.negotiation import negotiate_weights
-from clref.opencl_backend.selection.ranking import read_problem
 from clref.opencl_backend.selection.selector import Preferences, consider, select
 
 GPU = DeviceDescription()

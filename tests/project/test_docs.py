@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from clref.layouts.catalog import FORMATS
-from clref.layouts.format_table import COLUMNS, table_row
+from clref.layouts.views.format_table import COLUMNS, table_row
 from clref.opencl_backend.selection import registry
 
 ROOT = Path(__file__).parents[2]

@@ -7,27 +7,32 @@ import numpy as np
 
 from clref.conformance.core.case import Case
 from clref.conformance.generation.ops import (
+    binary_convolution,
+    broadcast,
+    convolution,
+    deconvolution,
     elementwise,
+    fully_connected,
     gemm,
-    movement,
-    normalisation,
+    lrn,
+    pooling,
     reductions,
     remapping,
-    weighted,
-    windows,
+    reorder,
+    winograd,
 )
 from clref.conformance.generation.picker import Picker
 from clref.conformance.generation.values import MOODS, random_values
 from clref.layouts.problem import Problem
 
 BUILDERS: dict[str, Callable[[Picker], Problem[Any]]] = {
-    "reorder": movement.reorder,
-    "winograd": movement.winograd,
-    "fully_connected": weighted.fully_connected,
-    "broadcast": movement.broadcast,
-    "lrn": normalisation.lrn,
-    "convolution": weighted.convolution,
-    "binary_convolution": weighted.binary_convolution,
+    "reorder": reorder.reorder,
+    "winograd": winograd.winograd,
+    "fully_connected": fully_connected.fully_connected,
+    "broadcast": broadcast.broadcast,
+    "lrn": lrn.lrn,
+    "convolution": convolution.convolution,
+    "binary_convolution": binary_convolution.binary_convolution,
     "activation": elementwise.activation,
     "eltwise": elementwise.eltwise,
     "scale": elementwise.scale,
@@ -42,8 +47,8 @@ BUILDERS: dict[str, Callable[[Picker], Problem[Any]]] = {
     "reduce": reductions.reduce,
     "softmax": reductions.softmax,
     "mvn": reductions.mvn,
-    "pooling": windows.pooling,
-    "deconvolution": windows.deconvolution,
+    "pooling": pooling.pooling,
+    "deconvolution": deconvolution.deconvolution,
     "gemm": gemm.gemm,
 }
 

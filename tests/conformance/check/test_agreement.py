@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import clref
 from clref import Layout, run_case, strategies
+from clref.cli.select import read_problem
 from clref.conformance.core.case import Case
 from clref.conformance.generation.ops import BUILDERS
 from clref.conformance.generation.values import random_values
@@ -16,7 +17,6 @@ from clref.layouts.catalog import FORMATS
 from clref.layouts.dtypes import DTYPES
 from clref.layouts.ops import OPS
 from clref.opencl_backend.execution import Build
-from clref.opencl_backend.selection.ranking import read_problem
 from clref.opencl_backend.selection.registry import KERNELS_BY_NAME
 from clref.reference.ops import FUNCTIONS
 

@@ -1,61 +1,56 @@
-"""Show a run's `Summary`, and the options that the commands which make one share."""
+"""What the commands print, as text or as JSON, and how they exit."""
 
 import contextlib
-import re
+import json
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 import click
 
-from clref.cli.output import print_json, print_table, say
-from clref.conformance.core.summary import Summary
-from clref.layouts.errors import quote
+from clref.layouts.errors import EXIT_STATUS, printable
+from clref.layouts.tables import columns
+
+if TYPE_CHECKING:
+    from clref.conformance.core.summary import Summary
 
 
-def _read_shard(ctx: click.Context, param: click.Parameter, text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([0-9]{1,6})\s*", text)
-    if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise click.BadParameter(f"{quote(text)} is no shard; write I/N with I from 1 to N, like 2/4")
-    return int(match[1]), int(match[2])
+class Result(Protocol):
+    def to_dict(self) -> dict[str, Any]: ...
 
 
-shard_option = click.option(
-    "--shard",
-    default="1/1",
-    metavar="I/N",
-    callback=_read_shard,
-    help="Run the I-th of N disjoint parts, from 1.",
-)
-jobs_option = click.option(
-    "--jobs",
-    type=click.IntRange(1, 256),
-    metavar="N",
-    help="Worker processes. Default: one per core, up to 8.",
-)
-seed_option = click.option(
-    "--seed", type=int, default=0, show_default=True, help="The same seed gives the same cases."
-)
-junit_option = click.option(
-    "--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML."
-)
-save_option = click.option(
-    "--save-to",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="clref-failures",
-    show_default=True,
-    help="The folder for failing cases.",
-)
-plugin_option = click.option(
-    "--plugin",
-    "plugins",
-    multiple=True,
-    metavar="FILE.py",
-    help="A Python file that registers kernel classes.",
-)
+def say(text: str = "", error: bool = False) -> None:
+    """Print text that may hold words from a user's file."""
+    click.echo(printable(text), err=error)
+
+
+def print_json(value: Mapping[str, Any]) -> None:
+    click.echo(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    say("\n".join(columns([header, *rows], left=len(header))))
+
+
+def fail(message: str, status: int, as_json: bool = False) -> NoReturn:
+    say(f"error: {message}", error=True)
+    if as_json:
+        print_json(
+            {"verdict": "error", "error": message, "passed": 0, "failed": 0, "skipped": 0, "seconds": 0}
+        )
+    sys.exit(status)
+
+
+def show(result: Result, as_json: bool, verdict: str = "pass") -> NoReturn:
+    """Print a result of the layout debugger, and exit with the verdict's status."""
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        say(str(result))
+    sys.exit(EXIT_STATUS[verdict])
 
 
 @contextlib.contextmanager
@@ -73,7 +68,7 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
 
 
 def finish(
-    summary: Summary, as_json: bool, headings: tuple[str, str] | None, junit: Path | None = None
+    summary: "Summary", as_json: bool, headings: tuple[str, str] | None, junit: Path | None = None
 ) -> NoReturn:
     """Print the summary and exit with its status. `headings` name the table's first two columns."""
     if junit:
@@ -82,10 +77,10 @@ def finish(
         print_json(summary.to_json())
     else:
         _print_summary(summary, headings)
-    sys.exit(summary.exit_status)
+    sys.exit(EXIT_STATUS[summary.verdict])
 
 
-def _print_summary(summary: Summary, headings: tuple[str, str] | None) -> None:
+def _print_summary(summary: "Summary", headings: tuple[str, str] | None) -> None:
     total = summary.total
     if summary.device:
         say(f"device: {summary.device}")

@@ -1,0 +1,62 @@
+"""The options that several commands share."""
+
+import re
+from pathlib import Path
+
+import click
+
+from clref.layouts.errors import quote
+
+
+def _read_shard(ctx: click.Context, param: click.Parameter, text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([0-9]{1,6})\s*", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise click.BadParameter(f"{quote(text)} is no shard; write I/N with I from 1 to N, like 2/4")
+    return int(match[1]), int(match[2])
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
+device_option = click.option(
+    "--device",
+    metavar="INDEX|NAME",
+    help="A device of `clref devices`. Default: CLREF_DEVICE, else the first.",
+)
+shard_option = click.option(
+    "--shard",
+    default="1/1",
+    metavar="I/N",
+    callback=_read_shard,
+    help="Run the I-th of N disjoint parts, from 1.",
+)
+jobs_option = click.option(
+    "--jobs",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="Worker processes. Default: one per core, up to 8.",
+)
+seed_option = click.option(
+    "--seed", type=int, default=0, show_default=True, help="The same seed gives the same cases."
+)
+junit_option = click.option(
+    "--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML."
+)
+save_option = click.option(
+    "--save-to",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="clref-failures",
+    show_default=True,
+    help="The folder for failing cases.",
+)
+plugin_option = click.option(
+    "--plugin",
+    "plugins",
+    multiple=True,
+    metavar="FILE.py",
+    help="A Python file that registers kernel classes.",
+)
+tensor_option = click.option(
+    "--tensor", metavar="NAME", help="Which layout of a log line that has several: src, dst, 1, 2, ..."
+)
+ignore_tail_option = click.option(
+    "--ignore-tail", is_flag=True, help="Accept a file that is longer than its layout, and ignore the rest."
+)
