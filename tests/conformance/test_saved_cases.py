@@ -7,22 +7,7 @@ import pytest
 from clref.conformance.core import archive
 
 # Saved with version 1 of the format, from a reorder whose last channel was never written.
-VERSION_1 = Path(__file__).with_name("version_1.npz")
-
-
-def test_a_case_of_version_1_still_opens_and_runs(run_cli):
-    offline = run_cli("replay", VERSION_1, "--offline")
-    assert offline.exit_code == 1
-    assert "1 element never written, at b=0 f=16 y=0 x=0" in offline.stdout
-    assert run_cli("replay", VERSION_1).exit_code == 0
-
-
-def test_a_case_that_verify_saved_in_version_1_still_runs_with_either_kernel(run_cli):
-    case, examples = VERSION_1.with_name("version_1_verify.npz"), Path(__file__).parents[2] / "examples"
-    saved = run_cli("replay", case)
-    assert saved.exit_code == 1
-    assert "1 element never written, at b=0 f=16 y=0 x=0" in saved.stdout
-    assert run_cli("replay", case, "--source", examples / "seventeen" / "scale_fixed.cl").exit_code == 0
+VERSION_1 = Path(__file__).parents[1] / "released" / "cases" / "check.npz"
 
 
 def rewritten(path, description=None, **arrays):

@@ -1,0 +1,3 @@
+#include "clref.h"
+
+__kernel void copies_nothing(IN input, IN mean, OUT output, PARAMS) {}
