@@ -31,6 +31,10 @@ class LaunchError(Error):
     """The device refused to run a kernel. That counts as a wrong result."""
 
 
+class LaunchSizeError(LaunchError):
+    """The refusal was about the global or the local size."""
+
+
 def quote(value: object, limit: int = 60) -> str:
     """A user's value for a message: on one line, short, and without control characters."""
     if isinstance(value, int) and value.bit_length() > 128:

@@ -8,7 +8,7 @@ import click
 from clref.cli.options import device_option, json_option
 from clref.cli.render import print_json, say
 from clref.opencl_backend.runtime.description import FEATURES
-from clref.opencl_backend.runtime.discovery import Candidate, candidates, find_device
+from clref.opencl_backend.runtime.discovery import Candidate, candidates, failed_runtimes, find_device
 
 
 @click.command()
@@ -19,16 +19,18 @@ def command(device: str | None, as_json: bool) -> None:
     chosen = find_device(device)
     working = [each for each in candidates() if not each.broken]
     dropped = {f"{each.index}: {each.description}": each.broken for each in candidates() if each.broken}
+    dropped |= failed_runtimes()
     if as_json:
         print_json({"default": chosen.index, "devices": list(map(_as_json, working)), "dropped": dropped})
         return
     for each in working:
         found = each.description
-        say(f"{each.index}: {found}{'  [in use]' * (each is chosen)}")
+        say(f"{each.index}: {found}{'  [in use]' if each is chosen else ''}")
         kind, mebibytes = "GPU" if found.is_gpu else "CPU", found.max_allocation_bytes // 2**20
         say(f"   {kind}, driver {found.version}, {found.compute_units} compute units")
         say(f"   largest buffer {mebibytes} MiB, largest work-group {found.max_group_size}")
-        for name, holds in {**{name: name in found.features for name in FEATURES}, **each.facts}.items():
+        features = {name: name in found.features for name in FEATURES}
+        for name, holds in (features | each.measured.facts | vars(each.traits)).items():
             say(f"   {name}: {'yes' if holds else 'no'}")
     for name, reason in dropped.items():
         say(f"dropped {name}: {reason}")
@@ -39,4 +41,5 @@ def _as_json(candidate: Candidate) -> dict[str, Any]:
         **dataclasses.asdict(candidate.description),
         "features": sorted(candidate.description.features),
     }
-    return {"index": candidate.index, **described, "measured": candidate.facts}
+    measured = {"measured": candidate.measured.facts, "traits": vars(candidate.traits)}
+    return {"index": candidate.index, **described, "library": candidate.identity.library, **measured}

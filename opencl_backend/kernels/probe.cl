@@ -23,3 +23,10 @@ __kernel void probe(__global const float* operands, __global float* results) {
     results[6 * row + i] = through_half(a);
     results[7 * row + i] = through_half(a * 0x1p-20f);
 }
+
+// On AMD's Zen 4, PoCL 3.0 compiles for AVX2 but links built-ins made for AVX-512. The two pass a float16
+// differently, and its optimiser then never ends.
+__kernel void wide_vectors(__global const float* operands, __global float* results) {
+    const size_t i = get_global_id(0);
+    vstore16(2 * fmax(vload16(i, operands), 0.0f), i, results);
+}

@@ -6,6 +6,31 @@ FEATURES = ("images", "f16", "f64", "sub_groups")
 
 
 @dataclass(frozen=True)
+class Identity:
+    """Names one device in every process, whatever other runtimes that process can see."""
+
+    library: str
+    """The runtime's library. It is empty on a system that does not keep its runtimes in .icd files."""
+    platform: str
+    version: str
+    name: str
+    position: int
+    """Among the devices of its platform, which tells two equal cards apart."""
+
+
+@dataclass(frozen=True)
+class Traits:
+    """Ways in which sound devices differ, as measured. The defaults promise nothing."""
+
+    sees_guards: bool = False
+    """A write just before or just past a sub-buffer shows in its parent."""
+    non_uniform_groups: bool = False
+    """A smaller last work-group runs under -cl-std=CL2.0 or CL3.0."""
+    linear_sub_groups: bool = False
+    """Sub-groups are formed by linear local id, as on Intel's GPUs, or the device has none."""
+
+
+@dataclass(frozen=True)
 class DeviceDescription:
     """The defaults describe a GPU like those that clDNN was written for."""
 

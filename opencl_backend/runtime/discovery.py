@@ -1,87 +1,127 @@
-"""Find the devices that work, and choose one."""
+"""Find the devices that work, and choose one. No runtime is loaded into this process."""
 
 import functools
-import json
 import os
+import re
+import shutil
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from pathlib import Path
 
 from clref.layouts.errors import DeviceError, InputError, quote
-from clref.layouts.system import disk_cache
-from clref.layouts.system.worker import Worker, WorkerLost
-from clref.opencl_backend.runtime import probe
-from clref.opencl_backend.runtime.description import DeviceDescription
-from clref.opencl_backend.runtime.loader import INSTALL_HINT, all_devices, describe, missing_tool
-from clref.opencl_backend.runtime.programs import read_source
+from clref.opencl_backend.runtime.description import DeviceDescription, Identity, Traits
+from clref.opencl_backend.runtime.inspection import Measurements, list_devices, measure
+from clref.opencl_backend.runtime.libraries import libraries
 
-_PROBE_SECONDS = 120
+_INSTALL_HINT = (
+    "run `clref devices --install` to fetch PoCL, or install a GPU driver or your system's PoCL "
+    "(Debian, Ubuntu: apt-get install pocl-opencl-icd)"
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
     """A device that some runtime lists. It is probed, in a child process, when first asked about."""
 
-    index: int
-    identity: tuple[Any, ...]
-    handle: Any
+    identity: Identity
     description: DeviceDescription
 
     @cached_property
-    def _probed(self) -> dict[str, Any]:
-        if missing := missing_tool(self.description):
-            return {"broken": missing}
-        key = (self.identity, probe.NEEDED, read_source(probe.SOURCE))
-        if saved := disk_cache.load(*key):
-            return dict(json.loads(saved))
-        try:
-            with Worker() as worker:
-                found = worker.call(probe.probe, self.identity, timeout=_PROBE_SECONDS)
-        except (DeviceError, WorkerLost) as error:
-            return {"broken": f"it cannot run a test kernel ({error}); {INSTALL_HINT}"}
-        disk_cache.store(json.dumps(found).encode(), *key)
-        return found
+    def measured(self) -> Measurements:
+        # PoCL aborts the process if it cannot link a kernel.
+        if self.description.platform == "PoCL" and not self.description.is_gpu and not shutil.which("ld"):
+            return Measurements("PoCL needs the linker `ld`, which is not on PATH; install binutils")
+        return measure(self.identity)
+
+    @property
+    def index(self) -> int:
+        """Its place in `clref devices`, which is for people. Other processes are given its identity."""
+        return candidates().index(self)
 
     @property
     def broken(self) -> str | None:
-        """Why the device is of no use, with the fix."""
-        return self._probed.get("broken")
+        """Why the device is of no use."""
+        return self.measured.broken
 
     @property
-    def facts(self) -> dict[str, bool]:
-        return dict(self._probed.get("facts", {}))
-
-    @property
-    def build_options(self) -> tuple[str, ...]:
-        return tuple(self._probed["options"])
+    def traits(self) -> Traits:
+        return self.measured.traits
 
     @property
     def shortfalls(self) -> list[str]:
-        """What bit-exact results rely on, and this device lacks."""
-        return [name for name in probe.NEEDED if not self.facts.get(name)]
+        return self.measured.shortfalls
+
+
+@functools.cache
+def _runtime(library: str) -> tuple[list[Candidate], str | None]:
+    devices, failure = list_devices(library)
+    return [Candidate(*device) for device in devices.items()], failure
 
 
 @functools.cache
 def candidates() -> tuple[Candidate, ...]:
-    """Every listed device, the preferred first: GPUs, then those with more features."""
-    found = [(identity, handle, describe(handle)) for identity, handle in all_devices().items()]
-    found.sort(key=lambda entry: (not entry[2].is_gpu, -len(entry[2].features), entry[0]))
-    return tuple(Candidate(index, *entry) for index, entry in enumerate(found))
+    """Every listed device, the preferred first: GPUs, then those with more features, then newer drivers."""
+    found: dict[object, Candidate] = {}
+    for library in libraries():
+        for each in _runtime(library)[0]:
+            # One runtime may be registered both by name and by path.
+            found.setdefault((each.description, each.identity.position), each)
+    return tuple(sorted(found.values(), key=_preference))
 
 
-def find_device(spec: str | int | None = None) -> Candidate:
-    """The first working device that has this index or this text in its name; by default CLREF_DEVICE's."""
-    text = str(os.environ.get("CLREF_DEVICE", "") if spec is None else spec).strip().lower()
-    if not candidates():
-        raise DeviceError(f"no OpenCL device was found; {INSTALL_HINT}")
-    matching = [each for each in candidates() if text == str(each.index)]
-    # A small number is an index even when no device has it, and must not match the 100 of a model's name.
-    if not matching and not (text.isdecimal() and len(text) < 3):
-        matching = [each for each in candidates() if text in f"{each.description} {each.identity[0]}".lower()]
-    if not matching:
-        listing = "; ".join(f"{each.index}: {each.description}" for each in candidates())
-        raise InputError(f"no device matches {quote(text)}; choose by index or name from {listing}")
+def _preference(candidate: Candidate) -> tuple[object, ...]:
+    found, identity = candidate.description, candidate.identity
+    newest = [-int(number) for number in re.findall(r"\d+", found.version)]
+    return not found.is_gpu, -len(found.features), identity.platform, newest, found.name, identity.position
+
+
+def failed_runtimes() -> dict[str, str]:
+    """The libraries that gave no device, each with the reason."""
+    return {library: failure for library in libraries() if (failure := _runtime(library)[1])}
+
+
+def find_device(spec: Identity | str | int | None = None) -> Candidate:
+    """The first working device with this identity, index, or text in its name; by default CLREF_DEVICE's."""
+    if isinstance(spec, Identity):
+        listed, failure = _runtime(spec.library)
+        matching = [each for each in listed if each.identity == spec]
+        if not matching:
+            raise DeviceError(f"{spec.name} is gone: {failure or 'its runtime no longer lists it'}")
+    else:
+        matching = _matching(
+            str(os.environ.get("CLREF_DEVICE", "") if spec is None else spec).strip().lower()
+        )
     for candidate in matching:
         if not candidate.broken:
             return candidate
-    raise DeviceError(f"{matching[0].description} does not work: {matching[0].broken}")
+    raise DeviceError(f"{matching[0].description} does not work: {matching[0].broken}; {_way_out()}")
+
+
+def _matching(text: str) -> list[Candidate]:
+    # A small number is an index even when no device has it, and must not match the 100 of a model's name.
+    is_index = text.isdecimal() and len(text) < 3
+    names = {
+        each: f"{each.description} {each.identity.platform} {each.description.version}".lower()
+        for each in candidates()
+    }
+    matching = [
+        each for each, name in names.items() if (text == str(each.index) if is_index else text in name)
+    ]
+    if matching:
+        return matching
+    failures = [
+        f"{library or 'the runtime'} gives none: {reason}"
+        for library, reason in failed_runtimes().items()
+        if not candidates() or (not is_index and text in Path(library).name.lower())
+    ]
+    if failures or not candidates():
+        wanted = f" for {quote(text)}" if text else ""
+        raise DeviceError("; ".join([f"no OpenCL device was found{wanted}", *failures, _way_out()]))
+    listing = "; ".join(f"{each.index}: {each.description}" for each in candidates())
+    raise InputError(f"no device matches {quote(text)}; choose by index or name from {listing}")
+
+
+def _way_out() -> str:
+    if os.environ.get("OCL_ICD_VENDORS"):
+        return f"unset OCL_ICD_VENDORS, which limits the runtimes; if need be, {_INSTALL_HINT}"
+    return _INSTALL_HINT

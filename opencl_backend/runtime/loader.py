@@ -1,25 +1,27 @@
-"""Load pyopencl, after telling the loader about runtimes that are installed but not registered."""
+"""Load pyopencl, and then one runtime at a time."""
 
+import contextlib
+import ctypes
 import functools
 import os
-import shutil
-import sys
+import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from clref.layouts.errors import DeviceError
-from clref.opencl_backend.runtime.description import DeviceDescription
+from clref.opencl_backend.runtime.description import DeviceDescription, Identity
+from clref.opencl_backend.runtime.libraries import pocl_cache_obstacle
 
-INSTALL_HINT = "install a GPU driver or PoCL (Debian, Ubuntu: apt-get install pocl-opencl-icd)"
 _POCL = "Portable Computing Language"
 _FEATURE_EXTENSIONS = {"f16": "cl_khr_fp16", "f64": "cl_khr_fp64", "sub_groups": "cl_intel_subgroups"}
+_MOST_PLATFORMS = 16
+_loading = threading.Lock()
 
 
 @functools.cache
 def opencl() -> Any:
     """The pyopencl module. It is imported late, so that the selector and the layouts work without it."""
-    if not os.environ.get("OCL_ICD_VENDORS"):
-        _register_known_runtimes()
     try:
         import pyopencl
     except (ImportError, OSError) as error:
@@ -27,32 +29,83 @@ def opencl() -> Any:
     return pyopencl
 
 
-def _register_known_runtimes() -> None:
-    # Intel's wheel registers a path that does not exist, and containers often lack NVIDIA's .icd file.
-    intel = Path(sys.prefix, "lib", "libintelocl.so")
-    found = [str(intel)] * intel.exists() + ["libnvidia-opencl.so.1"] * Path("/dev/nvidiactl").exists()
-    listed = os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep)
-    if found:
-        os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join(dict.fromkeys(filter(None, [*listed, *found])))
-
-
-def all_devices() -> dict[tuple[Any, ...], Any]:
-    """Each pyopencl device once, by an identity that is the same in every process."""
-    cl = opencl()
-    devices: dict[tuple[Any, ...], Any] = {}
-    try:
-        platforms = cl.get_platforms()
-    except cl.Error:
-        return devices
-    for platform in platforms:
-        try:
-            # The position tells two equal cards apart, while a runtime that is listed twice repeats it.
+@functools.cache
+def load(library: str) -> dict[Identity, Any]:
+    """Load one runtime into this process, and return its pyopencl devices. There is at least one."""
+    cl, devices = opencl(), {}
+    for platform in _platforms(library):
+        with contextlib.suppress(cl.Error):  # A platform without devices says so by an error.
             for position, device in enumerate(platform.get_devices()):
-                identity = (platform.name, platform.version, device.driver_version, device.name, position)
-                devices.setdefault(identity, device)
-        except cl.Error:
-            continue
+                identity = Identity(library, platform.name, device.driver_version, device.name, position)
+                devices[identity] = device
+    if not devices:
+        raise DeviceError(_why_empty(library))
     return devices
+
+
+def is_loaded(library: str) -> bool:
+    try:
+        return bool(library and ctypes.CDLL(library, os.RTLD_NOLOAD))
+    except OSError:
+        return False
+
+
+def _platforms(library: str) -> list[Any]:
+    if not library:
+        return _listed_platforms()
+    with _loading, _naming_only(library):
+        was_loaded = is_loaded(library)
+        # The ICD loader reads its list of runtimes once, in the first call that a process makes.
+        platforms = _listed_platforms()
+        if not was_loaded and is_loaded(library):
+            return platforms
+        return _platforms_of_new_loader()
+
+
+def _listed_platforms() -> list[Any]:
+    try:
+        return list(opencl().get_platforms())
+    except opencl().Error:
+        return []
+
+
+def _platforms_of_new_loader() -> list[Any]:
+    """A copy of the ICD loader reads the list afresh, and pyopencl can use the platforms that it finds."""
+    mapped = (line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines())
+    loaders = [Path(path) for path in mapped if Path(path).name.startswith("libOpenCL")]
+    if not loaders:
+        return []
+    loader = max(loaders, key=lambda path: path.is_relative_to(Path(opencl().__file__).resolve().parent))
+    # It stays open, since a later copy under the same name would be taken for this one.
+    copy = Path(f"/proc/self/fd/{os.memfd_create('icd-loader')}")
+    copy.write_bytes(loader.read_bytes())
+    found = (ctypes.c_void_p * _MOST_PLATFORMS)()
+    ctypes.CDLL(str(copy)).clGetPlatformIDs(len(found), found, None)
+    return [opencl().Platform.from_int_ptr(pointer) for pointer in found if pointer]
+
+
+@contextlib.contextmanager
+def _naming_only(library: str) -> Iterator[None]:
+    # Of the two loaders in use, ocl-icd takes a library in the first variable, and Khronos's in the second.
+    before = {name: os.environ.get(name) for name in ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES")}
+    os.environ.update(dict.fromkeys(before, library))
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+
+
+def _why_empty(library: str) -> str:
+    try:
+        if library:
+            ctypes.CDLL(library)
+    except OSError as error:
+        return f"it does not load ({error})"
+    return pocl_cache_obstacle(library) or "it lists no device"
 
 
 def describe(device: Any) -> DeviceDescription:
@@ -72,10 +125,3 @@ def describe(device: Any) -> DeviceDescription:
         max_image_size=(device.image2d_max_width, device.image2d_max_height) if has_images else (0, 0),
         compute_units=device.max_compute_units,
     )
-
-
-def missing_tool(description: DeviceDescription) -> str | None:
-    """What a runtime lacks on this machine. PoCL aborts the process if it cannot link a kernel."""
-    if description.platform == "PoCL" and not description.is_gpu and not shutil.which("ld"):
-        return "PoCL needs the linker `ld`, which is not on PATH; install binutils"
-    return None

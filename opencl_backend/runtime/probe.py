@@ -1,15 +1,25 @@
-"""Measure what a device's arithmetic really does, since the flags that it reports can be wrong."""
+"""Measure what a device really does, since the flags that it reports can be wrong.
 
+A broken runtime may abort, hang or eat all memory in here, so these functions are for a child process.
+"""
+
+import functools
+import os
+import sys
+import threading
+import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from clref.layouts.dtypes import Array
-from clref.layouts.errors import BuildError, DeviceError
-from clref.opencl_backend.runtime.loader import all_devices, opencl
+from clref.layouts.errors import BuildError, DeviceError, LaunchError
+from clref.opencl_backend.runtime.connection import Connection
+from clref.opencl_backend.runtime.description import Identity
 from clref.opencl_backend.runtime.programs import KERNELS, build, find_entry, read_source
 
-SOURCE = KERNELS / "probe.cl"
+SOURCE, TRAITS_SOURCE = KERNELS / "probe.cl", KERNELS / "probe_traits.cl"
 EXACT_DIVIDE = "-cl-fp32-correctly-rounded-divide-sqrt"
 NEEDED = (
     "contraction can be turned off",
@@ -23,30 +33,33 @@ NEEDED = (
 
 _COUNT = 4096
 _RESULTS = 8
+_GUARD_BYTES = 4096
+_MOST_GROWTH_BYTES = 2**30
 
 
-def probe(identity: tuple[Any, ...]) -> dict[str, Any]:
-    """The build options to use, and the facts found with them. A broken runtime may abort in here."""
-    cl = opencl()
+def arithmetic(identity: Identity) -> tuple[tuple[str, ...], dict[str, bool]]:
+    """The build options to use, and the facts found with them. Raises if the device is of no use."""
+    device = _connect(identity)
     random = np.random.default_rng(0)
     a, b = random.uniform(0.5, 2, (2, _COUNT)).astype(np.float32)
     a[:512] = a[:512].astype(np.float16).astype(np.float32) + np.float32(2**-11)  # Many ties for f16.
     # fma(a, b, -(a * b)) is the product's rounding error, which f32 holds exactly; unfused, it is 0.
     c = -(a * b)
     error = (a.astype(np.float64) * b + c).astype(np.float32)
+    options: tuple[str, ...] = (EXACT_DIVIDE,)
     try:
-        context = cl.Context([all_devices()[identity]])
-        options: tuple[str, ...] = (EXACT_DIVIDE,)
-        try:
-            program = build(context, read_source(SOURCE), options)
-        except BuildError:
-            options = ()
-            program = build(context, read_source(SOURCE), options)
-        written, separate, fused, quotient, root, tiny, half, tiny_half = _run(
-            context, program, np.stack([a, b, c])
-        )
-    except (cl.Error, BuildError) as failure:
-        raise DeviceError(str(failure).splitlines()[0]) from None
+        program = build(device.context, read_source(SOURCE), options)
+    except BuildError:
+        options = ()
+        program = build(device.context, read_source(SOURCE), options)
+    inputs = device.allocate(3 * a.nbytes, np.stack([a, b, c]))
+
+    blank = np.full((_RESULTS, _COUNT), np.nan, np.float32)
+    results = _run(device, find_entry(program, "probe"), [inputs], blank, (_COUNT,))
+    doubled = _run(device, find_entry(program, "wide_vectors"), [inputs], blank[0], (_COUNT // 16,))
+    if np.isnan(results).any() or not np.array_equal(doubled, 2 * a):
+        raise DeviceError("it ran but did not write its results")
+    written, separate, fused, quotient, root, tiny, half, tiny_half = results
     measured = (
         not separate.any(),
         np.array_equal(fused, error),
@@ -57,18 +70,82 @@ def probe(identity: tuple[Any, ...]) -> dict[str, Any]:
         and np.array_equal(tiny_half, (a / 2**20).astype(np.float16)),
     )
     facts = {"contracts a*b+c as written": bool(written.any()), **dict(zip(NEEDED, measured, strict=True))}
-    return {"options": options, "facts": facts}
+    return options, facts
 
 
-def _run(context: Any, program: Any, operands: Array) -> Array:
-    cl, results = opencl(), np.full((_RESULTS, _COUNT), np.nan, np.float32)
-    queue, kernel = cl.CommandQueue(context), find_entry(program, "probe")
-    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-    buffers = [cl.Buffer(context, flags, hostbuf=array) for array in (operands, results)]
-    for index, buffer in enumerate(buffers):
-        kernel.set_arg(index, buffer)
-    cl.enqueue_nd_range_kernel(queue, kernel, (_COUNT,), None)
-    cl.enqueue_copy(queue, results, buffers[1])
-    if np.isnan(results).any():
-        raise DeviceError("a test kernel ran but did not write its results")
-    return results
+def sees_guards(identity: Identity) -> bool:
+    device, guard = _connect(identity), _GUARD_BYTES // 4
+    planted = np.zeros(guard + 16 + guard, np.int32)
+    whole, inner = device.guarded(planted, _GUARD_BYTES)
+    device.launch(_trait_kernel(device, "overrun"), [inner, np.int32(-1), np.int32(16)], (1,), None)
+    planted[[guard - 1, guard + 16]] = 1
+    return np.array_equal(device.read(whole).view(np.int32), planted)
+
+
+def non_uniform_groups(identity: Identity) -> bool:
+    device = _connect(identity)
+    for standard in ("CL2.0", "CL3.0"):
+        try:
+            kernel = _trait_kernel(device, "group_sizes", f"-cl-std={standard}")
+            sizes = _run(device, kernel, [], np.zeros(8, np.int32), (6,), (4,))
+        except (BuildError, LaunchError):
+            continue
+        if sizes.tolist() == [4, 4, 4, 4, 2, 2, 0, 0]:
+            return True
+    return False
+
+
+def linear_sub_groups(identity: Identity) -> bool:
+    device = _connect(identity)
+    if "sub_groups" not in device.description.features:
+        return True
+    kernel = _trait_kernel(device, "sub_group_places", "-DSUB_GROUPS")
+    for group in ((1, 16, 1), (4, 4, 1), (2, 8, 2)):
+        linear = np.arange(np.prod(group), dtype=np.int32)
+        if not np.array_equal(_run(device, kernel, [], np.full_like(linear, -1), group, group), linear):
+            return False
+    return True
+
+
+TRAITS = (sees_guards, non_uniform_groups, linear_sub_groups)
+"""Each measures the field of `Traits` that has its name."""
+
+
+def _trait_kernel(device: Connection, entry: str, *options: str) -> Any:
+    return find_entry(build(device.context, read_source(TRAITS_SOURCE), options), entry)
+
+
+def _run(
+    device: Connection,
+    kernel: Any,
+    inputs: list[Any],
+    blank: Array,
+    global_size: tuple[int, ...],
+    local_size: tuple[int, ...] | None = None,
+) -> Array:
+    output = device.allocate(blank.nbytes, blank)
+    device.launch(kernel, [*inputs, output], global_size, local_size, non_uniform=True)
+    return device.read(output).view(blank.dtype).reshape(blank.shape)
+
+
+@functools.cache
+def _connect(identity: Identity) -> Connection:
+    # What a probe that was killed left in PoCL's cache must not fail the next one.
+    os.environ["POCL_KERNEL_CACHE"] = "0"
+    device = Connection(identity)
+    if sys.platform == "linux":
+        threading.Thread(target=_watch_memory, daemon=True).start()
+    return device
+
+
+def _watch_memory() -> None:
+    """End a compiler that runs away. A limit on the address space would stop sound GPU drivers too."""
+    limit = _resident_bytes() + _MOST_GROWTH_BYTES
+    while _resident_bytes() < limit:
+        time.sleep(0.05)
+    os.write(2, f"\nit was stopped after taking {_MOST_GROWTH_BYTES // 2**20} MiB of memory\n".encode())
+    os._exit(1)
+
+
+def _resident_bytes() -> int:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")

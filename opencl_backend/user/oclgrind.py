@@ -12,9 +12,7 @@ from clref.layouts.dtypes import Array
 from clref.layouts.errors import DeviceError
 from clref.layouts.launch.source import UserKernel
 from clref.layouts.layout import Layout
-from clref.opencl_backend.runtime.device import Device
-from clref.opencl_backend.runtime.discovery import Candidate
-from clref.opencl_backend.runtime.loader import all_devices, describe
+from clref.opencl_backend.runtime.device import Device, open_unprobed
 from clref.opencl_backend.user.building import Launch
 from clref.opencl_backend.user.launching import run_on
 
@@ -62,12 +60,6 @@ def sanitize(
 
 @functools.cache
 def _open(library: Path, log: Path) -> Device:
-    os.environ.update(OCL_ICD_FILENAMES=str(library), OCLGRIND_LOG=str(log), OCLGRIND_DATA_RACES="1")
+    os.environ.update(OCLGRIND_LOG=str(log), OCLGRIND_DATA_RACES="1")
     os.environ.update(OCLGRIND_MAX_ERRORS=str(2**30), OCLGRIND_LOCAL_MEM_SIZE=str(2**20))
-    os.environ.pop("OCL_ICD_VENDORS", None)
-    for identity, handle in all_devices().items():
-        if identity[0] == "Oclgrind":
-            candidate = Candidate(-1, identity, handle, describe(handle))
-            vars(candidate)["_probed"] = {"options": ()}  # Its arithmetic is never looked at.
-            return Device(candidate)
-    raise DeviceError(f"Oclgrind's driver {library} does not load; reinstall Oclgrind")
+    return open_unprobed(library)

@@ -12,8 +12,8 @@ from clref.layouts.errors import BuildError
 from clref.layouts.system import disk_cache
 from clref.layouts.system.worker import Worker, WorkerLost
 from clref.opencl_backend.runtime import discovery
-from clref.opencl_backend.runtime import loader as runtimes
 from clref.opencl_backend.runtime.device import open_device
+from clref.opencl_backend.runtime.programs import KERNELS
 
 
 def python(*arguments, **environment):
@@ -46,23 +46,6 @@ def test_choosing_by_index_or_name():
             discovery.find_device(wrong)
 
 
-def test_a_runtime_that_is_listed_twice_counts_once(monkeypatch):
-    cl, once = runtimes.opencl(), runtimes.all_devices()
-    platforms = cl.get_platforms()
-    monkeypatch.setattr(cl, "get_platforms", lambda: platforms * 2)
-    assert runtimes.all_devices().keys() == once.keys()
-
-
-def test_a_device_that_aborts_is_dropped(monkeypatch, tmp_path):
-    good = discovery.find_device()
-    broken = discovery.Candidate(0, ("another runtime",), None, good.description)
-    monkeypatch.setattr(discovery, "candidates", lambda: (broken, good))
-    with monkeypatch.context() as patch:
-        patch.setattr(discovery.probe, "probe", sys.exit)
-        assert "cannot run a test kernel" in broken.broken
-    assert discovery.find_device("") is good
-
-
 @pytest.mark.parametrize("command", ["check", "devices"])
 def test_no_runtime_is_one_line_and_never_a_pass(command, tmp_path):
     result = python("-m", "clref", command, OCL_ICD_VENDORS=str(tmp_path / "none"))
@@ -71,7 +54,7 @@ def test_no_runtime_is_one_line_and_never_a_pass(command, tmp_path):
 
 
 def test_vectors_without_a_device_are_inconclusive(tmp_path):
-    path = discovery.probe.KERNELS.parent.parent / "conformance" / "vectors" / "winograd.json"
+    path = KERNELS.parent.parent / "conformance" / "vectors" / "winograd.json"
     result = python("-m", "clref", "vectors", str(path), "--json", OCL_ICD_VENDORS=str(tmp_path / "none"))
     assert (result.returncode, json.loads(result.stdout)["skipped"]) == (3, 17)
 

@@ -1,0 +1,18 @@
+// One kernel for each way in which sound devices differ.
+
+// The host gives the two places, so that no compiler can see that they lie outside the buffer.
+__kernel void overrun(__global int* buffer, int before, int past) {
+    buffer[before] = 1;
+    buffer[past] = 1;
+}
+
+__kernel void group_sizes(__global int* sizes) { sizes[get_global_id(0)] = get_local_size(0); }
+
+#ifdef SUB_GROUPS
+// Launched as one work-group. Each item stores its place among the sub-groups at its linear local id.
+__attribute__((intel_reqd_sub_group_size(16)))
+__kernel void sub_group_places(__global int* places) {
+    const size_t row = get_local_id(2) * get_local_size(1) + get_local_id(1);
+    places[row * get_local_size(0) + get_local_id(0)] = get_sub_group_id() * 16 + get_sub_group_local_id();
+}
+#endif
