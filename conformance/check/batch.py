@@ -13,7 +13,6 @@ from clref.conformance.check.targets import Skipped, Subject, Verdict
 from clref.conformance.core.plugins import load_plugin
 from clref.conformance.core.summary import Tally
 from clref.conformance.generation.picker import EdgePicker, Picker, Recipe, RecipePicker, Rejected, Scope
-from clref.conformance.generation.shrink import Attempt
 from clref.conformance.strategies import built
 from clref.layouts.system.disk_cache import cache_folder
 from clref.layouts.system.worker import note
@@ -119,10 +118,10 @@ def keep_hypothesis_files_in_cache() -> None:
 def run_recipe(batch: Batch, recipe: Recipe, launch: bool = True) -> Verdict | None:
     """The report for one recipe, or None if it makes no case. Notes the choices that it came to."""
     device, scope = batch.open()
-    pick = RecipePicker(scope, recipe)
+    pick = RecipePicker(recipe, scope)
     try:
         case = batch.subject.prepare(pick, device, batch.seed, batch.specialised)
     except (Rejected, Skipped):
         return None
-    note(Attempt(pick.recipe, pick.options))
+    note(pick.attempt)
     return case(launch)

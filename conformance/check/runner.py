@@ -14,8 +14,8 @@ from clref.conformance.check.batch import Batch, keep_hypothesis_files_in_cache,
 from clref.conformance.check.targets import KernelSubject, Subject, Verdict
 from clref.conformance.core.plugins import load_plugin
 from clref.conformance.core.summary import Failure, Summary, Tally
-from clref.conformance.generation.picker import Recipe
-from clref.conformance.generation.shrink import Attempt, shrink
+from clref.conformance.generation.picker import Attempt, Recipe
+from clref.conformance.generation.shrink import shrink
 from clref.conformance.networks.subject import NetworkSubject
 from clref.conformance.vectors.runner import check_format_table
 from clref.layouts.dtypes import data_type
@@ -252,9 +252,9 @@ def _explain(worker: InlineWorker, batch: Batch, symptom: str, recipe: Recipe, r
         costly = batch.specialised or symptom == "does not compile"
         recipe = shrink(
             first,
-            still_fails,
+            lambda recipes: still_fails(recipes[0]),
             _SHRINK_TRIES.get(symptom, _SHRINK_TRIES["specialised" if costly else "ordinary"]),
-        )
+        ).recipe
     report = reports[-1] if reports else None
     if report is None or isinstance(report, WorkerLost):
         cause = (

@@ -8,8 +8,9 @@ import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from random import Random
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -35,6 +36,22 @@ class Rejected(Exception):
     """These choices make no case, or none that the kernel accepts."""
 
 
+class Topic(Enum):
+    """What a choice is about."""
+
+    SIZE = auto()
+    PADDING = auto()
+    OTHER = auto()
+
+
+class Attempt(NamedTuple):
+    """The choices that a builder really made, and by name the options and the topic of each."""
+
+    recipe: Recipe
+    options: Mapping[str, Sequence[Any]]
+    topics: Mapping[str, Topic]
+
+
 @dataclass(frozen=True)
 class Scope:
     """What cases should lean towards. Each must involve one of `formats` and one of `dtypes`, if given."""
@@ -58,7 +75,8 @@ class Picker:
     def __init__(self, scope: Scope | None = None) -> None:
         self.scope = scope or Scope()
         self.recipe: Recipe = {}
-        self.options: dict[str, Sequence[Any]] = {}
+        self._options: dict[str, Sequence[Any]] = {}
+        self._topics: dict[str, Topic] = {}
         self.values: dict[str, Callable[[np.random.Generator, Layout], Array]] = {}
         """By role, a builder's own maker of values, for an input that cannot hold just anything."""
         self.formats_swept = 0
@@ -67,12 +85,37 @@ class Picker:
     def _answer(self, name: str, options: Sequence[_Option], edge: _Option | None) -> _Option:
         return options[0]
 
-    def one(self, name: str, options: Sequence[_Option], edge: _Option | None = None) -> _Option:
+    def _size(self, name: str, low: int, high: int, block: int) -> int:
+        size = self._answer(name, range(low, high + 1), None)
+        style = self._answer(name, ("any", "small", "near a block"), None)
+        if style == "small" and low < high:
+            first = max(low, 1)
+            return round(first * math.pow(max(high, 1) / first, (size - low) / (high - low)))
+        if style == "near a block" and block > 1:
+            return round(size / block) * block + self._answer(name, (0, 0, -1, 1), None)
+        return size
+
+    @property
+    def attempt(self) -> Attempt:
+        return Attempt(self.recipe, self._options, self._topics)
+
+    def one(
+        self, name: str, options: Sequence[_Option], edge: _Option | None = None, topic: Topic = Topic.OTHER
+    ) -> _Option:
         """One of `options`, which may repeat for weight. An edge case takes `edge` if it is among them."""
         self.assume(len(options) > 0)
         value = options[0] if len(options) == 1 else self._answer(name, options, edge)
-        self.recipe[name], self.options[name] = value, options
+        self.recipe[name], self._options[name], self._topics[name] = value, options, topic
         return value
+
+    def size(self, name: str, low: int, high: int, block: int = 1) -> int:
+        """Any number of a range, leaning toward small ones and toward the multiples of `block`."""
+        size = min(max(self._size(name, low, high, block), low), high)
+        edges = [low, low + 1, block + 1, block, low + 2, size - block, size // 2, block // 2 + 1]
+        steps = [2 * block + 1, size - 1, *(size - (size >> shift) for shift in range(2, 12, 2))]
+        self._options[name] = [*(each for each in (*edges, *steps) if low <= each < size), size]
+        self.recipe[name], self._topics[name] = size, Topic.SIZE
+        return size
 
     def chance(self, name: str, one_in: int = 2) -> bool:
         return self.one(name, (False,) * (one_in - 1) + (True,))
@@ -122,7 +165,7 @@ class Picker:
         options = _extents(tuple(sorted(set(blocks) - {1})), max(most, max(blocks, default=1) + 1), long)
         step = self.turn // (self.formats_swept or 1) % 3 - 1
         edge = max(blocks) + step if max(blocks, default=1) > 1 else {"b": 2, "y": 2, "x": 3}.get(name[-1])
-        return self.one(name, options, None if long else edge)
+        return self.one(name, options, None if long else edge, Topic.SIZE)
 
     def shape(self, role: str, format: Format, *others: Format, budget: int = 4000) -> tuple[int, ...]:
         """A shape for `format`, of up to about `budget` elements, that also troubles `others`."""
@@ -150,7 +193,7 @@ class Picker:
                 block, extent = format.multiples.get(axis, 1), shape[format.axes.index(axis)]
                 room = max(rounded[axis], _PADDED_SLOTS * rounded[axis] // math.prod(rounded.values()))
                 margins = _margins(block, room - extent, key.offsets or not is_main)
-                lower[axis], upper[axis] = self.one(f"{role}.padding.{axis}", margins, (1, 2))
+                lower[axis], upper[axis] = self.one(f"{role}.padding.{axis}", margins, (1, 2), Topic.PADDING)
                 rounded[axis] = round_up(extent + lower[axis] + upper[axis], block)
         fill = self.number(f"{role}.fill", "0 0 0 1.5 -0") if style else 0
         return Layout(dtype, format, tuple(shape), lower, upper, fill)
@@ -161,12 +204,21 @@ class Picker:
         return self.layout(role, dtype, self.format(role, kind, axes, (shape, dtype)), shape)
 
 
-class EdgePicker(Picker):
+class RandomPicker(Picker):
+    def __init__(self, random: Random, scope: Scope | None = None) -> None:
+        super().__init__(scope)
+        self._random = random
+
+    def _answer(self, name: str, options: Sequence[_Option], edge: _Option | None) -> _Option:
+        return self._random.choice(options)
+
+
+class EdgePicker(RandomPicker):
     """The fixed edge cases. Retries after a rejection keep only the first format, then nothing."""
 
     def __init__(self, scope: Scope, turn: int, attempt: int = 0) -> None:
-        super().__init__(scope)
-        self.turn, self._attempt, self._random = turn, attempt, Random(turn * 1000 + attempt)
+        super().__init__(Random(turn * 1000 + attempt), scope)
+        self.turn, self._attempt = turn, attempt
 
     def _answer(self, name: str, options: Sequence[_Option], edge: _Option | None) -> _Option:
         is_kept = self._attempt == 0 or (self._attempt < 6 and name == "input.format")
@@ -176,7 +228,7 @@ class EdgePicker(Picker):
 class RecipePicker(Picker):
     """Repeats recorded choices. One that no longer applies gives way to the next smaller, or the simplest."""
 
-    def __init__(self, scope: Scope, recipe: Mapping[str, Any]) -> None:
+    def __init__(self, recipe: Mapping[str, Any], scope: Scope | None = None) -> None:
         super().__init__(scope)
         self._given = recipe
 
@@ -184,7 +236,11 @@ class RecipePicker(Picker):
         """An extent is kept even if a simpler format would not have offered it, so that both can shrink."""
         given = self._given.get(name, 1)
         smaller = {*_extents(tuple(blocks), given, long), *_SHORT, *_LONG, 33}
-        return self.one(name, [*sorted(extent for extent in smaller if extent < given), given])
+        options = [*sorted(extent for extent in smaller if extent < given), given]
+        return self.one(name, options, topic=Topic.SIZE)
+
+    def _size(self, name: str, low: int, high: int, block: int) -> int:
+        return int(self._given.get(name, low))
 
     def _answer(self, name: str, options: Sequence[Any], edge: Any) -> Any:
         value = self._given.get(name)
@@ -233,5 +289,5 @@ def _extents(blocks: tuple[int, ...], most: int, long: bool) -> tuple[int, ...]:
 
 @functools.cache
 def _margins(block: int, room: int, may_have_lower: bool) -> tuple[tuple[int, int], ...]:
-    margins = (*_MARGINS, *[(block, 0), (block - 1, 2), (0, block)] * (block > 1))
+    margins = (*_MARGINS, (block, 0), (block - 1, 2), (0, block)) if block > 1 else _MARGINS
     return tuple(pair for pair in margins if sum(pair) <= room and (may_have_lower or not pair[0]))

@@ -1,0 +1,66 @@
+"""The one meaning of "equal", and the one meaning of a unit in the last place (ULP)."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from clref.layouts.dtypes import Array
+
+
+class Lanes(StrEnum):
+    """What a kernel may do to the spare lanes of an output."""
+
+    FREE = "free"
+    ZERO = "zero"
+    UNTOUCHED = "untouched"
+    UNTOUCHED_OR_ZERO = "untouched or zero"
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    ulp: int = 0
+    lanes: Lanes = Lanes.UNTOUCHED
+    signed_zeros: bool = True
+    exact_nan: bool = False
+    """Whether a NaN equals only a NaN with the same bits."""
+
+    def accepts(self, wanted: Array, got: Array) -> Array:
+        """For each element of two arrays of one type, whether they count as equal."""
+        unsigned = f"u{wanted.itemsize}"
+        same: Array = wanted.view(unsigned) == got.view(unsigned)
+        if same.all():
+            return same
+        if wanted.dtype.kind == "f" and not self.exact_nan:
+            same |= np.isnan(wanted) & np.isnan(got)
+        if not self.signed_zeros:
+            same |= (wanted == 0) & (got == 0)
+        if self.ulp:
+            same |= np.isfinite(wanted) & np.isfinite(got) & (distance(wanted, got) <= self.ulp)
+        return same
+
+    def rejects_zeros(self, wanted: Array) -> bool:
+        """Whether an output of zeros would fail. If not, a pass proves nothing."""
+        return not self.accepts(wanted, np.zeros_like(wanted)).all()
+
+
+def distance(first: Array, second: Array) -> Array:
+    """How many steps from one value of the type to the next lie between two arrays of one type, as uint64.
+
+    -0 and +0 are one point on the way, but since their bits differ they are one step from each other.
+
+    >>> distance(np.float32([-1e-45, -0.0, 1]), np.float32([1e-45, 0.0, 1])).tolist()
+    [2, 1, 0]
+    """
+    a, b = _rank(first), _rank(second)
+    steps: Array = np.maximum(a, b).view(np.uint64) - np.minimum(a, b).view(np.uint64)
+    if first.dtype.kind == "f":
+        steps[(steps == 0) & (np.signbit(first) != np.signbit(second))] = 1
+    return steps
+
+
+def _rank(values: Array) -> Array:
+    if values.dtype.kind != "f":
+        return values if values.dtype == np.uint64 else values.astype(np.int64)
+    steps = np.abs(values).view(f"u{values.itemsize}").astype(np.int64)
+    return np.where(np.signbit(values), -steps, steps)
