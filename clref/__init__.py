@@ -6,6 +6,8 @@ The names here, and those of `clref.host`, `clref.networks` and `clref.strategie
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from clref.layouts.system import notebook as _notebook
+
 if TYPE_CHECKING:
     from clref.conformance.check.runner import check as check
     from clref.conformance.core.case import run_case as run_case
@@ -77,3 +79,12 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__", *_MODULES]
+
+
+def _draw_layout(layout: "Layout") -> str:
+    from clref.layouts.views.buffer_map import BufferMap
+
+    return BufferMap(layout, slots=1024)._repr_html_()
+
+
+_notebook.draw_layout = _draw_layout

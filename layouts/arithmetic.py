@@ -44,9 +44,14 @@ class Arithmetic:
 
     def __str__(self) -> str:
         words = [f"{self.accumulator} sum of {self.product} products"]
-        words += [f"channels in blocks of {self.channel_block}"] * (self.channel_block > 1)
-        words += [f"split every {self.split_terms} terms"] * (self.split_terms > 0)
-        words += ["bias first"] * (self.bias == "first") + ["stored toward zero"] * (self.store != "nearest")
+        if self.channel_block > 1:
+            words.append(f"channels in blocks of {self.channel_block}")
+        if self.split_terms:
+            words.append(f"split every {self.split_terms} terms")
+        if self.bias == "first":
+            words.append("bias first")
+        if self.store == "toward_zero":
+            words.append("stored toward zero")
         return ", ".join(words)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from clref.layouts.errors import InputError, quote, unknown
 
 Array: TypeAlias = NDArray[Any]
+Arrays: TypeAlias = Mapping[str, Array]
+"""Logical arrays by role."""
 
 
 @dataclass(frozen=True, eq=False)

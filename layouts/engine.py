@@ -40,11 +40,7 @@ def one_call(op: type[Op]) -> Callable[..., Any]:
     """The method of an engine that runs `op`: inputs first, then the op's parameters by name."""
 
     def call(self: "Engine[Any]", *args: Any, output: Any = None, dtype: Any = None, **params: Any) -> Any:
-        roles = op.role_names(len(args))
-        if len(args) > len(roles):
-            raise InputError(f"{op.name} takes the inputs {', '.join(roles)}; give its parameters by name")
-        given = dict(zip(roles, args, strict=False))
-        given.update({role: params.pop(role) for role in roles[len(args) :] if role in params})
+        given, params = op.split_arguments(args, params)
         on_engine = output is not None or any(isinstance(value, Tensor) for value in given.values())
         inputs = {
             role: value if isinstance(value, Tensor) else self.tensor(*planar_argument(value, op.array_dtype))

@@ -1,7 +1,7 @@
 """The exceptions of clref, and the wording that its messages share."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2, "inconclusive": 3}
 """By verdict. An error is bad input; what could not run is inconclusive."""
@@ -54,6 +54,12 @@ def unknown(what: str, name: object, known: Iterable[str], way_out: str = "") ->
     if nearest:
         parts.append(f"the nearest {'is' if len(nearest) == 1 else 'are'} {', '.join(nearest)}")
     return InputError("; ".join([*parts, way_out] if way_out else parts))
+
+
+def require_known(what: str, names: Iterable[object], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise unknown(what, name, known or ["(it has none)"])
 
 
 def printable(text: str) -> str:

@@ -115,7 +115,10 @@ class Format:
             return "a swizzle is 2, 4, 8 or 16 and needs the axis b"
         if self.image and self.image.channels not in (1, self.digits[-1].modulus):
             return "an image has one channel, or as many as the innermost block has positions"
-        if self.image and not 0 <= self.image.row_digits < len(self.digits) + (self.image.channels == 1):
+        most_row_digits = (
+            len(self.digits) if self.image and self.image.channels == 1 else len(self.digits) - 1
+        )
+        if self.image and not 0 <= self.image.row_digits <= most_row_digits:
             return "an image's rows are numbered by some of its leading digits"
         if self.least_rank == 0 or any(axis not in self.axes or extent < 1 for axis, extent in self.fixed):
             return "a least rank is 1 or more, as is a fixed extent, which takes an axis of the format"

@@ -15,6 +15,7 @@ from clref.layouts.errors import InputError, quote
 from clref.layouts.format import AXIS_ALIASES, SWIZZLE_SPAN, Format
 from clref.layouts.format_lookup import find_format
 from clref.layouts.integers import round_up, whole
+from clref.layouts.system import notebook
 from clref.layouts.system.limits import require_memory
 
 PerAxis: TypeAlias = Mapping[str, int] | Sequence[int]
@@ -36,8 +37,7 @@ class Location(NamedTuple):
     coordinate: dict[str, int] | None
 
     def __str__(self) -> str:
-        place = ",".join(f"{axis}={value}" for axis, value in (self.coordinate or {}).items())
-        return f"{self.region} {place}".strip()
+        return f"{self.region} {notation.write_coordinate(self.coordinate or {})}".strip()
 
 
 class ImageSize(NamedTuple):
@@ -187,6 +187,16 @@ class Layout:
         return self.size_bytes * 8 // self.dtype.size_bits
 
     @property
+    def region_sizes(self) -> dict[Region, int]:
+        """The number of slots in each region."""
+        padded = math.prod(self.padded_extents.values())
+        return {
+            Region.DATA: self.count,
+            Region.PADDING: padded - self.count,
+            Region.LANE: self.size_slots - padded,
+        }
+
+    @property
     def image(self) -> ImageSize | None:
         """The size in pixels, for an image format."""
         if self.format.image is None:
@@ -314,10 +324,7 @@ class Layout:
 
     def _repr_html_(self) -> str:
         """The picture that Jupyter shows."""
-        # The picture is built on this module, so it cannot be imported before it.
-        from clref.layouts.views.buffer_map import BufferMap
-
-        return BufferMap(self, slots=1024)._repr_html_()
+        return notebook.draw_layout(self)
 
 
 def as_layout(spec: Layout | str) -> Layout:
@@ -337,8 +344,9 @@ def _per_axis(format: Format, given: Any, what: str, default: int, least: int | 
         named = {AXIS_ALIASES.get(axis, axis): value for axis, value in given.items()}
         if len(named) < len(given):
             raise InputError(f"{quote(given)} names an axis twice: o is b, and i is f")
-        for axis in named.keys() - set(axes):
-            raise InputError(f"{format} has no axis {quote(axis)} for this {what}; it has {', '.join(axes)}")
+        if extra := named.keys() - set(axes):
+            axis = quote(extra.pop())
+            raise InputError(f"{format} has no axis {axis} for this {what}; it has {', '.join(axes)}")
         values = [named.get(axis, default) for axis in axes]
     elif isinstance(given, tuple | list) or (isinstance(given, np.ndarray) and given.ndim == 1):
         if not (format.least_rank or len(axes)) <= len(given) <= len(axes):

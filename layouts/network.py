@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from clref.layouts.dtypes import Array, DataType, data_type
 from clref.layouts.engine import Engine, Tensor, TensorT, planar_argument
-from clref.layouts.errors import InputError, quote, unknown
+from clref.layouts.errors import InputError, quote, require_known, unknown
 from clref.layouts.format import Format
 from clref.layouts.format_lookup import find_format
 from clref.layouts.layout import Layout, as_layout
@@ -152,11 +152,8 @@ class Network:
 
     def _call(self, op: type[Op], /, *args: Any, **params: Any) -> Layer:
         options = {key: params.pop(key, None) for key in ("name", "output", "format", "dtype")}
-        roles = op.role_names(len(args))
-        if len(args) > len(roles):
-            raise InputError(f"{op.name} takes the inputs {', '.join(roles)}; give its parameters by name")
-        named = {role: params.pop(role) for role in roles[len(args) :] if role in params}
-        return self.add(op.from_params(params), dict(zip(roles, args, strict=False), **named), **options)
+        inputs, params = op.split_arguments(args, params)
+        return self.add(op.from_params(params), inputs, **options)
 
     def _new_name(self, name: str | None, stem: str) -> str:
         if name is None:
@@ -183,8 +180,7 @@ def checked_inputs(nodes: Mapping[str, Node], given: Mapping[str, Any]) -> dict[
     wanted = {name: node.layout for name, node in nodes.items() if isinstance(node, Input)}
     if not isinstance(given, Mapping):
         raise InputError(f"give the inputs as a dict with the keys {', '.join(wanted)}")
-    for name in given.keys() - wanted.keys():
-        raise unknown("input of the network", name, wanted or ["(it has none)"])
+    require_known("input of the network", given, wanted)
     checked: dict[str, Array | Tensor] = {}
     for name, layout in wanted.items():
         if name not in given:

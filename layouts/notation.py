@@ -4,7 +4,7 @@ Text pasted from a log of OpenVINO or oneDNN is read too.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from clref.layouts.errors import InputError, quote
@@ -91,6 +91,26 @@ def read_shape(text: str) -> tuple[int, ...]:
 
 def write_shape(shape: tuple[int, ...]) -> str:
     return "x".join(map(str, shape))
+
+
+def read_coordinate(text: str) -> dict[str, int]:
+    """The coordinate in a text such as b=1,f=16."""
+    coordinate: dict[str, int] = {}
+    for item in text.replace(",", " ").replace(" =", "=").replace("= ", "=").split():
+        axis, _, number = item.lower().partition("=")
+        if (
+            axis in coordinate
+            or len(axis) != 1
+            or not number.removeprefix("-").isdecimal()
+            or len(number) > 20
+        ):
+            raise InputError(f"{quote(item)} is no coordinate; name each axis once, like b=1,f=16,y=2,x=4")
+        coordinate[axis] = int(number)
+    return coordinate
+
+
+def write_coordinate(coordinate: Mapping[str, object]) -> str:
+    return ",".join(f"{axis}={value}" for axis, value in coordinate.items())
 
 
 def _read_padding(text: str, fields: Fields) -> None:

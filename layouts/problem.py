@@ -1,7 +1,7 @@
 """An op with its parameters (`Op`), and an op with the layouts that it is to run on (`Problem`)."""
 
 import dataclasses
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 from clref.layouts.arithmetic import STANDARD, Arithmetic
 from clref.layouts.catalog import FORMATS
 from clref.layouts.dtypes import DataType
-from clref.layouts.errors import InputError, unknown
+from clref.layouts.errors import InputError, require_known
 from clref.layouts.format import Format
 from clref.layouts.format_lookup import planar_format
 from clref.layouts.layout import Layout
@@ -32,17 +32,26 @@ class Op:
     @classmethod
     def from_params(cls, params: Mapping[str, Any]) -> Self:
         """The op for parameters that came from a user, with a clear error for a wrong or missing one."""
+        fields = {field.name: field for field in dataclasses.fields(cls)}
+        require_known(f"{cls.name} parameter", params, fields)
+        for name, field in fields.items():
+            if field.default is dataclasses.MISSING and name not in params:
+                raise InputError(f"{cls.name} needs the parameter {name}")
         try:
             return cls(**params)
         except TypeError as error:
-            fields = {field.name: field for field in dataclasses.fields(cls)}
-            for name in params.keys() - fields.keys():
-                raise unknown(f"{cls.name} parameter", name, fields or ["(it has none)"]) from None
-            for name in (
-                n for n, f in fields.items() if f.default is dataclasses.MISSING and n not in params
-            ):
-                raise InputError(f"{cls.name} needs the parameter {name}") from None
             raise InputError(f"a parameter of {cls.name} has the wrong type: {error}") from None
+
+    @classmethod
+    def split_arguments(
+        cls, args: Sequence[Any], named: Mapping[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The arguments of a call, as inputs by role and as parameters."""
+        roles, params = cls.role_names(len(args)), dict(named)
+        if len(args) > len(roles):
+            raise InputError(f"{cls.name} takes the inputs {', '.join(roles)}; give its parameters by name")
+        by_name = {role: params.pop(role) for role in roles[len(args) :] if role in params}
+        return dict(zip(roles, args, strict=False)) | by_name, params
 
     @classmethod
     def role_names(cls, count: int) -> Sequence[str]:
@@ -96,6 +105,10 @@ class Op:
         """Replace parameters by their checked forms, from `__post_init__`."""
         vars(self).update(values)
 
+    def _check(self, checked: Callable[[Any, str], Any], *names: str) -> None:
+        """`_normalise` each of these parameters to `checked(value, name)`."""
+        self._normalise(**{name: checked(getattr(self, name), name) for name in names})
+
 
 OpT = TypeVar("OpT", bound=Op, covariant=True)
 
@@ -145,10 +158,9 @@ def first_of(inputs: Inputs) -> Layout:
 def ordered_inputs(op: Op, inputs: Inputs) -> dict[str, Layout]:
     """The inputs in the order of the op's roles, with none missing and none unknown."""
     names = op.role_names(len(inputs))
-    for role in inputs.keys() - set(names):
-        raise unknown(f"input of {op.name}", role, names)
-    for role in (role for role in op.roles if role not in inputs):
-        raise InputError(f"{op.name} needs a tensor for {role}")
+    require_known(f"input of {op.name}", inputs, names)
+    if missing := [role for role in op.roles if role not in inputs]:
+        raise InputError(f"{op.name} needs a tensor for {missing[0]}")
     return {role: inputs[role] for role in names if role in inputs}
 
 

@@ -19,8 +19,6 @@ from clref.opencl_backend.runtime.memory import Memory
 from clref.opencl_backend.selection.registry import find_kernel
 from clref.opencl_backend.selection.selector import Preferences
 
-# Below this many elements a specialised build costs more time than it can save.
-SPECIALISE_FROM = 2**16
 _EXECUTABLES_KEPT = 256
 
 
@@ -112,8 +110,7 @@ class OpenCL(Engine[DeviceTensor]):
         problem = Problem.of(op, inputs, output, dtype)
         for layout in problem.layouts.values():
             self.device.require_room(layout.size_bytes, layout)
-        is_large = max(layout.count for layout in problem.layouts.values()) >= SPECIALISE_FROM
-        build = Build(is_large if self._specialised is None else self._specialised)
+        build = Build.of(problem.layouts.values(), self._specialised)
         executable = prepare(
             self.device, problem, build, Preferences(self._forced.get(op.name), self._denied)
         )

@@ -1,7 +1,8 @@
 """Run a choice of the selector: build its launches, reorder what it asked for, and enqueue."""
 
+import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,9 @@ from clref.opencl_backend.runtime.memory import Memory
 from clref.opencl_backend.runtime.programs import KERNELS, read_source
 from clref.opencl_backend.selection.selector import Choice, Preferences, select
 
+# Below this many elements a specialised build costs more time than it can save.
+SPECIALISE_FROM = 2**16
+
 
 class Build(NamedTuple):
     """How kernels are compiled."""
@@ -22,6 +26,12 @@ class Build(NamedTuple):
     specialised: bool = False
     wide_indices: bool = False
     """Use 64-bit indices even where 32 bits would do."""
+
+    @classmethod
+    def of(cls, layouts: Iterable[Layout], specialised: bool | None) -> "Build":
+        """Unless the caller has chosen, only large tensors get a specialised build."""
+        is_large = max(layout.count for layout in layouts) >= SPECIALISE_FROM
+        return cls(is_large if specialised is None else specialised)
 
 
 class BuiltDispatch:
@@ -113,16 +123,17 @@ def prepare(
 def fresh(device: Device, layout: Layout) -> Memory:
     """New memory with the fill value in its padding and zero in its spare lanes. Its data is undefined."""
     memory = Memory.allocate(device, layout)
-    if layout.size_slots > layout.count:
-        device.clear(memory.buffer)
-    if layout.is_padded and layout.fill_bits:
-        write_fill(memory)
+    write_margins(memory)
     return memory
 
 
-def write_fill(memory: Memory) -> None:
-    """Set the data and the padding to the layout's fill value."""
+def write_margins(memory: Memory) -> None:
+    """Set the padding to the layout's fill value, and the spare lanes to zero. The data is lost."""
     device, layout = memory.device, memory.layout
+    if layout.size_slots > layout.count:
+        device.clear(memory.buffer)
+    if not (layout.is_padded and layout.fill_bits):
+        return
     padded, bits = tuple(layout.padded_extents.values()), layout.fill_bits
     slots, quarters = math.prod(padded), tuple(bits >> shift & 0xFFFF for shift in range(0, 64, 16))
     params: dict[str, macros.Param] = {
@@ -138,4 +149,4 @@ def write_fill(memory: Memory) -> None:
 
 
 def _with_tensors(dispatch: Dispatch, roles: Mapping[str, str]) -> Dispatch:
-    return dispatch if dispatch.tensors is not None else Dispatch(**{**vars(dispatch), "tensors": roles})
+    return dispatch if dispatch.tensors is not None else dataclasses.replace(dispatch, tensors=roles)

@@ -8,8 +8,8 @@ from clref.cli.layout_text import read_argument, read_layout
 from clref.cli.options import json_option, tensor_option
 from clref.cli.render import show
 from clref.layouts.errors import InputError
-from clref.layouts.notation import find_tensors
-from clref.layouts.views.explanation import explain, explain_each, read_coordinate
+from clref.layouts.notation import find_tensors, read_coordinate
+from clref.layouts.views.explanation import explain, explain_each
 
 
 class _Number(click.ParamType):  # type: ignore[type-arg, unused-ignore]

@@ -8,8 +8,8 @@ from clref.cli.layout_text import read_layout
 from clref.cli.render import say
 from clref.layouts.errors import InputError
 from clref.layouts.layout import Region
+from clref.layouts.notation import read_coordinate
 from clref.layouts.views.buffer_map import DEFAULT_SLOTS, BufferMap, Overlay
-from clref.layouts.views.explanation import read_coordinate
 from clref.layouts.views.window import Cell
 
 _BLOCK_COLOURS = ("blue", "yellow", "green", "magenta", "cyan", None)

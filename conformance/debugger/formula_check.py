@@ -15,7 +15,8 @@ from clref.layouts.formulas.c_integers import UndefinedError
 from clref.layouts.formulas.formula import Formula
 from clref.layouts.integers import whole
 from clref.layouts.layout import Layout, as_layout
-from clref.layouts.views.explanation import describe, index_type, write_coordinate
+from clref.layouts.notation import write_coordinate
+from clref.layouts.views.explanation import describe, index_type
 
 MAX_EXHAUSTIVE = 2**21
 """A larger tensor is checked at a sample of its elements."""
@@ -132,7 +133,8 @@ class _Checker:
         roles, axes = {name.role for name in names}, self.layout.axes
         padded = {name.axis for name in names if name.role in ("before", "after", "padded")}
         reads_all = bool(roles & {"pitch", "offset"})
-        return axes * bool(roles - {"before", "after"}), "".join(a for a in axes if reads_all or a in padded)
+        shaped = axes if roles - {"before", "after"} else ""
+        return shaped, "".join(a for a in axes if reads_all or a in padded)
 
     def values(self, layout: Layout) -> dict[str, int]:
         return {text: name.value(layout) for text, name in self.names.items() if name.role != "coordinate"}
@@ -262,7 +264,7 @@ def _finding(layout: Layout, coordinates: list[Array], expected: Array, actual: 
 
     wrong = np.flatnonzero(actual != expected)
     first, given, true = wrong[0], int(actual[wrong[0]]), int(expected[wrong[0]])
-    sampled = " sampled" * (actual.size < layout.count)
+    sampled = " sampled" if actual.size < layout.count else ""
     problems = [
         f"{name(first)} lies at {true}, but the formula gives {given}, "
         f"which is {describe(layout.locate(given))}",
@@ -270,11 +272,13 @@ def _finding(layout: Layout, coordinates: list[Array], expected: Array, actual: 
     ]
     order = np.argsort(actual, kind="stable")
     repeats = np.flatnonzero(actual[order[1:]] == actual[order[:-1]])
-    for at in repeats[:1]:
+    if repeats.size:
+        at = repeats[0]
         pair = f"{name(order[at])} and {name(order[at + 1])}"
         problems.append(f"collisions: {repeats.size}; {pair} both get {actual[order[at]]}")
     outside = np.flatnonzero((actual < 0) | (actual >= layout.size_elements))
-    for at in outside[:1]:
+    if outside.size:
+        at = outside[0]
         problems.append(
             f"overruns: {outside.size}; {name(at)} gets {actual[at]} in a buffer of {layout.size_elements}"
         )

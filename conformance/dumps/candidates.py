@@ -92,7 +92,9 @@ def formats_of_rank(rank: int) -> list[Format]:
     ranked = sorted(known_formats(), key=lambda format: (format not in general, format.kind != "data"))
     found: list[Format] = []
     seen = set()
-    for format in (format for format in ranked if len(format.axes) == rank and not format.least_rank):
+    for format in ranked:
+        if len(format.axes) != rank or format.least_rank:
+            continue
         structure = (format.digits, format.align, format.swizzle)
         if format.kind == "data" or structure not in seen:
             found.append(format)
@@ -125,8 +127,10 @@ def find_guesses(
             except InputError:
                 continue
             fitting = find_totals(bare, reading.size_bytes, totals_allowed, tail)
-            # Of the totals on f that round to one size, the largest allows every lower padding.
-            for totals in fitting[-1:] if "f" in most else fitting:
+            if "f" in most:
+                # Of the totals on f that round to one size, the largest allows every lower padding.
+                fitting = fitting[-1:]
+            for totals in fitting:
                 splits = list(find_splits(totals, max(most.values())))
                 shifts = np.array([[lower.get(axis, 0) for lower, _ in splits] for axis in bare.axes])
                 offsets = bare.with_padding({}, totals).offset_unchecked(

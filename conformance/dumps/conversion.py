@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clref.conformance.dumps.chunks import chunks, unpack_in_slabs
-from clref.conformance.dumps.reading import RawBuffer, read_dump
+from clref.conformance.dumps.reading import RawBuffer, WarningNote, read_dump
 from clref.conformance.dumps.source import PathLike, about
 from clref.layouts.dtypes import BIN, Array
 from clref.layouts.errors import InputError, quote
@@ -37,7 +37,7 @@ class Conversion(NamedTuple):
         order = f" ({', '.join(self.axes)})" if self.axes else ""
         tensor = f"{self.dtype} {write_shape(self.shape)}{order}"
         lines = [f"wrote {self.output}: {tensor if self.census else self.layout}"]
-        lines += [note if note.startswith("warning") else f"note: {note}" for note in self.notes]
+        lines += [note if isinstance(note, WarningNote) else f"note: {note}" for note in self.notes]
         rows = [(REGION_NAMES[region], *counts.values()) for region, counts in self.census.items()]
         return "\n".join([*lines, *(["", *columns([("region", *_COUNTED), *rows])] if rows else [])])
 

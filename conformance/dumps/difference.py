@@ -1,22 +1,21 @@
 """Compare two dumps by coordinate and region."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from clref.conformance.dumps.chunks import CHUNK
-from clref.conformance.dumps.reading import Dump, RawBuffer
+from clref.conformance.dumps.reading import Dump, RawBuffer, WarningNote
 from clref.conformance.dumps.text import printed
 from clref.layouts.dtypes import BIN, Array
 from clref.layouts.errors import InputError
 from clref.layouts.format import MAX_RANK
 from clref.layouts.layout import Region
-from clref.layouts.notation import write_shape
+from clref.layouts.notation import write_coordinate, write_shape
 from clref.layouts.spellings.blocks import positional_axes
 from clref.layouts.tables import columns
-from clref.layouts.views.explanation import REGION_NAMES, write_coordinate
+from clref.layouts.views.explanation import REGION_NAMES
 from clref.reference.packing import to_slots
 
 _EXAMPLES = 8
@@ -86,10 +85,14 @@ class Difference:
             "examples": [example._asdict() for example in self.examples],
         }
 
-    def __str__(self) -> str:
+    def lines(self) -> list[str]:
+        """The summary and the examples, without the notes."""
         rows = [(write_coordinate(at), a, b, "-" if ulp is None else ulp) for at, a, b, ulp in self.examples]
         table = columns([("coordinate", "A", "B", "ULP"), *rows]) if rows else []
-        return "\n".join([self.summary, *table, *(f"note: {note}" for note in self.notes)])
+        return [self.summary, *table]
+
+    def __str__(self) -> str:
+        return "\n".join([*self.lines(), *(f"note: {note}" for note in self.notes)])
 
 
 def compare_dumps(first: Dump, second: Dump, ulp: int = 0, strict: bool = False) -> Difference:
@@ -97,11 +100,11 @@ def compare_dumps(first: Dump, second: Dump, ulp: int = 0, strict: bool = False)
 
     With `strict`, a difference in padding or spare lanes counts too.
     """
-    for dump in (dump for dump in (first, second) if not isinstance(dump, Dump)):
-        raise InputError(f"a {type(dump).__name__} is not a dump; give what read_dump returns")
     result = Difference(strict=strict)
     for name, dump in (("A", first), ("B", second)):
-        result.notes += [f"{name}: {note}" for note in dump.notes if note.startswith("warning")]
+        if not isinstance(dump, Dump):
+            raise InputError(f"a {type(dump).__name__} is not a dump; give what read_dump returns")
+        result.notes += [f"{name}: {note}" for note in dump.notes if isinstance(note, WarningNote)]
     a, b = _paired(first, second, result)
     if result.problem:
         return result
@@ -220,7 +223,7 @@ def _spans(values: Array) -> str:
     breaks = np.flatnonzero(np.diff(values) > 1)
     firsts, lasts = values[np.r_[0, breaks + 1]], values[np.r_[breaks, -1]]
     spans = [f"{a}..{b}" if b > a else str(a) for a, b in zip(firsts[:_SPANS], lasts, strict=False)]
-    return ",".join(spans) + ",..." * (len(firsts) > _SPANS)
+    return ",".join([*spans, "..."] if len(firsts) > _SPANS else spans)
 
 
 def _compare_margins(first: RawBuffer, second: RawBuffer, measure: _Measure) -> dict[Region, int]:
@@ -230,11 +233,11 @@ def _compare_margins(first: RawBuffer, second: RawBuffer, measure: _Measure) -> 
         BIN in types and len(types) > 1
     ):
         return {}
-    padded = math.prod(layout.padded_extents.values())
-    present = {Region.PADDING: padded > layout.count, Region.LANE: layout.size_slots > padded}
-    counts = {region: 0 for region, is_present in present.items() if is_present}
+    counts = {region: 0 for region in (Region.PADDING, Region.LANE) if layout.region_sizes[region]}
+    if not counts:
+        return {}
     a, b = (to_slots(content, each).view(each.dtype.numpy) for content, each in (first, second))
-    for start in range(0, a.size, CHUNK) if counts else ():
+    for start in range(0, a.size, CHUNK):
         steps, one_nan = measure.distances(a[start : start + CHUNK], b[start : start + CHUNK])
         regions = layout.regions_at(start + np.flatnonzero((steps > 0) | one_nan))
         counts = {region: count + int(regions[region].sum()) for region, count in counts.items()}

@@ -72,11 +72,7 @@ class FolderDifference:
         lines += ["", f"{self.verdict}: {', '.join(counts)}"]
         if first := self.first_difference:
             lines += [f"first difference: {first.name} ({self.order})"]
-            lines += [
-                line
-                for line in str(first.summary if first.difference is None else first.difference).splitlines()
-                if not line.startswith("note")
-            ]
+            lines += [first.summary] if first.difference is None else first.difference.lines()
         return "\n".join(lines)
 
 
@@ -102,9 +98,9 @@ def compare_folders(
             raise InputError(
                 f"{quote(os.fspath(log))} names none of the dumped layers; give the log of this run"
             )
-        order = "in the order of the log" + f"; {missing} files that it does not name come last" * bool(
-            missing
-        )
+        order = "in the order of the log"
+        if missing:
+            order += f"; {missing} files that it does not name come last"
     pairs = []
     for name in sorted(keys, key=keys.__getitem__):
         if name in ours and name in theirs:
@@ -172,11 +168,9 @@ def _compare_pair(name: str, first: Path, second: Path, ulp: int, strict: bool, 
             return Pair(name, "not compared", str(error))
         except OSError as error:
             return Pair(name, "not compared", f"{path}: {error.strerror}")
+    if not dumps:
+        return Pair(name, "empty", "no values in either")
     if empty:
-        return (
-            Pair(name, "differs", f"only {empty[0]} is empty")
-            if dumps
-            else Pair(name, "empty", "no values in either")
-        )
+        return Pair(name, "differs", f"only {empty[0]} is empty")
     difference = compare_dumps(dumps[0], dumps[1], ulp, strict)
     return Pair(name, "same" if difference.passed else "differs", difference.summary, difference)

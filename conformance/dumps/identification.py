@@ -88,7 +88,7 @@ class Identification:
         ranks = [each.rank for each in self.candidates]
         rows = [
             (
-                f"{'=' * (ranks.count(rank) > 1)}{rank}",
+                f"={rank}" if ranks.count(rank) > 1 else rank,
                 layout or stored,
                 _share(equal),
                 _share(close),
@@ -97,7 +97,8 @@ class Identification:
             for layout, stored, _, equal, close, remarks, rank in self.candidates[:_SHOWN]
         ]
         lines += columns([("rank", "layout", "equal", "close", ""), *rows], left=5) if rows else []
-        lines += [f"and {len(ranks) - _SHOWN} more, which --json lists"] * (len(ranks) > _SHOWN)
+        if len(ranks) > _SHOWN:
+            lines.append(f"and {len(ranks) - _SHOWN} more, which --json lists")
         return "\n".join([*lines, *(f"note: {note}" for note in self.notes)])
 
 
@@ -139,7 +140,7 @@ def _search(content: Array, truth: Any, is_text: bool, max_padding: int) -> Iden
         raise InputError(f"the truth must hold real numbers in at most {MAX_RANK} axes, and not be empty")
     if whole(max_padding, "the most padding", 0) > MAX_SPATIAL:
         raise InputError(f"up to {MAX_SPATIAL} of padding per side can be searched, not {max_padding}")
-    notes = ["text has six decimals and no type, so equal means equal as printed"] * is_text
+    notes = ["text has six decimals and no type, so equal means equal as printed"] if is_text else []
     if truth.ndim < 4:
         notes.append("the truth has fewer than four axes, so extents of 1 were appended")
         truth = truth.reshape(truth.shape + (1,) * (4 - truth.ndim))
@@ -199,7 +200,7 @@ def _compare(guess: Guess) -> Match:
     counts = np.zeros(2, np.int64)
     for pair in zip(chunks(values), chunks(reading.truth.transpose(order)), strict=True):
         counts += [np.count_nonzero(flags) for flags in reading.agree(*pair)]
-    remarks = [f"the truth was rounded to {stored.dtype}"] * reading.is_rounded
+    remarks = [f"the truth was rounded to {stored.dtype}"] if reading.is_rounded else []
     if (tail := reading.size_bytes - stored.size_bytes) > 0:
         remarks.append(f"the last {tail} bytes are left over")
     layout: Layout | None = stored

@@ -57,9 +57,9 @@ def fitting_layouts(layout: Layout, size_bytes: int) -> list[Layout]:
     splits = [find_splits(totals, MAX_SPATIAL) for totals in spatial]
     for axis in "fb":
         # Of the totals that round to the same size, the one that fills the last block stands for all.
-        for totals in find_totals(bare, size_bytes, {axis: MAX_FEATURES})[-1:]:
+        if fitting := find_totals(bare, size_bytes, {axis: MAX_FEATURES}):
             step = bare.format.multiples.get(axis, 1)
-            splits.append(itertools.islice(find_splits(totals, MAX_FEATURES), 0, None, step))
+            splits.append(itertools.islice(find_splits(fitting[-1], MAX_FEATURES), 0, None, step))
     return [bare.with_padding(*split) for split in itertools.islice(itertools.chain(*splits), _MAX_LISTED)]
 
 

@@ -25,6 +25,10 @@ _MAX_SHOWN = 12
 _SIX_DECIMALS = "text has six decimals, so small values are not bit-exact; a binary dump would be"
 
 
+class WarningNote(str):
+    """A note that casts doubt on the values. It starts with "warning", and a comparison repeats it."""
+
+
 class RawBuffer(NamedTuple):
     """A device buffer, byte for byte, and where its elements lie."""
 
@@ -80,7 +84,7 @@ def _request(layout: Layout | str | None, ignore_tail: bool) -> _Request:
 
 
 def _from_binary(source: Binary, request: _Request) -> Dump:
-    layout, notes = request.layout, []
+    layout, notes = request.layout, list[str]()
     if layout is None:
         if (fields := source.named_fields()) is None:
             raise InputError(
@@ -92,14 +96,16 @@ def _from_binary(source: Binary, request: _Request) -> Dump:
     else:
         with contextlib.suppress(InputError):
             if (fields := source.named_fields()) and Layout(**vars(fields)) != layout.with_padding(fill=0):
-                notes.append(f"warning: the file name says {fields}; used the given {layout}")
+                notes.append(WarningNote(f"warning: the file name says {fields}; used the given {layout}"))
     notes += _check_size(RawBuffer(source.content, layout), request, "bytes", source.name is not None)
     return _unblock(RawBuffer(source.content[: layout.size_bytes], layout), notes, is_text=False)
 
 
 def _unblock(buffer: RawBuffer, notes: list[str], is_text: bool) -> Dump:
     content, layout = buffer
-    notes = notes + [f"warning: {caveat}" for caveat in caveats(layout.format, layout.padded_extents)]
+    notes = notes + [
+        WarningNote(f"warning: {caveat}") for caveat in caveats(layout.format, layout.padded_extents)
+    ]
     return Dump(unpack_in_slabs(content, layout), layout.axes, tuple(notes), buffer, is_text)
 
 
@@ -122,11 +128,12 @@ def _check_size(buffer: RawBuffer, request: _Request, unit: str, is_allocation: 
         rivals = [fit for fit in fits if (fit.strides, fit.offset()) != (layout.strides, layout.offset())]
         if tail.min() == tail.max() and not any(uniform[fit] for fit in rivals):
             note = f"warning: {lengths}; assumed a longer allocation, as the rest is all {tail[0]:#04x}"
-            others = ", ".join(map(str, rivals[:_MAX_SHOWN])) + ", ..." * (len(rivals) > _MAX_SHOWN)
-            return [
-                note,
-                *[f"these fit the size too, but have mixed values in padding: {others}"] * bool(rivals),
-            ]
+            if not rivals:
+                return [WarningNote(note)]
+            others = ", ".join(map(str, rivals[:_MAX_SHOWN]))
+            if len(rivals) > _MAX_SHOWN:
+                others += ", ..."
+            return [WarningNote(note), f"these fit the size too, but have mixed values in padding: {others}"]
     lines = ["the layout has padding, but does not say how much" if request.has_unknown_padding else lengths]
     if fits:
         lines[0] += (
@@ -134,14 +141,16 @@ def _check_size(buffer: RawBuffer, request: _Request, unit: str, is_allocation: 
         )
         ranked = sorted(fits, key=lambda fit: not uniform[fit])
         hint = "  (its padding holds one value: a weak hint)"
-        lines += [f"  {fit}{hint * uniform[fit]}" for fit in ranked[:_MAX_SHOWN]]
-        lines += [f"  and {len(fits) - _MAX_SHOWN} more"] * (len(fits) > _MAX_SHOWN)
+        lines += [f"  {fit}{hint if uniform[fit] else ''}" for fit in ranked[:_MAX_SHOWN]]
+        if len(fits) > _MAX_SHOWN:
+            lines.append(f"  and {len(fits) - _MAX_SHOWN} more")
     else:
         lines[0] += (
             f". No padding of up to {MAX_SPATIAL} per side fits; check the type, the format and the shape."
         )
-    if unit == "bytes" and (types := [t.name for t in PLAIN if t.size_bytes * layout.size_elements == size]):
-        lines += [f"The size would fit the type {' or '.join(types)}."] * bool(excess)
+    types = [dtype.name for dtype in PLAIN if dtype.size_bytes * layout.size_elements == size]
+    if unit == "bytes" and excess and types:
+        lines.append(f"The size would fit the type {' or '.join(types)}.")
     if excess > 0:
         lines.append("If the allocation is only longer than the layout, pass --ignore-tail.")
     raise InputError("\n".join([*lines, "With a known result, `clref identify` finds the layout."]))
@@ -203,7 +212,7 @@ def _from_raw_header(source: Text, header: Header, request: _Request) -> Dump:
     if layout:
         _check_shape(layout, extents)
         if header.format and header.format != layout.format.name:
-            notes.append(f"warning: the header says {header.format}; used the given {layout}")
+            notes.append(WarningNote(f"warning: the header says {header.format}; used the given {layout}"))
     elif header.format is None:
         raise InputError("the header of this raw dump names no format; give --layout")
     else:
@@ -251,7 +260,10 @@ def _cast(values: Array, dtype: np.dtype[np.generic]) -> Array:
             )
         else:
             result = values.astype(dtype, copy=False)
-    for before, after in zip(chunks(values), chunks(result), strict=True) if dtype != np.float32 else ():
-        for value in before[(printed(before) != printed(after)) & ~(np.isnan(before) & np.isnan(after))][:1]:
-            raise InputError(f"it holds {quote(float(value))}, which is no {dtype}; give another type")
+    if dtype == np.float32:
+        return result
+    for before, after in zip(chunks(values), chunks(result), strict=True):
+        changed = before[(printed(before) != printed(after)) & ~(np.isnan(before) & np.isnan(after))]
+        if changed.size:
+            raise InputError(f"it holds {quote(float(changed[0]))}, which is no {dtype}; give another type")
     return result

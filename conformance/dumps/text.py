@@ -74,8 +74,12 @@ def read_text(path: Path) -> Text:
             raise EmptyDumpError("no buffer was attached when this dump was written, so it holds no values")
         header = _read_header(first.strip()) if first.lstrip().startswith("shape") else None
         parts, has_only_integers, size_bytes = [], True, 0
-        number += header is not None
-        for chunk in itertools.chain([] if header else [first], _chunks(file)):
+        chunks = _chunks(file)
+        if header:
+            number += 1
+        else:
+            chunks = itertools.chain([first], chunks)
+        for chunk in chunks:
             is_integral = not any(mark in chunk for mark in ".,nNeE")
             with np.errstate(over="ignore"):
                 parts.append(_read_values(chunk, number).astype(np.float64 if is_integral else np.float32))

@@ -8,6 +8,7 @@ import numpy as np
 
 from clref.layouts.cldnn.host import HostLayout, has_host_api
 from clref.layouts.layout import Layout, as_layout
+from clref.layouts.notation import write_coordinate
 
 
 class Departure(NamedTuple):
@@ -85,8 +86,9 @@ def _of_host(layout: Layout) -> Iterator[Departure]:
     probes = np.array(list(itertools.product(*(_probes(layout, axis) for axis in layout.axes))), object).T
     true = layout.offset_unchecked(list(probes))
     claimed = host.linear_offset_unchecked(dict(zip(layout.axes, probes, strict=True)))
-    for first in np.flatnonzero(true != claimed)[:1]:
-        place = ",".join(f"{axis}={value}" for axis, value in zip(layout.axes, probes[:, first], strict=True))
+    if (wrong := np.flatnonzero(true != claimed)).size:
+        first = wrong[0]
+        place = write_coordinate(dict(zip(layout.axes, probes[:, first], strict=True)))
         yield Departure(
             "offset", f"clDNN's host API puts {place} at {claimed[first]}; it is at {true[first]}"
         )

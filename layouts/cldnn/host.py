@@ -216,8 +216,8 @@ class HostLayout:
 def _slots(given: Mapping[str, int], default: int) -> dict[str, int]:
     if not isinstance(given, Mapping):
         raise InputError(f"{quote(given)} does not name its axes; give a dict such as {{'b': 2, 'x': 5}}")
-    for axis in given.keys() - set(SLOTS):
-        raise InputError(f"a clDNN tensor has no slot {quote(axis)}; its slots are {', '.join(SLOTS)}")
+    if extra := given.keys() - set(SLOTS):
+        raise InputError(f"a clDNN tensor has no slot {quote(extra.pop())}; its slots are {', '.join(SLOTS)}")
     return {axis: given.get(axis, default) for axis in SLOTS}
 
 

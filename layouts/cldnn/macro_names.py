@@ -1,4 +1,4 @@
-"""The variables that an index formula may use, and their values in a layout."""
+"""clDNN's names for the numbers of a tensor, and the variables that an index formula may use."""
 
 import itertools
 import re
@@ -9,7 +9,13 @@ from clref.layouts.format import AXIS_ALIASES
 from clref.layouts.layout import Layout
 
 _PREFIX = re.compile(r"(?:INPUT[0-9]*|OUTPUT[0-9]*|FILTER|BIAS)_")
-_MACRO_WORDS = {"b": ("BATCH", "OFM"), "f": ("FEATURE", "IFM"), "g": ("GROUPS",)}
+DATA_WORDS = {"b": "BATCH", "f": "FEATURE", "w": "W", "z": "Z", "y": "Y", "x": "X"}
+FILTER_WORDS = {"b": "OFM", "f": "IFM", "g": "GROUPS"}
+"""The word for each axis in a macro's name. Weights have both kinds."""
+
+
+def extent_macro(word: str) -> str:
+    return f"{word}_NUM" if len(word) > 1 else f"SIZE_{word}"
 
 
 class Variable(NamedTuple):
@@ -33,8 +39,9 @@ def find_variable(text: str, layout: Layout) -> Variable:
     for axis in dict.fromkeys(layout.axes + "zw"):
         for letter in axis + aliases.get(axis, ""):
             names |= {letter: Variable("coordinate", axis), letter.upper(): Variable("extent", axis)}
-        for word in (axis.upper(), *_MACRO_WORDS.get(axis, ())):
-            size = f"{word}_NUM" if len(word) > 1 else f"SIZE_{word}"
+        words = [table[axis] for table in (DATA_WORDS, FILTER_WORDS) if axis in table]
+        for word in (axis.upper(), *words):
+            size = extent_macro(word)
             names |= {size: Variable("extent", axis), f"{word}_PITCH": Variable("pitch", axis)}
             names[f"PADDED_{axis.upper()}"] = Variable("padded", axis)
             for side, suffix in itertools.product(("before", "after"), (size, axis.upper())):

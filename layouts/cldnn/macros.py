@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from clref.layouts.catalog import NAMES_OF_2019
+from clref.layouts.cldnn.macro_names import DATA_WORDS, FILTER_WORDS, extent_macro
 from clref.layouts.dtypes import BIN, F16, F32, DataType
 from clref.layouts.index_expression import index_expression
 from clref.layouts.launch.source import UserKernel
@@ -16,8 +17,6 @@ from clref.layouts.problem import Op
 
 Macros: TypeAlias = dict[str, int | str]
 
-_EXTENTS = {"b": "BATCH_NUM", "f": "FEATURE_NUM", **{axis: f"SIZE_{axis.upper()}" for axis in "wzyx"}}
-_PITCHES = {"b": "BATCH", "f": "FEATURE", **{axis: axis.upper() for axis in "wzyx"}}
 _UNIT_ORDER = {"i8": "INT8", "f16": "FP16", "i32": "INT32", "i64": "INT64", "u8": "UINT8", "bin": "UINT32"}
 _LIMITS = {
     "f32": "FLT",
@@ -30,18 +29,15 @@ _LIMITS = {
 }
 
 
-def _index_macro(extents: Sequence[str], pitches: Sequence[str], names: str, is_safe: bool = False) -> str:
-    terms = [
-        (f"(({name}) % CLREF_CAT(t, _{extent}))" if is_safe else f"({name})")
-        + f"*CLREF_CAT(t, _{pitch}_PITCH)"
-        for name, extent, pitch in zip(names, extents, pitches, strict=True)
-    ]
+def _index_macro(names: str, words: Mapping[str, str], is_safe: bool = False) -> str:
+    terms = []
+    for name, word in zip(names, (words[axis] for axis in "bfyx"), strict=True):
+        position = f"(({name}) % CLREF_CAT(t, _{extent_macro(word)}))" if is_safe else f"({name})"
+        terms.append(f"{position}*CLREF_CAT(t, _{word}_PITCH)")
     # Without brackets, as in clDNN, so that a kernel which forgets them is wrong here too.
     return " + ".join(["CLREF_CAT(t, _OFFSET)", *terms])
 
 
-_DATA = [_EXTENTS[axis] for axis in "bfyx"], [_PITCHES[axis] for axis in "bfyx"], "bfyx"
-_FILTER = ("OFM_NUM", "IFM_NUM", "SIZE_Y", "SIZE_X"), ("OFM", "IFM", "Y", "X"), "oiyx"
 _HELPERS: Macros = {
     "CLREF_PASTE(a, b)": "a##b",
     "CLREF_CAT(a, b)": "CLREF_PASTE(a, b)",
@@ -54,10 +50,10 @@ _HELPERS: Macros = {
     "TO_ACCUMULATOR_TYPE(v)": "((ACCUMULATOR_TYPE)(v))",
     "ACTIVATION(v, ...)": "(v)",
     "ACTIVATION_PARAMS": "NL_M, NL_N",
-    "GET_DATA_INDEX(t, b, f, y, x)": _index_macro(*_DATA),
-    "GET_DATA_INDEX_SAFE(t, b, f, y, x)": _index_macro(*_DATA, is_safe=True),
-    "GET_FILTER_INDEX(t, o, i, y, x)": _index_macro(*_FILTER),
-    "GET_FILTER_INDEX_SAFE(t, o, i, y, x)": _index_macro(*_FILTER, is_safe=True),
+    "GET_DATA_INDEX(t, b, f, y, x)": _index_macro("bfyx", DATA_WORDS),
+    "GET_DATA_INDEX_SAFE(t, b, f, y, x)": _index_macro("bfyx", DATA_WORDS, is_safe=True),
+    "GET_FILTER_INDEX(t, o, i, y, x)": _index_macro("oiyx", DATA_WORDS | FILTER_WORDS),
+    "GET_FILTER_INDEX_SAFE(t, o, i, y, x)": _index_macro("oiyx", DATA_WORDS | FILTER_WORDS, is_safe=True),
 }
 _ACTIVATIONS = {
     "relu": "((v) < 0 ? 0 : (v))",
@@ -99,14 +95,13 @@ def tensor_macros(layouts: Mapping[str, Layout]) -> Macros:
             "PAD_BEFORE": _array("size_t", [layout.padding(axis)[0] for axis in steps]),
             "PAD_AFTER": _array("size_t", [layout.padding(axis)[1] for axis in steps]),
         }
-        for axis, extent in _EXTENTS.items():
-            own[extent], own[f"{_PITCHES[axis]}_PITCH"] = layout.extent(axis), steps.get(axis, 1)
+        for axis, word in DATA_WORDS.items():
+            extent = extent_macro(word)
+            own[extent], own[f"{word}_PITCH"] = layout.extent(axis), steps.get(axis, 1)
             own[f"PAD_BEFORE_{extent}"], own[f"PAD_AFTER_{extent}"] = layout.padding(axis)
         if role == "weights":
-            own.update(OFM_NUM=layout.extent("b"), IFM_NUM=layout.extent("f"), GROUPS_NUM=layout.extent("g"))
-            own.update(
-                OFM_PITCH=steps.get("b", 1), IFM_PITCH=steps.get("f", 1), GROUPS_PITCH=steps.get("g", 1)
-            )
+            own |= {extent_macro(word): layout.extent(axis) for axis, word in FILTER_WORDS.items()}
+            own |= {f"{word}_PITCH": steps.get(axis, 1) for axis, word in FILTER_WORDS.items()}
         for spelling in (layout.format.name, NAMES_OF_2019.get(layout.format.name, layout.format.name)):
             own["LAYOUT_" + re.sub(r"\W", "_", spelling).upper()] = 1
         plain = [f"({axis})" for axis in layout.axes]
@@ -197,7 +192,10 @@ def _type_macros(name: str, dtype: DataType) -> Macros:
         f"TO_{name}_TYPE(v)": f"convert_{kind}(v)",
         f"TO_{name}_TYPE_SAT(v)": f"convert_{kind}{'' if dtype.is_float else '_sat'}(v)",
         f"AS_{name}_TYPE(v)": f"as_{kind}(v)",
-        **{f"{name}_{each.upper()}_FUNC": "f" * dtype.is_float + each for each in ("max", "min", "abs")},
+        **{
+            f"{name}_{each.upper()}_FUNC": f"f{each}" if dtype.is_float else each
+            for each in ("max", "min", "abs")
+        },
     }
 
 

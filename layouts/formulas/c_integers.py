@@ -46,7 +46,7 @@ class Typed(NamedTuple):
 
 
 def _divide(left: Any, right: Any) -> Any:
-    return abs(left) // abs(right) * (1 - 2 * ((left < 0) != (right < 0)))
+    return abs(left) // abs(right) * select((left < 0) != (right < 0), -1, 1)
 
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {

@@ -58,7 +58,7 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _LITERAL = re.compile(r"(0x[0-9a-f]{1,20}|0[0-7]{0,24}|[1-9][0-9]{0,20})(u?l{0,2}|l{1,2}u)", re.I | re.A)
 _TYPE_NAMES = {
     **C_TYPES,
-    **{f"{'u' * kind.unsigned}int{kind.bits}_t": kind for kind in C_TYPES.values()},
+    **{f"{'u' if kind.unsigned else ''}int{kind.bits}_t": kind for kind in C_TYPES.values()},
     **{"size_t": ULONG, "ptrdiff_t": LONG, "": INT, "long int": LONG, "long long": LONG},
     "short int": C_TYPES["short"],
 }
@@ -118,8 +118,8 @@ class Formula:
             raise UndefinedError(f"{quote(self.text)} {error}" + (f" for {given}" if given else "")) from None
 
     def _require(self, known: Iterable[str]) -> None:
-        for name in sorted(self.names.difference(known)):
-            raise InputError(f"in the formula {quote(self.text)}: {unknown('name', name, known)}")
+        if missing := self.names.difference(known):
+            raise InputError(f"in the formula {quote(self.text)}: {unknown('name', min(missing), known)}")
 
     def __str__(self) -> str:
         return self.text
@@ -225,7 +225,8 @@ class _Parser:
         digits, suffix = match[1].lower(), match[2].lower()
         base = 16 if "x" in digits else 8 if digits[0] == "0" else 10
         number = int(digits, base)
-        for kind in (LONG, ULONG) if "l" in suffix else (INT, UINT, LONG, ULONG):
+        kinds = (LONG, ULONG) if "l" in suffix else (INT, UINT, LONG, ULONG)
+        for kind in kinds:
             allowed = kind.unsigned if "u" in suffix else base != 10 or not kind.unsigned
             if allowed and number <= kind.most:
                 self.take()

@@ -23,7 +23,7 @@ class BinaryConvolution(Windowed):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._normalise(pad_value=real(self.pad_value, "pad_value"))
+        self._check(real, "pad_value")
 
     @property
     def off_input(self) -> int:

@@ -50,9 +50,8 @@ class Activation(Op):
 
     def __post_init__(self) -> None:
         function = one_of(self.function, "activation function", (*FUNCTIONS, *FUNCTION_ALIASES))
-        self._normalise(
-            function=FUNCTION_ALIASES.get(function, function), a=real(self.a, "a"), b=real(self.b, "b")
-        )
+        self._normalise(function=FUNCTION_ALIASES.get(function, function))
+        self._check(real, "a", "b")
         for name in "ab":
             if getattr(self, name) != 0:
                 self._require_parameter(name, f"{name}={getattr(self, name)}")
@@ -87,7 +86,7 @@ class Eltwise(Variadic):
     def __post_init__(self) -> None:
         one_of(self.mode, "eltwise mode", ELTWISE_MODES)
         if self.coefficients is not None:
-            self._normalise(coefficients=reals(self.coefficients, "coefficients"))
+            self._check(reals, "coefficients")
             if self.mode != "sum":
                 raise InputError(f"coefficients go only with the mode sum, not {self.mode}; leave them out")
 

@@ -28,8 +28,8 @@ class FullyConnected(Weighted):
 
     def default_output(self, inputs: Inputs, dtype: DataType | None = None) -> Layout:
         shape, source = self.output_shape(inputs), inputs["input"]
-        order = source.format.storage_order
-        batch_last = order.endswith(" b") or (order == "b f y x" and shape[0] > 1)
+        order = list(map(str, source.format.digits))
+        batch_last = order[-1] == "b" or (order == list("bfyx") and shape[0] > 1)
         return Layout(dtype or source.dtype, "yxfb" if batch_last else "bfyx", shape)
 
 

@@ -26,12 +26,8 @@ class Gemm(Op):
     transpose_input1: bool = False
 
     def __post_init__(self) -> None:
-        self._normalise(
-            alpha=real(self.alpha, "alpha"),
-            beta=real(self.beta, "beta"),
-            transpose_input0=flag(self.transpose_input0, "transpose_input0"),
-            transpose_input1=flag(self.transpose_input1, "transpose_input1"),
-        )
+        self._check(real, "alpha", "beta")
+        self._check(flag, "transpose_input0", "transpose_input1")
 
     def adds(self, inputs: Inputs) -> bool:
         return "input2" in inputs and self.beta != 0

@@ -36,7 +36,7 @@ class Lrn(Op):
         self._normalise(size=whole(self.size, "the lrn size", 1))
         if self.size > MAX_SIZE:
             raise InputError(f"the lrn size is {self.size}; it must be {MAX_SIZE} or less")
-        self._normalise(**{name: real(getattr(self, name), name) for name in ("alpha", "beta", "k")})
+        self._check(real, "alpha", "beta", "k")
 
     @property
     def is_across(self) -> bool:

@@ -39,7 +39,7 @@ def wholes(value: Any, what: str, least: int | None = None) -> tuple[int, ...]:
 def spatial(value: Any, what: str, least: int | None = None, with_z: bool = False) -> tuple[int, ...]:
     """A (y, x) pair, or `with_z` also a (z, y, x) triple. One number stands for y and x."""
     numbers = wholes(value, what, least) if isinstance(value, _LISTS) else (whole(value, what, least),) * 2
-    if not 2 <= len(numbers) <= 2 + with_z:
+    if not 2 <= len(numbers) <= (3 if with_z else 2):
         forms = "one number, a pair (y, x) or a triple (z, y, x)" if with_z else "one number or a pair (y, x)"
         raise InputError(f"{what} is {quote(value)}; give {forms}, since b and f have none")
     if max(map(abs, numbers)) >= 2**31:
@@ -78,8 +78,8 @@ def letter(value: Any, what: str) -> str:
 
 def places(axes: Iterable[str], layout: Layout, what: str) -> tuple[int, ...]:
     """Where these axes stand in a layout's shape."""
-    for axis in (axis for axis in axes if axis not in layout.axes):
-        raise InputError(f"{what} names {axis}, but {layout} has only the axes {', '.join(layout.axes)}")
+    if absent := [axis for axis in axes if axis not in layout.axes]:
+        raise InputError(f"{what} names {absent[0]}, but {layout} has only the axes {', '.join(layout.axes)}")
     return tuple(map(layout.axes.index, axes))
 
 

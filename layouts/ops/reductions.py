@@ -21,7 +21,7 @@ class Reduction(Op):
 
     def __post_init__(self) -> None:
         if self.axes is not None and not (isinstance(self.axes, str) and self.axes == "all"):
-            self._normalise(axes=letters(self.axes, "axes"))
+            self._check(letters, "axes")
 
     def named_axes(self, source: Layout, default: str) -> str:
         return source.axes if self.axes == "all" else self.axes or default
@@ -63,7 +63,7 @@ class Reduce(Reduction):
     def __post_init__(self) -> None:
         super().__post_init__()
         one_of(self.mode, "reduce mode", REDUCE_MODES)
-        self._normalise(keep_dims=flag(self.keep_dims, "keep_dims"))
+        self._check(flag, "keep_dims")
 
     def is_real(self, inputs: Inputs) -> bool:
         return inputs["input"].dtype.is_float or self.mode not in INTEGER_MODES
@@ -112,11 +112,9 @@ class Mvn(Reduction):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._normalise(
-            across_channels=flag(self.across_channels, "across_channels"),
-            normalize_variance=flag(self.normalize_variance, "normalize_variance"),
-            epsilon=real(self.epsilon, "epsilon"),
-        )
+        self._check(flag, "across_channels", "normalize_variance")
+        self._check(real, "epsilon")
 
     def reduced_axes(self, source: Layout) -> str:
-        return self.named_axes(source, source.axes.partition("f")[2]) + "f" * self.across_channels
+        axes = self.named_axes(source, source.axes.partition("f")[2])
+        return axes + "f" if self.across_channels else axes

@@ -39,7 +39,7 @@ class Concatenation(Variadic, Remapping):
     axis: str = "f"
 
     def __post_init__(self) -> None:
-        self._normalise(axis=letter(self.axis, "axis"))
+        self._check(letter, "axis")
 
     def output_shape(self, inputs: Inputs) -> tuple[int, ...]:
         first = require_alike(self, inputs, (self.source(inputs).dtype,))
@@ -68,8 +68,8 @@ class Crop(Remapping):
     def __post_init__(self) -> None:
         least = {"offsets": 0, "sizes": 1, "upper": 0}
         self._normalise(**{name: ByAxis.of(getattr(self, name), name, n) for name, n in least.items()})
-        for axis in self.sizes.keys() & self.upper.keys():
-            raise InputError(f"sizes and upper both say where {axis} ends; give only one of them")
+        if twice := self.sizes.keys() & self.upper.keys():
+            raise InputError(f"sizes and upper both say where {min(twice)} ends; give only one of them")
 
     def start(self, source: Layout) -> tuple[int, ...]:
         """The input coordinate of the output's first element."""
@@ -103,7 +103,7 @@ class Permute(Remapping):
     order: str
 
     def __post_init__(self) -> None:
-        self._normalise(order=letters(self.order, "order"))
+        self._check(letters, "order")
 
     def output_shape(self, inputs: Inputs) -> tuple[int, ...]:
         source = self.source(inputs)
@@ -160,7 +160,7 @@ class Border(Remapping):
         source = self.source(inputs)
         widths = self.widths(source)
         for axis, extent, pair in zip(source.axes, source.shape, widths, strict=True):
-            most = extent - (self.mode == "mirror_101")
+            most = extent - 1 if self.mode == "mirror_101" else extent
             if self.mode.startswith("mirror") and max(pair) > most:
                 raise InputError(
                     f"{self.mode} can add at most {most} on {axis} of {source}, not {max(pair)}; "
@@ -199,9 +199,9 @@ class Gather(Remapping):
     shape: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
-        self._normalise(
-            axis=letter(self.axis, "axis"), shape=None if self.shape is None else _new_shape(self.shape)
-        )
+        self._check(letter, "axis")
+        if self.shape is not None:
+            self._normalise(shape=_new_shape(self.shape))
 
     def gathered_shape(self, inputs: Inputs) -> tuple[int, ...]:
         source = self.source(inputs)

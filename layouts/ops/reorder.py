@@ -34,9 +34,9 @@ class Reorder(Op):
         source = inputs["input"]
         if mean := inputs.get("mean"):
             self.require_dtype("mean", mean, FLOATS)
-            for axis in (axis for axis in mean.axes if axis not in source.axes and mean.extent(axis) > 1):
+            if extra := [axis for axis in mean.axes if axis not in source.axes and mean.extent(axis) > 1]:
                 raise InputError(
-                    f"the mean {mean} varies along {axis}, an axis that the input {source} lacks"
+                    f"the mean {mean} varies along {extra[0]}, an axis that the input {source} lacks"
                 )
         return source.shape
 

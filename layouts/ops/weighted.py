@@ -6,7 +6,7 @@ from typing import Any
 
 from clref.layouts.arithmetic import STANDARD, Arithmetic
 from clref.layouts.dtypes import BYTES, F16, F32, FLOATS, I32, PLAIN, DataType
-from clref.layouts.errors import InputError, quote, unknown
+from clref.layouts.errors import InputError, quote, require_known
 from clref.layouts.ops.parameters import one_of, real
 from clref.layouts.problem import Inputs, Op
 
@@ -29,8 +29,7 @@ class FusedActivation:
             spec = vars(spec)
         if not isinstance(spec, Mapping):
             spec = {"function": "none" if spec is None else spec}
-        for key in spec.keys() - {"function", "a", "b"}:
-            raise unknown("activation key", key, ("function", "a", "b"))
+        require_known("activation key", spec, ("function", "a", "b"))
         function = one_of(spec.get("function", ""), "fused activation", FUSED_FUNCTIONS)
         return cls(function, *(real(spec.get(key, 0), f"the activation's {key}") for key in "ab"))
 
@@ -49,11 +48,8 @@ class Weighted(Op):
 
     def __post_init__(self) -> None:
         one_of(self.accumulation, "accumulation", ACCUMULATIONS)
-        self._normalise(
-            activation=FusedActivation.of(self.activation),
-            input_qf=real(self.input_qf, "input_qf"),
-            output_qf=real(self.output_qf, "output_qf"),
-        )
+        self._normalise(activation=FusedActivation.of(self.activation))
+        self._check(real, "input_qf", "output_qf")
 
     def check_operands(self, inputs: Inputs) -> None:
         self.require_four_axes(inputs)
@@ -63,7 +59,8 @@ class Weighted(Op):
             raise InputError(f"quantisation factors need an i8 or u8 input, not {inputs['input'].dtype}")
         self.require_dtype("weights", inputs["weights"], BYTES if quantised else PLAIN)
         per_feature = (1, inputs["weights"].shape[0], 1, 1)
-        for role, dtypes in (("bias", (F32, I32) if quantised else FLOATS), ("weights_qf", (F32,))):
+        allowed = {"bias": (F32, I32) if quantised else FLOATS, "weights_qf": (F32,)}
+        for role, dtypes in allowed.items():
             if layout := inputs.get(role):
                 self.require_dtype(role, layout, dtypes)
                 if layout.shape != per_feature:

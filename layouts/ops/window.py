@@ -48,10 +48,9 @@ class Windowed(Op):
             stride=spatial(self.stride, "stride", 1, self.takes_z),
             dilation=spatial(self.dilation, "dilation", 1, self.takes_z),
             input_offset=spatial(self.input_offset, "input_offset", None, self.takes_z),
-            output_size=None
-            if self.output_size is None
-            else spatial(self.output_size, "output_size", 1, self.takes_z),
         )
+        if self.output_size is not None:
+            self._normalise(output_size=spatial(self.output_size, "output_size", 1, self.takes_z))
 
     def spatial_size(self, source: Layout, window: tuple[int, ...]) -> tuple[int, ...]:
         sizes = []

@@ -44,7 +44,7 @@ class Winograd(Op):
         self.require_dtype("input", source, FLOATS)
         b, f, y, x = source.shape
         if self.transform == "data_inverse":
-            return b, f, y, x // 4 * 2 + (x % 4 > 0)
+            return b, f, y, x // 4 * 2 + min(x % 4, 1)
         if self.transform == "data_forward":
             if x < 3:
                 raise InputError(

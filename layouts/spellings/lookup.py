@@ -17,6 +17,7 @@ from clref.layouts.spellings.fields import Fields
 from clref.layouts.spellings.openvino_formats import caveats
 from clref.layouts.spellings.tags import AmbiguousFormatError
 from clref.layouts.spellings.translation import equivalent_formats, find_difference, translate
+from clref.layouts.tables import columns
 
 
 class Lookup(NamedTuple):
@@ -29,10 +30,9 @@ class Lookup(NamedTuple):
     def __str__(self) -> str:
         sections = []
         for name, facts in self.entries.items():
-            width = max(map(len, facts))
             values = (", ".join(value) if isinstance(value, list) else value for value in facts.values())
-            lines = [f"{key:<{width}}  {value or '-'}" for key, value in zip(facts, values, strict=True)]
-            sections.append("\n".join([f"{name}:"] * bool(name) + lines))
+            table = "\n".join(columns(zip(facts, (value or "-" for value in values), strict=True), left=2))
+            sections.append(f"{name}:\n{table}" if name else table)
         return "\n\n".join(sections)
 
 

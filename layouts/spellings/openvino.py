@@ -38,8 +38,8 @@ def read_name(name: str) -> Format | None:
     is_weights = bool(letters & set("oi"))
     if "b" not in "".join(outer) or len(set(outer)) < len(outer) or (is_weights and letters & set("bf")):
         return None
-    for line in sorted(sliced ^ {part.line for part in parts if part.block is not None}):
-        axis = line.translate(_TO_WEIGHTS) if is_weights else line
+    if unpaired := sliced ^ {part.line for part in parts if part.block is not None}:
+        axis = min(unpaired).translate(_TO_WEIGHTS) if is_weights else min(unpaired)
         raise InputError(f"the slice {axis}s and a block such as {axis}sv16 must come together")
     kind: Kind = "weights" if is_weights else "data"
     return Format.from_digits(

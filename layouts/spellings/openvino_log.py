@@ -75,7 +75,9 @@ def axes_in_use(extents: Mapping[str, int]) -> str:
     """b, f, y and x, a group axis above 1, and the spatial axes from the outermost that is above 1."""
     used = [axis for axis in AXIS_ORDER if extents.get(axis, 1) != 1]
     spatial = min(AXIS_ORDER.index(axis) for axis in [*used, "y"] if axis not in "gbfkl")
-    return "g" * ("g" in used) + "bf" + "kl" * ("k" in used or "l" in used) + AXIS_ORDER[spatial:]
+    group = "g" if "g" in used else ""
+    local = "kl" if "k" in used or "l" in used else ""
+    return f"{group}bf{local}{AXIS_ORDER[spatial:]}"
 
 
 def fit_shape(numbers: Sequence[int], format: Format, neutral: int = 1) -> tuple[int, ...]:

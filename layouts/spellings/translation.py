@@ -10,7 +10,7 @@ from clref.layouts.dtypes import Array
 from clref.layouts.format import Format
 from clref.layouts.format_lookup import find_format, general_formats
 from clref.layouts.layout import Layout, as_layout
-from clref.layouts.notation import write_shape
+from clref.layouts.notation import write_coordinate, write_shape
 from clref.layouts.spellings import digits, tags
 from clref.layouts.system.limits import require_memory
 
@@ -33,7 +33,9 @@ def translate(format: Format | str) -> dict[str, str | None]:
 def describe_digits(format: Format) -> str:
     """The storage order, with the options that change offsets."""
     options = [f"align_{line}={multiple}" for line, multiple in format.align]
-    return " ".join([format.storage_order, *options, *[f"swizzle={format.swizzle}"] * bool(format.swizzle)])
+    if format.swizzle:
+        options.append(f"swizzle={format.swizzle}")
+    return " ".join([format.storage_order, *options])
 
 
 def same_bytes(first: Layout | str, second: Layout | str) -> bool:
@@ -71,17 +73,16 @@ def _find_moved_element(
             merged = set().union(*(groups[place] for place in places))
             for place in merged:
                 periods[place], groups[place] = math.lcm(periods[place], multiple), merged
-    for group in sorted({tuple(sorted(group)) for group in groups}, reverse=True) or [()]:
+    distinct = {tuple(sorted(group)) for group in groups} or {()}
+    for group in sorted(distinct, reverse=True):
         counts = [min(first.extent(ours[place]), periods[place] + 1) for place in group]
         require_memory(400 * math.prod(counts), f"comparing {first} with {second}")
         probes = np.zeros((len(ours), math.prod(counts)), object)
         probes[list(group)] = np.indices(counts).reshape(len(group), probes.shape[1])
         here, there = _offsets(first, ours, probes), _offsets(second, theirs, probes)
-        for at in np.flatnonzero(here != there)[:1]:
-            where = (
-                ",".join(f"{axis}={probes[place, at]}" for place, axis in enumerate(ours))
-                or "the only element"
-            )
+        if (moved := np.flatnonzero(here != there)).size:
+            at = moved[0]
+            where = write_coordinate(dict(zip(ours, probes[:, at], strict=True))) or "the only element"
             return f"{where} lies at offset {here[at]} in one and {there[at]} in the other"
     return None
 

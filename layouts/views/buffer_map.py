@@ -12,7 +12,6 @@ from clref.layouts.layout import Layout, Region, as_layout
 from clref.layouts.spellings.translation import describe_digits
 from clref.layouts.system.files import replacing
 from clref.layouts.views import picture
-from clref.layouts.views.explanation import explain
 from clref.layouts.views.window import Cell, Row, block_size, fastest_axis, row_start
 
 DEFAULT_SLOTS = 2048
@@ -67,7 +66,7 @@ class BufferMap:
 
     def _summary(self, marked: int) -> list[str]:
         layout = self.layout
-        data, padding, lanes = explain(layout).sizes.values()
+        data, padding, lanes = layout.region_sizes.values()
         lines = [
             f"stored as {describe_digits(layout.format)}: {data} data, {padding} padding, {lanes} spare lanes"
         ]
@@ -75,7 +74,8 @@ class BufferMap:
             lines.append(f"window: offsets {self.window[0]} to {self.window[-1]} of {layout.size_slots}")
         if marked:
             shown = sum(cell.mark is not None for cell in self.cells)
-            lines.append(f"mismatches: {marked}" + f", {shown} of them in this window" * (shown < marked))
+            share = f", {shown} of them in this window" if shown < marked else ""
+            lines.append(f"mismatches: {marked}{share}")
         return lines
 
     def text(self, paint: Callable[[str, Cell], str] = lambda text, cell: text) -> str:
@@ -84,13 +84,15 @@ class BufferMap:
 
         def glyph(cell: Cell) -> str:
             region, coordinate = cell.location
-            return "!" * (cell.mark is not None) + (_GLYPHS.get(region) or str((coordinate or {})[axis]))
+            text = _GLYPHS.get(region) or str((coordinate or {})[axis])
+            return text if cell.mark is None else f"!{text}"
 
         width = max(2, *(len(glyph(cell)) for cell in self.cells))
         labels = [row.label for row in self.rows]
         offset_width, label_width = max(6, len(str(self.window[-1]))), max(map(len, labels))
         legend = f"a number is data and gives its {axis}; . is padding; - is a spare lane"
-        legend += "; ! is a mismatch" * any(cell.mark is not None for cell in self.cells)
+        if any(cell.mark is not None for cell in self.cells):
+            legend += "; ! is a mismatch"
         lines = [*map(printable, (self.title, *self.notes)), legend]
         block = None
         for row, label in zip(self.rows, labels, strict=True):

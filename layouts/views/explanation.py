@@ -1,17 +1,16 @@
 """A layout's offset arithmetic, in numbers and in words. Nothing here grows with the tensor."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from clref.layouts.cldnn.departures import departures
 from clref.layouts.dtypes import BIN
-from clref.layouts.errors import InputError, quote
+from clref.layouts.errors import InputError
 from clref.layouts.format import Digit
 from clref.layouts.index_expression import index_expression
 from clref.layouts.layout import Layout, Location, Region, as_layout
-from clref.layouts.notation import find_tensors
+from clref.layouts.notation import find_tensors, write_coordinate
 from clref.layouts.spellings.openvino_formats import caveats
 from clref.layouts.spellings.translation import describe_digits
 from clref.layouts.tables import columns
@@ -112,13 +111,7 @@ class Explanation:
     @property
     def sizes(self) -> dict[Region, int]:
         """The number of slots in each region."""
-        layout = self.layout
-        padded = math.prod(layout.padded_extents.values())
-        return {
-            Region.DATA: layout.count,
-            Region.PADDING: padded - layout.count,
-            Region.LANE: layout.size_slots - padded,
-        }
+        return self.layout.region_sizes
 
     @property
     def opencl(self) -> str:
@@ -164,15 +157,13 @@ class Explanation:
     def __str__(self) -> str:
         layout = self.layout
         unit = "bits" if layout.dtype is BIN else "elements"
+        plurals = REGION_NAMES | {Region.LANE: "spare lanes"}
         facts = [
             ("layout", layout),
             ("storage order", f"{describe_digits(layout.format)}, outermost first"),
             ("size", f"{layout.size_slots} {unit}, {layout.size_bytes} bytes"),
             *(
-                (
-                    f"  {REGION_NAMES[region]}{'s' * (region is Region.LANE)}",
-                    f"{n} ({n / layout.size_slots:.1%})",
-                )
+                (f"  {plurals[region]}", f"{n} ({n / layout.size_slots:.1%})")
                 for region, n in self.sizes.items()
             ),
             ("first element", f"offset {layout.offset()}"),
@@ -184,7 +175,7 @@ class Explanation:
             for line, extent in layout.buffer_extents.items()
         ]
         digits = zip(layout.format.digits, layout.radices, layout.strides, strict=True)
-        bits = "; the result is bit result % 32 of the uint result / 32" * (layout.dtype is BIN)
+        bits = "; the result is bit result % 32 of the uint result / 32" if layout.dtype is BIN else ""
         sections = [
             columns(facts, left=2),
             columns([("axis", "extent", "padding", "in buffer"), *axes]),
@@ -241,30 +232,10 @@ def index_type(layout: Layout) -> str:
     return "int" if layout.size_elements <= 2**31 else "long"
 
 
-def read_coordinate(text: str) -> dict[str, int]:
-    """The coordinate in a text such as b=1,f=16."""
-    coordinate: dict[str, int] = {}
-    for item in text.replace(",", " ").replace(" =", "=").replace("= ", "=").split():
-        axis, _, number = item.lower().partition("=")
-        if (
-            axis in coordinate
-            or len(axis) != 1
-            or not number.removeprefix("-").isdecimal()
-            or len(number) > 20
-        ):
-            raise InputError(f"{quote(item)} is no coordinate; name each axis once, like b=1,f=16,y=2,x=4")
-        coordinate[axis] = int(number)
-    return coordinate
-
-
-def write_coordinate(coordinate: Mapping[str, object]) -> str:
-    return ",".join(f"{axis}={value}" for axis, value in coordinate.items())
-
-
 def describe(location: Location) -> str:
     """A location in words that can follow "is"."""
     region, coordinate = location
-    name = "a " * (region is Region.LANE) + REGION_NAMES[region]
+    name = "a spare lane" if region is Region.LANE else REGION_NAMES[region]
     return f"{name} at {write_coordinate(coordinate)}" if coordinate else name
 
 

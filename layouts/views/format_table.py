@@ -28,9 +28,13 @@ def describe_format(format: Format) -> dict[str, Any]:
 def table_row(format: Format) -> tuple[str, ...]:
     notes = [f"{axis.upper()} rounded up to {multiple}" for axis, multiple in format.align]
     notes += [f"{axis.upper()} = {extent}" for axis, extent in format.fixed]
-    notes += [f"b swizzled by {format.swizzle}"] * bool(format.swizzle)
-    notes += [f"{format.image.channels}-channel image"] if format.image else []
-    notes += ["takes a 2-D shape too"] * bool(format.least_rank)
-    notes += [f"{old} in 2019"] if (old := NAMES_OF_2019.get(format.name)) else []
+    if format.swizzle:
+        notes.append(f"b swizzled by {format.swizzle}")
+    if format.image:
+        notes.append(f"{format.image.channels}-channel image")
+    if format.least_rank:
+        notes.append("takes a 2-D shape too")
+    if format.name in NAMES_OF_2019:
+        notes.append(f"{NAMES_OF_2019[format.name]} in 2019")
     code = str(format_code(format)) if has_host_api(format) else "-"
     return code, format.name, format.kind, format.storage_order, ", ".join(notes)

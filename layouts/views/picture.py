@@ -40,9 +40,9 @@ class _Canvas:
 
     def cell(self, cell: Cell, view: str, x: int, y: int, width: int, text: str) -> None:
         shape = f'<rect class="{view}" x="{x}" y="{y}" width="{width - 1}" height="{_CELL - 1}"/>'
-        self.shapes[cell.offset].append(
-            shape + f'<text x="{x + width // 2}" y="{y + 12}">{text}</text>' * bool(text)
-        )
+        if text:
+            shape += f'<text x="{x + width // 2}" y="{y + 12}">{text}</text>'
+        self.shapes[cell.offset].append(shape)
         self.right = max(self.right, x + width)
 
 
@@ -116,8 +116,9 @@ def _draw_tensor(canvas: _Canvas, layout: Layout, cells: list[Cell]) -> None:
     for cell in cells:
         point = points[cell.offset]
         panels[(*(point[axis] for axis in long_axes[:-2]), column_of[point[across]][0])].append(cell)
-    directions = f"{across} across" + f", {down} down" * bool(down)
-    canvas.line(f"Tensor: {directions}" + "; each cell gives its offset" * shows_offsets, "heading")
+    directions = f"{across} across, {down} down" if down else f"{across} across"
+    hint = "; each cell gives its offset" if shows_offsets else ""
+    canvas.line(f"Tensor: {directions}{hint}", "heading")
     x, height = _MARGIN, 0
     for (*plane, part), members in sorted(panels.items()):
         shown = xs[part * per_panel : (part + 1) * per_panel]
@@ -129,14 +130,14 @@ def _draw_tensor(canvas: _Canvas, layout: Layout, cells: list[Cell]) -> None:
         canvas.write(x + indent, canvas.top, label)
         used = sorted({points[cell.offset].get(down, 0) for cell in members})
         tops = {y: canvas.top + _CELL * place for place, y in enumerate(used, 1)}
-        for y, top in tops.items() if down else ():
-            canvas.write(x + indent - 3, top, str(y), "small end")
+        if down:
+            for y, top in tops.items():
+                canvas.write(x + indent - 3, top, str(y), "small end")
         for cell in members:
             point = points[cell.offset]
             left = x + indent + column_of[point[across]][1] * width
-            canvas.cell(
-                cell, "logical", left, tops[point.get(down, 0)], width, str(cell.offset) * shows_offsets
-            )
+            text = str(cell.offset) if shows_offsets else ""
+            canvas.cell(cell, "logical", left, tops[point.get(down, 0)], width, text)
         x, height = x + panel_width + _GAP, max(height, _CELL * (len(used) + 1) + 4)
     canvas.top += height + _GAP
 
@@ -172,7 +173,8 @@ def _draw_memory(canvas: _Canvas, layout: Layout, rows: Sequence[Row]) -> None:
 
 
 def _style(cell: Cell) -> str:
-    return f"{cell.location.region} c{cell.block % _COLOURS}" + " wrong" * (cell.mark is not None)
+    style = f"{cell.location.region} c{cell.block % _COLOURS}"
+    return style if cell.mark is None else f"{style} wrong"
 
 
 def _pixels(text: str, scale: float = 1) -> int:

@@ -12,6 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from clref.layouts.cldnn.macros import Macros, macro_text
 from clref.layouts.dtypes import DTYPES, Array
 from clref.layouts.index_expression import index_expression
 from clref.layouts.layout import Layout
@@ -55,7 +56,7 @@ def generic(
 def specialised(
     tensors: Mapping[str, Layout | None], params: Mapping[str, Param], defines: Mapping[str, int | str]
 ) -> str:
-    macros: dict[str, object] = {"CLREF_SPECIALISED": 1, **defines}
+    macros: Macros = {"CLREF_SPECIALISED": 1, **defines}
     for name, given in tensors.items():
         layout = given or _ABSENT
         macros[f"{name}_TABLE(i)"] = _choice(_table(given)[: _FIXED_FIELDS + len(layout.shape)])
@@ -69,7 +70,7 @@ def specialised(
             macros[f"{name}(i)"] = _choice(value)
         else:
             macros[name] = f"as_float({_float_bits(value)}u)" if isinstance(value, float) else f"({value:d})"
-    return _text(macros)
+    return macro_text(macros)
 
 
 @functools.lru_cache(256)
@@ -96,7 +97,7 @@ def _table(given: Layout | None) -> tuple[int, ...]:
 def _generic_text(
     tensors: tuple[str, ...], params: tuple[tuple[str, str], ...], defines: tuple[tuple[str, int | str], ...]
 ) -> str:
-    macros: dict[str, object] = {"CLREF_SPECIALISED": 0, **dict(defines)}
+    macros: Macros = {"CLREF_SPECIALISED": 0, **dict(defines)}
     for slot, name in enumerate(tensors):
         macros[f"{name}_TABLE(i)"] = f"TUPLE_PARAM({slot}, i)"
         macros[f"{name}_AT(c)"] = f"offset_from_table(params + params[{slot}], c)"
@@ -106,7 +107,7 @@ def _generic_text(
             macros[f"{name}(i)"] = f"TUPLE_PARAM({slot}, i)"
         else:
             macros[name] = f"{kind}_PARAM({slot})"
-    return _text(macros)
+    return macro_text(macros)
 
 
 def _kind(value: Param) -> str:
@@ -125,7 +126,3 @@ def _choice(values: tuple[int, ...]) -> str:
         + "".join(f"(i) == {i} ? {value:d} : " for i, value in enumerate(values) if value)
         + "0))"
     )
-
-
-def _text(macros: Mapping[str, object]) -> str:
-    return "".join(f"#define {name} {value}\n" for name, value in macros.items())

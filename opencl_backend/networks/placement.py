@@ -68,7 +68,7 @@ def _concatenated(problem: Problem[Any]) -> dict[str, Corner]:
     axis = problem.op.axis
     starts = itertools.accumulate((part.extent(axis) for part in problem.inputs.values()), initial=0)
     return {
-        role: tuple(start * (each == axis) for each in problem.output.axes)
+        role: tuple(start if each == axis else 0 for each in problem.output.axes)
         for role, start in zip(problem.inputs, starts, strict=False)
     }
 

@@ -92,10 +92,11 @@ class Plan:
         width = max(len(text) for rows in sections.values() for text, _ in rows)
         lines = []
         for title, rows in sections.items():
-            lines += [f"{title}:"] * bool(rows)
+            if rows:
+                lines.append(f"{title}:")
             for text, name in rows:
                 buffer, layout, owner = self.places[name]
-                inside = f" (inside {owner})" * (owner != name)
+                inside = f" (inside {owner})" if owner != name else ""
                 lines.append(f"  {text:{width}}  {f'#{buffer}':>3}  {layout}{inside}")
         size_bytes = sum(buffer.size_bytes for buffer in self.buffers)
         return "\n".join([*lines, f"{len(self.buffers)} buffers, {size_bytes:,} bytes"])

@@ -61,8 +61,10 @@ class Planner:
     ) -> None:
         self.nodes, self.layers, self.outputs = dict(network.nodes), network.layers, network.outputs
         self.device, self.denied = device, denied
-        for name in set(forced) & set(stand_ins):
-            raise InputError(f"layer {name} has both a forced kernel and a stand-in; give only one of them")
+        if both := set(forced) & set(stand_ins):
+            raise InputError(
+                f"layer {min(both)} has both a forced kernel and a stand-in; give only one of them"
+            )
         self._must_run = {network.find_layer(name).name for name in (*forced, *stand_ins)}
         outside = [network.find_layer(name) for name in stand_ins]
         self._exposed = {name for layer in outside for name in (layer.name, *layer.sources.values())}
@@ -98,7 +100,8 @@ class Planner:
             for trial in self._paddings(layer, placement):
                 if (needed := self._copies(trial)) is not None and needed < copies:
                     placement, copies = trial, needed
-        for layer in (layer for layer in self.layers if layer.name not in self._must_run):
+        optional = [layer for layer in self.layers if layer.name not in self._must_run]
+        for layer in optional:
             for name, box in self._boxes(layer):
                 if name in placement.boxes or not self._is_movable(name):
                     continue

@@ -6,8 +6,8 @@ from typing import Any
 from clref.layouts.engine import Tensor
 from clref.layouts.network import Constant, Network, checked_inputs
 from clref.layouts.ops.reorder import Reorder
-from clref.opencl_backend.engine import SPECIALISE_FROM, DeviceTensor, OpenCL
-from clref.opencl_backend.execution import Build, Executable, write_fill
+from clref.opencl_backend.engine import DeviceTensor, OpenCL
+from clref.opencl_backend.execution import Build, Executable, write_margins
 from clref.opencl_backend.networks.plan import Plan, Step
 from clref.opencl_backend.networks.planner import ForcedKernels, plan_network
 from clref.opencl_backend.runtime.device import Device, open_device
@@ -36,10 +36,8 @@ class Machine:
             for number, buffer in enumerate(plan.buffers)
         ]
         for buffer, (_, layout) in zip(buffers, plan.buffers, strict=True):
-            if layout and layout.size_slots > layout.count:
-                self.device.clear(buffer)
-                if layout.is_padded and repr(layout.fill) not in ("0", "0.0"):
-                    write_fill(Memory(self.device, layout, buffer))
+            if layout:
+                write_margins(Memory(self.device, layout, buffer))
         self.memories = {
             name: Memory(self.device, place.layout, buffers[place.buffer])
             for name, place in plan.places.items()
@@ -63,8 +61,7 @@ class Machine:
 
     def build(self, step: Step) -> Build:
         places = [self.plan.places[name] for name in (*step.inputs.values(), step.output)]
-        is_large = max(place.layout.count for place in places) >= SPECIALISE_FROM
-        return Build(is_large if self._specialised is None else self._specialised)
+        return Build.of([place.layout for place in places], self._specialised)
 
     def executable(self, step: Step) -> Executable:
         assert step.choice

@@ -138,12 +138,13 @@ def walk_of(source: Layout, target: Layout) -> Walk | str:
         counter = len(walk.limits) if math.prod(radices) > extent else None
         if counter == MAX_COUNTERS:
             return "has too many partly filled blocks to follow"
-        walk.limits += [(extent, written)] * (counter is not None)
+        if counter is not None:
+            walk.limits.append((extent, written))
         for cut, radix in zip(cuts, radices, strict=True):
-            weights = tuple(cut * (each == counter) for each in range(MAX_COUNTERS))
-            walk.steps += [
-                WalkStep(radix, _stride_at(strides[0], cut), _stride_at(strides[1], cut), weights)
-            ] * (radix > 1)
+            if radix > 1:
+                weights = tuple(cut if each == counter else 0 for each in range(MAX_COUNTERS))
+                read, write = (_stride_at(each, cut) for each in strides)
+                walk.steps.append(WalkStep(radix, read, write, weights))
     walk.steps = _merged(walk.steps) or [WalkStep(1, 1, 1)]
     return walk
 

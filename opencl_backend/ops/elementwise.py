@@ -10,10 +10,6 @@ from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.runtime.description import DeviceDescription
 
 
-def activation_params(op: Activation) -> dict[str, Param]:
-    return {"FUNCTION": FUNCTIONS.index(op.function), "PARAMETER_A": op.a, "PARAMETER_B": op.b}
-
-
 def eltwise_params(op: Eltwise, index: int) -> dict[str, Param]:
     """For the step that takes in the input with this index."""
     factors = op.coefficients or (1.0,) * (index + 1)
@@ -26,7 +22,8 @@ class ActivationGeneral(Kernel[Activation]):
     op = "activation"
 
     def params(self, problem: Problem[Activation], device: DeviceDescription) -> dict[str, Param]:
-        return activation_params(problem.op)
+        op = problem.op
+        return {"FUNCTION": FUNCTIONS.index(op.function), "PARAMETER_A": op.a, "PARAMETER_B": op.b}
 
 
 class EltwiseGeneral(Kernel[Eltwise]):

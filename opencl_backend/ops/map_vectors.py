@@ -9,7 +9,7 @@ from clref.layouts.problem import OpT, Problem
 from clref.opencl_backend.build.kernel import Dispatch, Kernel, SupportKey, per_item, tuned_priority
 from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops import locate
-from clref.opencl_backend.ops.elementwise import activation_params, eltwise_params
+from clref.opencl_backend.ops.elementwise import ActivationGeneral, eltwise_params
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES
 from clref.opencl_backend.runtime.description import DeviceDescription
 
@@ -43,12 +43,8 @@ def _mirrors(operand: Layout, output: Layout) -> bool:
     return left == right and not operand.format.swizzle
 
 
-class ActivationVectors(_MapVectors[Activation]):
+class ActivationVectors(_MapVectors[Activation], ActivationGeneral):
     name = "activation_vectors"
-    op = "activation"
-
-    def params(self, problem: Problem[Activation], device: DeviceDescription) -> dict[str, Param]:
-        return activation_params(problem.op)
 
 
 class EltwiseVectors(_MapVectors[Eltwise]):

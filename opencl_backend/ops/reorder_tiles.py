@@ -69,7 +69,8 @@ class ReorderTiled(_WalkKernel):
         if target.dtype is BIN and store < 32:
             return "writes packed bits only in whole words"
         read_along, written_along = walk.order("source")[0], walk.order("target")[0]
-        least = {read_along: load, written_along: max(store, load * (read_along == written_along))}
+        least = {read_along: load}
+        least[written_along] = max(store, least.get(written_along, 0))
         # Unaligned stores cost most at the ends of a run, so then the target's runs are made the longer.
         is_unaligned = store < min(32, _VECTOR_BITS // target_bits)
         elements = _TILE_BYTES * 8 // max(source_bits, local_bits)
@@ -115,8 +116,9 @@ def _through_local(walk: Walk, sizes: list[int], load: int, store: int, per_word
                 sizes[index], getattr(walk.steps[index], side), local[index], walk.steps[index].weights
             )
             if index == writes[0] and planes > 1:
-                result += [step._replace(radix=planes, target=plane)] * (side == "source")
-                result += [step.times(planes, step.radix // planes)._replace(target=local[index])]
+                if side == "source":
+                    result.append(step._replace(radix=planes, target=plane))
+                result.append(step.times(planes, step.radix // planes)._replace(target=local[index]))
             else:
                 result.append(step.times(vector, step.radix // vector) if index == order[0] else step)
         return result

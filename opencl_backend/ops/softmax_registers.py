@@ -45,6 +45,7 @@ class SoftmaxRegisters(SoftmaxGeneral):
             **{"LANES": lanes, "SPLIT": split, "FAN": 1 << (split.bit_length() - 1) // 2},
             **{"CHUNKS": chunks, "HELD": ceil_div(terms, split * chunks)},
         }
+        passes = (0, 1, 2) if chunks > 1 else (2,)
         return [
             Dispatch(
                 (ceil_div(rows, group // split) * chunks * group,),
@@ -53,7 +54,7 @@ class SoftmaxRegisters(SoftmaxGeneral):
                 {"GROUP": group, "MAX_HELD": _MAX_HELD},
                 scratch_bytes=16 * rows * chunks if chunks > 1 else 0,
             )
-            for each in ((0, 1, 2) if chunks > 1 else (2,))
+            for each in passes
         ]
 
 

@@ -115,10 +115,10 @@ class _TiledProduct(WeightedKernel[Any]):
         main = Dispatch(
             (groups * _GROUP,), (_GROUP,), params, _BOUNDS, "tiled_product", scratch_bytes=scratch_bytes
         )
+        if splits == 1:
+            return [main]
         merge = per_item(problem.output.count, device, params, _BOUNDS)
-        return [main, dataclasses.replace(merge, entry="merge", scratch_bytes=scratch_bytes)][
-            : 1 + (splits > 1)
-        ]
+        return [main, dataclasses.replace(merge, entry="merge", scratch_bytes=scratch_bytes)]
 
     def geometry(self, problem: Problem[Any]) -> dict[str, Param]:
         raise NotImplementedError

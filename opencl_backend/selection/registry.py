@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import Any, TypeVar
 
 from clref.layouts.dtypes import DataType, data_type
-from clref.layouts.errors import InputError, quote, unknown
+from clref.layouts.errors import InputError, quote, require_known, unknown
 from clref.layouts.format import Format
 from clref.layouts.format_lookup import find_format
 from clref.layouts.ops import OPS, find_op
@@ -37,8 +37,7 @@ def register(kind: _Class) -> _Class:
         data_type(name)
     for name in (*(key.input_formats or ()), *(key.output_formats or ()), *(key.weights_formats or ())):
         find_format(name)
-    for feature in set(key.needs) - set(FEATURES):
-        raise unknown("device feature", feature, FEATURES)
+    require_known("device feature", key.needs, FEATURES)
     _kernels[kernel.name] = kernel
     return kind
 

@@ -95,7 +95,7 @@ def consider(
 ) -> Choice | Refusal:
     if kernel.name in [find_kernel(name).name for name in preferences.deny]:
         return Refusal(kernel, "denied by name")
-    for reason in _key_misses(kernel.key, problem, device):
+    if reason := next(_key_misses(kernel.key, problem, device), None):
         return Refusal(kernel, reason)
     layouts = {}
     for role, terms in _negotiate(kernel.key, problem, device, preferences):
@@ -110,22 +110,21 @@ def consider(
     if asked and arithmetic != asked:
         return Refusal(kernel, f"computes an {arithmetic}, not the {asked} that the op asks for")
     planned = kernel.dispatch(problem, device)
-    dispatches = tuple(
-        each
-        if each.local_size
-        else dataclasses.replace(each, local_size=local_size(each.global_size, device))
-        for each in ([planned] if isinstance(planned, Dispatch) else planned)
-    )
-    for size in (each.local_size or () for each in dispatches):
+    launches = [planned] if isinstance(planned, Dispatch) else planned
+    dispatches = []
+    for launch in launches:
+        size = launch.local_size or local_size(launch.global_size, device)
         if math.prod(size) > device.max_group_size or any(map(int.__gt__, size, device.max_local_sizes)):
             return Refusal(kernel, f"needs work-groups of {size}, more than the device has")
-    return Choice(kernel, kernel.priority(problem, device), problem, dispatches, arithmetic)
+        dispatches.append(dataclasses.replace(launch, local_size=size))
+    return Choice(kernel, kernel.priority(problem, device), problem, tuple(dispatches), arithmetic)
 
 
 def _key_misses(key: SupportKey, problem: Problem[Any], device: DeviceDescription) -> Iterator[str]:
     source, output = problem.input, problem.output
-    for feature in (feature for feature in key.needs if feature not in device.features):
-        yield f"needs a device with {feature}"
+    for feature in key.needs:
+        if feature not in device.features:
+            yield f"needs a device with {feature}"
     for role, layout in problem.layouts.items():
         if layout.image and (obstacle := image_obstacle(layout.image, device)):
             yield f"the {role} is an image, but {obstacle}"

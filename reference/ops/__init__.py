@@ -1,12 +1,12 @@
 """The reference function of every op: from logical inputs to the logical output."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from clref.layouts.arithmetic import STANDARD, Arithmetic
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, Arrays
 from clref.layouts.problem import Problem
 from clref.layouts.system.limits import require_memory
 from clref.reference.conversion import convert
@@ -26,7 +26,7 @@ from clref.reference.ops import (
     winograd,
 )
 
-FUNCTIONS: dict[str, Callable[[Problem[Any], Mapping[str, Array], Arithmetic], Array]] = {
+FUNCTIONS: dict[str, Callable[[Problem[Any], Arrays, Arithmetic], Array]] = {
     "reorder": reorder.reorder,
     "winograd": winograd.winograd,
     "fully_connected": fully_connected.fully_connected,
@@ -54,9 +54,7 @@ FUNCTIONS: dict[str, Callable[[Problem[Any], Mapping[str, Array], Arithmetic], A
 }
 
 
-def evaluate(
-    problem: Problem[Any], arrays: Mapping[str, Array], arithmetic: Arithmetic | None = None
-) -> Array:
+def evaluate(problem: Problem[Any], arrays: Arrays, arithmetic: Arithmetic | None = None) -> Array:
     """The logical output, in the output's type; in the float64 mode a float output stays float64."""
     arithmetic = arithmetic or problem.op.arithmetic(problem.inputs) or STANDARD
     output = problem.output

@@ -1,11 +1,9 @@
 """convolution."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from clref.layouts.arithmetic import Arithmetic
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, Arrays
 from clref.layouts.ops.convolution import Convolution
 from clref.layouts.ops.weighted import is_quantised
 from clref.layouts.problem import Problem
@@ -17,7 +15,7 @@ from clref.reference.summation import sum_products, window_order
 _SLAB_ELEMENTS = 2**15
 
 
-def convolution(problem: Problem[Convolution], arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Array:
+def convolution(problem: Problem[Convolution], arrays: Arrays, arithmetic: Arithmetic) -> Array:
     if is_quantised(problem.inputs):
         return _quantised(problem, arrays, arithmetic)
     op, (batch, outputs, *size) = problem.op, problem.output.shape
@@ -43,7 +41,7 @@ def convolution(problem: Problem[Convolution], arrays: Mapping[str, Array], arit
     return weighted.finish_float(total, problem, arithmetic)
 
 
-def _quantised(problem: Problem[Convolution], arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Array:
+def _quantised(problem: Problem[Convolution], arrays: Arrays, arithmetic: Arithmetic) -> Array:
     op, bias = problem.op, arrays.get("bias")
     total = integer_convolution(arrays["input"], arrays["weights"], op, problem.output.shape[2:], op.groups)
     if bias is not None and bias.dtype.kind == "i":

@@ -1,11 +1,9 @@
 """deconvolution. Each output sums, in the order c, y, x of the weights, only the taps that reach it."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from clref.layouts.arithmetic import Arithmetic
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, Arrays
 from clref.layouts.ops.deconvolution import Deconvolution
 from clref.layouts.ops.window import Slide
 from clref.layouts.problem import Problem
@@ -14,9 +12,7 @@ from clref.reference.ops.window import overlap
 from clref.reference.summation import sum_products, window_order
 
 
-def deconvolution(
-    problem: Problem[Deconvolution], arrays: Mapping[str, Array], arithmetic: Arithmetic
-) -> Array:
+def deconvolution(problem: Problem[Deconvolution], arrays: Arrays, arithmetic: Arithmetic) -> Array:
     op, (batch, _, *size) = problem.op, problem.output.shape
     source, weights, bias = weighted.float_operands(problem, arrays)
     _, channels, rows, columns = weights.shape

@@ -1,13 +1,13 @@
 """activation, eltwise, scale and quantize. Floats are widened to f32 and rounded to their type at the end."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from clref.layouts.arithmetic import Arithmetic
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, Arrays
 from clref.layouts.ops.elementwise import Activation, Eltwise, Quantize, Scale
 from clref.layouts.problem import Problem
 from clref.reference import elementary
@@ -19,7 +19,7 @@ def widened(values: Any, arithmetic: Arithmetic) -> Array:
     return np.asarray(values).astype(np.float64 if arithmetic.is_float64 else np.float32, copy=False)
 
 
-def _clamp(x: Array, low: Any, high: Any) -> Array:
+def clamp(x: Array, low: Any, high: Any) -> Array:
     capped = np.where(x > high, high, x)
     return np.where(capped < low, low, capped)
 
@@ -36,14 +36,14 @@ def _elu(x: Array, a: Array) -> Array:
 
 _FUNCTIONS: dict[str, Callable[[Array, Array, Array], Any]] = {
     "relu": lambda x, a, b: np.where(x < 0, 0, x),
-    "clamp": _clamp,
+    "clamp": clamp,
     "abs": lambda x, a, b: np.abs(x),
     "negative": lambda x, a, b: -x,
     "negation": lambda x, a, b: x == 0,
     "sign": lambda x, a, b: np.where(x > 0, 1, np.where(x < 0, -1, x)),
     "relu_negative_slope": lambda x, a, b: np.where(x < 0, a * x, x),
     "linear": lambda x, a, b: a * x + b,
-    "hard_sigmoid": lambda x, a, b: _clamp(a * x + b, 0, 1),
+    "hard_sigmoid": lambda x, a, b: clamp(a * x + b, 0, 1),
     "square": lambda x, a, b: x * x,
     "sqrt": lambda x, a, b: np.sqrt(x),
     "reciprocal": lambda x, a, b: 1 / x,
@@ -61,7 +61,7 @@ _FUNCTIONS: dict[str, Callable[[Array, Array, Array], Any]] = {
 }
 
 
-def activation(problem: Problem[Activation], arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Array:
+def activation(problem: Problem[Activation], arrays: Arrays, arithmetic: Arithmetic) -> Array:
     op, dtype = problem.op, problem.input.dtype
     operands = (arrays["input"], arrays.get("slope", np.array(op.a, np.float32)), np.array(op.b, np.float32))
     if not dtype.is_float:
@@ -117,7 +117,7 @@ _INTEGER_MODES: dict[str, _Binary] = {
 }
 
 
-def eltwise(problem: Problem[Eltwise], arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Array:
+def eltwise(problem: Problem[Eltwise], arrays: Arrays, arithmetic: Arithmetic) -> Array:
     op, operands = problem.op, [arrays[role] for role in problem.inputs]
     if not op.is_real(problem.inputs):
         return functools.reduce(_INTEGER_MODES[op.mode], [values.astype(np.int64) for values in operands])
@@ -127,12 +127,12 @@ def eltwise(problem: Problem[Eltwise], arrays: Mapping[str, Array], arithmetic: 
     return functools.reduce(_REAL_MODES[op.mode], operands)
 
 
-def scale(problem: Problem[Scale], arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Array:
+def scale(problem: Problem[Scale], arrays: Arrays, arithmetic: Arithmetic) -> Array:
     product: Array = widened(arrays["input"], arithmetic) * arrays["scale"]
     return product + arrays["bias"] if "bias" in arrays else product
 
 
-def quantize(problem: Problem[Quantize], arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Array:
+def quantize(problem: Problem[Quantize], arrays: Arrays, arithmetic: Arithmetic) -> Array:
     x, low, high, output_low, output_high = (widened(arrays[role], arithmetic) for role in problem.op.roles)
     steps = problem.op.levels - 1
     snapped = round_half_away((x - low) / (high - low) * steps) / steps * (output_high - output_low)

@@ -1,11 +1,9 @@
 """fully_connected."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from clref.layouts.arithmetic import Arithmetic
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, Arrays
 from clref.layouts.ops.fully_connected import FullyConnected
 from clref.layouts.ops.weighted import is_quantised
 from clref.layouts.problem import Problem
@@ -13,9 +11,7 @@ from clref.reference.ops import weighted
 from clref.reference.summation import sum_products, window_order
 
 
-def fully_connected(
-    problem: Problem[FullyConnected], arrays: Mapping[str, Array], arithmetic: Arithmetic
-) -> Array:
+def fully_connected(problem: Problem[FullyConnected], arrays: Arrays, arithmetic: Arithmetic) -> Array:
     if is_quantised(problem.inputs):
         return _quantised(problem, arrays, arithmetic)
     source, weights, bias = weighted.float_operands(problem, arrays)
@@ -27,9 +23,7 @@ def fully_connected(
     return weighted.finish_float(sum_products(terms, arithmetic, bias), problem, arithmetic)
 
 
-def _quantised(
-    problem: Problem[FullyConnected], arrays: Mapping[str, Array], arithmetic: Arithmetic
-) -> Array:
+def _quantised(problem: Problem[FullyConnected], arrays: Arrays, arithmetic: Arithmetic) -> Array:
     source, weights = (
         arrays[role].reshape(len(arrays[role]), -1).astype(np.int64) for role in problem.op.roles
     )

@@ -1,18 +1,18 @@
 """gemm."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from clref.layouts.arithmetic import Arithmetic
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, Arrays
 from clref.layouts.ops.gemm import Gemm
 from clref.layouts.problem import Problem
 from clref.reference.ops.elementwise import widened
 from clref.reference.summation import sum_products
 
 
-def gemm(problem: Problem[Gemm], arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Array:
+def gemm(problem: Problem[Gemm], arrays: Arrays, arithmetic: Arithmetic) -> Array:
     op, shape = problem.op, problem.output.shape
     left, right = (
         _repeated(arrays[role].mT if is_transposed else arrays[role], shape[:-2]).astype(np.float64)

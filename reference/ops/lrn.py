@@ -1,12 +1,11 @@
 """lrn, in f32 whatever the tensor's type, so that the squares of f16 values cannot overflow."""
 
 import itertools
-from collections.abc import Mapping
 
 import numpy as np
 
 from clref.layouts.arithmetic import Arithmetic
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, Arrays
 from clref.layouts.ops.lrn import Lrn
 from clref.layouts.problem import Problem
 from clref.reference.elementary import power
@@ -14,7 +13,7 @@ from clref.reference.fma import fma
 from clref.reference.summation import sum_products
 
 
-def lrn(problem: Problem[Lrn], arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Array:
+def lrn(problem: Problem[Lrn], arrays: Arrays, arithmetic: Arithmetic) -> Array:
     op, values = problem.op, arrays["input"].astype(np.float32)
     window_axes = (1,) if op.is_across else (2, 3)
     # Taps that lie off the tensor for every position add nothing, so they are left out.

@@ -2,12 +2,11 @@
 
 import functools
 import itertools
-from collections.abc import Mapping
 
 import numpy as np
 
 from clref.layouts.arithmetic import Arithmetic
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, Arrays
 from clref.layouts.ops.pooling import Pooling
 from clref.layouts.ops.window import Slide
 from clref.layouts.problem import Problem
@@ -17,7 +16,7 @@ from clref.reference.ops.elementwise import widened
 from clref.reference.ops.window import overlap
 
 
-def pooling(problem: Problem[Pooling], arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Array:
+def pooling(problem: Problem[Pooling], arrays: Arrays, arithmetic: Arithmetic) -> Array:
     op, source, slides = problem.op, widened(arrays["input"], arithmetic), problem.op.slides(problem.input)
     combine, start = (maximum, np.nan) if op.mode == "max" else (np.add, 0)
     result = np.full(problem.output.shape, start, source.dtype)

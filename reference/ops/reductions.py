@@ -1,12 +1,12 @@
 """reduce, softmax and mvn. Each works on a matrix with one row for each result."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from clref.layouts.arithmetic import Arithmetic
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, Arrays
 from clref.layouts.ops.reductions import Mvn, Reduce, Reduction, Softmax, fraction_bits
 from clref.layouts.problem import Problem
 from clref.reference import elementary
@@ -49,13 +49,13 @@ _MODES: dict[str, Callable[[Array], Any]] = {
 }
 
 
-def reduce(problem: Problem[Reduce], arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Array:
+def reduce(problem: Problem[Reduce], arrays: Arrays, arithmetic: Arithmetic) -> Array:
     rows = _rows(problem, arrays["input"])
     rows = widened(rows, arithmetic) if problem.op.is_real(problem.inputs) else rows.astype(np.int64)
     return np.reshape(_MODES[problem.op.mode](rows), problem.output.shape)
 
 
-def softmax(problem: Problem[Softmax], arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Array:
+def softmax(problem: Problem[Softmax], arrays: Arrays, arithmetic: Arithmetic) -> Array:
     rows = widened(_rows(problem, arrays["input"]), arithmetic)
     largest = rows.max(1, keepdims=True)
     terms = elementary.exp(rows - largest)
@@ -66,7 +66,7 @@ def softmax(problem: Problem[Softmax], arrays: Mapping[str, Array], arithmetic: 
     return _from_rows(problem, terms * np.where(np.isfinite(largest), one / total.astype(np.float32), np.nan))
 
 
-def mvn(problem: Problem[Mvn], arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Array:
+def mvn(problem: Problem[Mvn], arrays: Arrays, arithmetic: Arithmetic) -> Array:
     rows = widened(_rows(problem, arrays["input"]), arithmetic)
     centred = rows - _mean(rows)
     if problem.op.normalize_variance:

@@ -1,11 +1,9 @@
-"""reorder: convert, after applying the mean if there is one."""
-
-from collections.abc import Mapping
+"""reorder: apply the mean, if there is one. Every op's result is then converted to the output's type."""
 
 import numpy as np
 
 from clref.layouts.arithmetic import Arithmetic
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, Arrays
 from clref.layouts.ops.reorder import Reorder
 from clref.layouts.problem import Problem
 from clref.reference.conversion import convert
@@ -13,7 +11,7 @@ from clref.reference.conversion import convert
 _MODES = {"subtract": np.subtract, "mul": np.multiply, "div": np.divide}
 
 
-def reorder(problem: Problem[Reorder], arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Array:
+def reorder(problem: Problem[Reorder], arrays: Arrays, arithmetic: Arithmetic) -> Array:
     values, source = arrays["input"], problem.input
     if problem.op.uses_mean(problem.inputs):
         layout = problem.inputs["mean"]
@@ -23,9 +21,4 @@ def reorder(problem: Problem[Reorder], arrays: Mapping[str, Array], arithmetic: 
         ]
         values = values.astype(np.float64) if arithmetic.is_float64 else convert(values, layout.dtype)
         values = _MODES[problem.op.mean_mode](values, mean)
-    values = values.reshape(problem.output.shape)
-    return (
-        values
-        if arithmetic.is_float64 and problem.output.dtype.is_float
-        else convert(values, problem.output.dtype)
-    )
+    return values.reshape(problem.output.shape)

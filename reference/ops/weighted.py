@@ -1,19 +1,16 @@
 """What fully_connected and convolution do before and after their sums."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from clref.layouts.arithmetic import Arithmetic
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, Arrays
 from clref.layouts.ops.weighted import FusedActivation, Weighted
 from clref.layouts.problem import Problem
 from clref.reference.conversion import convert, narrow_toward_zero, round_half_away
+from clref.reference.ops.elementwise import clamp
 
 
-def float_operands(
-    problem: Problem[Weighted], arrays: Mapping[str, Array]
-) -> tuple[Array, Array, Array | None]:
+def float_operands(problem: Problem[Weighted], arrays: Arrays) -> tuple[Array, Array, Array | None]:
     """The input, weights and bias, each rounded to the input's type and then widened for exact products."""
     wide = {role: convert(array, problem.input.dtype).astype(np.float64) for role, array in arrays.items()}
     return wide["input"], wide["weights"], wide.get("bias")
@@ -32,7 +29,7 @@ def finish_quantised(values: Array, problem: Problem[Weighted], arithmetic: Arit
 
 
 def quantisation_factors(
-    problem: Problem[Weighted], arrays: Mapping[str, Array], arithmetic: Arithmetic
+    problem: Problem[Weighted], arrays: Arrays, arithmetic: Arithmetic
 ) -> tuple[Array, Array, Array]:
     """The factors of the weights (per feature), the input and the output, in the type of the scaling."""
     working = np.float64 if arithmetic.is_float64 else np.float32
@@ -49,6 +46,5 @@ def activate(values: Array, activation: FusedActivation) -> Array:
         # clDNN adds max(v, 0), which turns a product of -0 into +0.
         return np.where(values < 0, a * values + zero, values)
     if activation.function == "clamp":
-        capped = np.where(values > b, b, values)
-        return np.where(capped < a, a, capped)
+        return clamp(values, a, b)
     return values

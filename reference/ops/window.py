@@ -1,7 +1,5 @@
 """The values under each tap of a sliding window."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from clref.layouts.dtypes import Array
@@ -13,14 +11,8 @@ def tap(
 ) -> Array:
     """What tap (row, column) reads for every output position: `source` with its last two axes as `size`."""
     slides = map(Slide, source.shape[-2:], size, (1, 1), op.stride, op.dilation, op.input_offset)
-    return read_tap(source, list(slides), (row, column), off_input)
-
-
-def read_tap(source: Array, slides: Sequence[Slide], indices: Sequence[int], off_input: float) -> Array:
-    """`tap` for a window over any number of last axes."""
-    shape = (*source.shape[: -len(slides)], *(slide.outputs for slide in slides))
-    result = np.full(shape, off_input, source.dtype)
-    outputs, inputs = zip(*map(overlap, slides, indices), strict=True)
+    result = np.full((*source.shape[:-2], *size), off_input, source.dtype)
+    outputs, inputs = zip(*map(overlap, slides, (row, column)), strict=True)
     result[..., *outputs] = source[..., *inputs]
     return result
 

@@ -1,11 +1,9 @@
 """winograd: each formula is evaluated from left to right."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from clref.layouts.arithmetic import Arithmetic
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, Arrays
 from clref.layouts.integers import ceil_div
 from clref.layouts.ops.winograd import Winograd
 from clref.layouts.problem import Problem
@@ -14,7 +12,7 @@ from clref.layouts.problem import Problem
 _WEIGHTS_6X3 = ((-20, -20, -20), (-20, 20, -20), (1, 2, 4), (1, -2, 4), (64, 32, 16), (64, -32, 16))
 
 
-def winograd(problem: Problem[Winograd], arrays: Mapping[str, Array], arithmetic: Arithmetic) -> Array:
+def winograd(problem: Problem[Winograd], arrays: Arrays, arithmetic: Arithmetic) -> Array:
     transform, width = problem.op.transform, problem.output.shape[3]
     values = arrays["input"].astype(np.float64 if arithmetic.is_float64 else np.float32)
     if transform == "data_forward":

@@ -78,7 +78,8 @@ def border(pick: Picker) -> Problem[Border]:
     lower, upper, count = {}, {}, source.count
     for axis in reversed(source.axes):
         extent = source.extent(axis)
-        most = min(extent - (mode == "mirror_101") if "mirror" in mode else 9, 2000 * extent // count)
+        widest = {"mirror": extent, "mirror_101": extent - 1}.get(mode, 9)
+        most = min(widest, 2000 * extent // count)
         widths = [n for n in (0, 0, 1, 2, extent - 1, extent, 2 * extent + 1) if n <= most]
         lower[axis], upper[axis] = pick.one(f"lower.{axis}", widths), pick.one(f"upper.{axis}", widths)
         count = count // extent * (extent + lower[axis] + upper[axis])
