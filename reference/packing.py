@@ -2,6 +2,8 @@
 
 A buffer is viewed as an array with one dimension per digit. A run of coordinates is a few boxes in
 that view, so data moves with strided copies and without an index array or a padded duplicate.
+The extents of that view are worked out here, from the format's row, and are not taken from `Layout`:
+this route to an offset is a second opinion on that one.
 """
 
 import itertools
@@ -12,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from clref.layouts.dtypes import BIN, Array
+from clref.layouts.errors import Error
 from clref.layouts.format import SWIZZLE_SPAN
 from clref.layouts.layout import Layout, as_layout
 from clref.layouts.system.limits import require_memory
@@ -76,28 +79,60 @@ def write_data(slots: Array, array: Array, layout: Layout) -> None:
 
 def write_padded(slots: Array, bits: Any, layout: Layout) -> None:
     """Set data and padding to `bits`, which broadcast to the padded shape, and leave the spare lanes."""
-    padded = np.broadcast_to(bits, tuple(layout.padded_extents.values()))
+    padded = np.broadcast_to(bits, tuple(_padded_extents(layout).values()))
     _transfer(slots, padded, layout, (0,) * padded.ndim, to_buffer=True)
+
+
+def _padded_extents(layout: Layout) -> dict[str, int]:
+    sides = zip(layout.axes, layout.lower, layout.shape, layout.upper, strict=True)
+    return {axis: lower + extent + upper for axis, lower, extent, upper in sides}
+
+
+def _stored_length(layout: Layout, line: str, padded: dict[str, int]) -> int:
+    """The positions of an axis, or of merged axes, once its last block is filled up."""
+    format = layout.format
+    block = math.prod([digit.modulus or 1 for digit in format.digits if digit.axes == line])
+    unit = math.lcm(block, dict(format.align).get(line, 1))
+    if format.swizzle and line == "b":
+        unit = math.lcm(unit, SWIZZLE_SPAN)
+    length = math.prod([padded[axis] for axis in line])
+    return length + -length % unit
+
+
+def _digit_view(slots: Array, layout: Layout, padded: dict[str, int]) -> Array:
+    """The buffer with one dimension for each digit, in storage order."""
+    shape = [
+        modulus or _stored_length(layout, line, padded) // divisor
+        for line, divisor, modulus in layout.format.digits
+    ]
+    size = math.prod(shape)
+    if size != layout.size_elements:
+        raise Error(
+            f"{layout} claims {layout.size_elements} elements but needs {size}; this is a fault in clref"
+        )
+    return slots[:size].reshape(shape)
 
 
 def _transfer(slots: Array, box: Array, layout: Layout, corner: Sequence[int], to_buffer: bool) -> None:
     """Copy between the buffer and `box`, which starts at `corner` in padded coordinates."""
     format = layout.format
-    starts, sizes = (
-        dict(zip(layout.axes, corner, strict=True)),
-        dict(zip(layout.axes, box.shape, strict=True)),
-    )
+    padded = _padded_extents(layout)
+    digits = _digit_view(slots, layout, padded)
+    starts = dict(zip(layout.axes, corner, strict=True))
+    sizes = dict(zip(layout.axes, box.shape, strict=True))
     # The part of a merged or swizzled line that the box covers need not be one run of positions.
-    staged = {line for line in format.lines if any(sizes[a] < layout.padded_extents[a] for a in line[1:])}
+    staged = {line for line in format.lines if any(sizes[a] < padded[a] for a in line[1:])}
     staged |= {"b"} if format.swizzle else set()
     if not staged:
         runs = [math.prod([sizes[axis] for axis in line]) for line in format.lines]
         firsts = [starts[line[0]] * math.prod([sizes[axis] for axis in line[1:]]) for line in format.lines]
-        _copy_runs(slots, box.reshape(runs), layout, firsts, to_buffer)
+        _copy_runs(digits, box.reshape(runs), layout, firsts, to_buffer)
         return
-    whole = dict(layout.padded_extents, **({"b": layout.buffer_extents["b"]} if format.swizzle else {}))
+    whole = dict(padded)
+    if format.swizzle:
+        whole["b"] = _stored_length(layout, "b", padded)
     lines = np.empty([math.prod([whole[axis] for axis in line]) for line in format.lines], slots.dtype)
-    _copy_runs(slots, lines, layout, (0,) * lines.ndim, to_buffer=False)
+    _copy_runs(digits, lines, layout, (0,) * lines.ndim, to_buffer=False)
     if format.swizzle:
         lines = _interleave(lines, list(format.lines).index("b"), format.swizzle)
     window = tuple(slice(starts[axis], starts[axis] + sizes[axis]) for axis in layout.axes)
@@ -108,7 +143,7 @@ def _transfer(slots: Array, box: Array, layout: Layout, corner: Sequence[int], t
     part[...] = box
     if format.swizzle:
         lines = _interleave(lines, list(format.lines).index("b"), SWIZZLE_SPAN // format.swizzle)
-    _copy_runs(slots, lines, layout, (0,) * lines.ndim, to_buffer=True)
+    _copy_runs(digits, lines, layout, (0,) * lines.ndim, to_buffer=True)
 
 
 def _interleave(array: Array, axis: int, rows: int) -> Array:
@@ -117,16 +152,16 @@ def _interleave(array: Array, axis: int, rows: int) -> Array:
     return array.reshape(split).swapaxes(axis + 1, axis + 2).reshape(array.shape)
 
 
-def _copy_runs(slots: Array, runs: Array, layout: Layout, firsts: Sequence[int], to_buffer: bool) -> None:
-    """Copy between the buffer and `runs`, which has one dimension per line of the format."""
+def _copy_runs(digits: Array, runs: Array, layout: Layout, firsts: Sequence[int], to_buffer: bool) -> None:
+    """Copy between the view of `digits` and `runs`, which has one dimension per line of the format."""
     places = list(layout.format.lines.values())
-    digits = slots[: layout.size_elements].reshape(layout.radices).transpose(sum(places, ()))
+    by_line = digits.transpose(sum(places, ()))
     per_line = [
-        list(_boxes(first, first + length, [layout.radices[place] for place in line[1:]], -first))
+        list(_boxes(first, first + length, [digits.shape[place] for place in line[1:]], -first))
         for line, first, length in zip(places, firsts, runs.shape, strict=True)
     ]
     for boxes in itertools.product(*per_line):
-        stored = digits[sum([slices for _, slices in boxes], ())]
+        stored = by_line[sum([slices for _, slices in boxes], ())]
         logical = runs[tuple([run for run, _ in boxes])].reshape(stored.shape)
         copy_into(*((stored, logical) if to_buffer else (logical, stored)))
 

@@ -17,7 +17,7 @@ from clref.conformance.core.summary import Failure, Summary, Tally
 from clref.conformance.generation.picker import Attempt, Recipe
 from clref.conformance.generation.shrink import shrink
 from clref.conformance.networks.subject import NetworkSubject
-from clref.conformance.vectors.runner import check_format_table
+from clref.conformance.vectors.runner import check_known_answers
 from clref.layouts.dtypes import data_type
 from clref.layouts.errors import InputError, unknown
 from clref.layouts.format_lookup import find_format
@@ -100,8 +100,7 @@ def check(
         _explain_if_empty(tally, bool(formats or dtypes), shard[1] > 1)
         for failure in tally.failures:
             failure.replay_options = tuple(word for plugin in plugins for word in ("--plugin", str(plugin)))
-    # Both engines read one table of formats, so only known answers can show a fault in it.
-    table = check_format_table(formats, run.folder) if any(each.op == "reorder" for each in subjects) else []
+    table = check_known_answers({each.op for each in subjects}, formats, run.folder)
     notes = [f"this device lacks what exact results rely on: {', '.join(found.shortfalls)}"] * bool(
         found.shortfalls
     )

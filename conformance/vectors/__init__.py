@@ -1,1 +1,5 @@
-"""Known answers, measured by running clDNN and oneDNN on inputs made for this project, and their runners."""
+"""Known answers and their runners.
+
+definitions.json is model-labelled, from the manual's definitions of the ops. The other files were measured
+by running clDNN and oneDNN on inputs made for this project.
+"""

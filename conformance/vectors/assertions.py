@@ -14,7 +14,7 @@ from clref.opencl_backend.engine import OpenCL
 from clref.reference.engine import Reference
 
 
-class Mismatch(Exception):
+class WrongAnswer(Exception):
     """clref's answer differs from the known one."""
 
 
@@ -26,7 +26,8 @@ class Engines:
     """The engines that a vector runs on. The device is opened only if a vector needs it."""
 
     def __init__(self, device: str | int | None = None, with_device: bool = True) -> None:
-        self._device, self.with_device = device, with_device
+        self._device = device
+        self.with_device = with_device
         self.reference = Reference()
 
     @cached_property
@@ -46,19 +47,20 @@ class Engines:
 
 def expect(what: str, actual: Any, known: Any) -> None:
     if actual != known:
-        raise Mismatch(f"{what}: known {quote(known, 120)}, got {quote(actual, 120)}")
+        raise WrongAnswer(f"{what}: known {quote(known, 120)}, got {quote(actual, 120)}")
 
 
 def expect_array(what: str, actual: Array, known: Array, rtol: float | None = None) -> None:
     """Bit for bit, with any NaN equal to any NaN, unless the vector itself states a tolerance."""
     expect(f"{what}, shape and type", (actual.shape, actual.dtype), (known.shape, known.dtype))
     bits = f"u{known.itemsize}"
-    same = (actual.view(bits) == known.view(bits)) | ((actual != actual) & (known != known))
+    both_nan = np.isnan(actual) & np.isnan(known)
+    same = (actual.view(bits) == known.view(bits)) | both_nan
     if rtol is not None:
         same |= np.isclose(actual.astype(np.float64), known.astype(np.float64), rtol=rtol, atol=0)
     if not same.all():
         at = tuple(np.argwhere(~same)[0].tolist())
-        raise Mismatch(
+        raise WrongAnswer(
             f"{what}: {np.sum(~same)} of {same.size} differ; at {at} known {known[at]}, got {actual[at]}"
         )
 

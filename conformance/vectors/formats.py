@@ -78,15 +78,15 @@ def _labellings(layout: Layout) -> Iterator[Array]:
     labels = np.arange(1, layout.count + 1).reshape(layout.shape)
     width = min(layout.dtype.size_bits, 32)
     for shift in range(0, layout.count.bit_length(), width):
-        part = (labels >> shift & (2**width - 1)).astype(layout.dtype.unsigned).view(layout.dtype.numpy)
+        bits = (labels >> shift) & (2**width - 1)
+        part = bits.astype(layout.dtype.unsigned).view(layout.dtype.numpy)
         yield part * np.int8(2) - np.int8(1) if layout.dtype is BIN else part
 
 
 def _check_flags(layout: Layout, offsets: Array, known: dict[str, Any]) -> None:
     host = HostLayout.of(layout)
-    claimed = host.linear_offset_unchecked(
-        dict(zip(layout.axes, np.indices(layout.shape, sparse=True), strict=True))
-    )
+    coordinates = dict(zip(layout.axes, np.indices(layout.shape, sparse=True), strict=True))
+    claimed = host.linear_offset_unchecked(coordinates)
     expect("whether the host's offsets agree", bool(np.all(claimed == offsets)), known["equals_host_offsets"])
     fits = int(offsets.max()) * layout.dtype.size_bits < host.bytes_count * 8
     expect("whether the data fits the host's size", fits, known["fits_host_size"])

@@ -8,31 +8,33 @@ from clref.conformance.vectors.assertions import Engines
 from clref.layouts.catalog import CLDNN_FORMATS, NAMES_OF_2019
 
 
-class Kind(NamedTuple):
+class VectorKind(NamedTuple):
     name: str
     keys: tuple[str, ...]
     run: Callable[[dict[str, Any], Engines], None]
-    """Raises `Mismatch` if an answer differs."""
+    """Raises `WrongAnswer` if an answer differs."""
 
 
-LATER_FORMAT = Kind("later_format", ("format", "shape", "host"), formats.run_later_format)
+KNOWN_OFFSETS = VectorKind("format", ("format", "shape", "device"), formats.run_device_part)
+LATER_FORMAT = VectorKind("later_format", ("format", "shape", "host"), formats.run_later_format)
 _NAMES_IN_2019 = {NAMES_OF_2019.get(format.name, format.name) for format in CLDNN_FORMATS}
 
 KINDS = (
-    Kind("format", ("format", "shape", "host"), formats.run_format),
-    Kind("format", ("format", "shape", "device"), formats.run_device_part),
-    Kind("onednn_tag", ("tag", "dims"), formats.run_onednn_tag),
-    Kind("winograd", ("kind", "input_shape", "output"), primitives.run_winograd),
-    Kind("primitive", ("op", "inputs", "output"), primitives.run_primitive),
-    Kind("local_work_size", ("gws",), selector.run_local_work_size),
-    Kind("fb_io_b8_f8", ("batch", "input_elements"), selector.run_fb_io_b8_f8),
-    Kind("convolution_padding", ("required_before",), selector.run_convolution_padding),
-    Kind("weights", ("weights_layout", "kernel_layouts"), selector.run_weights),
-    Kind("ranking", ("candidates", "chosen"), selector.run_ranking),
+    VectorKind("format", ("format", "shape", "host"), formats.run_format),
+    KNOWN_OFFSETS,
+    VectorKind("onednn_tag", ("tag", "dims"), formats.run_onednn_tag),
+    VectorKind("winograd", ("kind", "input_shape", "output"), primitives.run_winograd),
+    VectorKind("primitive", ("op", "inputs", "output"), primitives.run_primitive),
+    VectorKind("definition", ("op", "given", "known"), primitives.run_definition),
+    VectorKind("local_work_size", ("gws",), selector.run_local_work_size),
+    VectorKind("fb_io_b8_f8", ("batch", "input_elements"), selector.run_fb_io_b8_f8),
+    VectorKind("convolution_padding", ("required_before",), selector.run_convolution_padding),
+    VectorKind("weights", ("weights_layout", "kernel_layouts"), selector.run_weights),
+    VectorKind("ranking", ("candidates", "chosen"), selector.run_ranking),
 )
 
 
-def kind_of(vector: Any) -> Kind | None:
+def kind_of(vector: Any) -> VectorKind | None:
     keys = vector.keys() if isinstance(vector, dict) else set()
     # A name that 2019 R3 lacks gives away a later release, and with it other host answers.
     if keys >= set(LATER_FORMAT.keys) and str(vector["format"]) not in _NAMES_IN_2019:

@@ -13,6 +13,7 @@ from clref.layouts.ops.winograd import TRANSFORMS, Winograd
 from clref.layouts.problem import Op, Problem
 from clref.opencl_backend.engine import OpenCL
 from clref.opencl_backend.selection.selector import Choice, Preferences, rank
+from clref.reference.packing import unpack
 
 # The clDNN kernels that divide an even window by the next odd size.
 _ODD_DIVIDER_KERNELS = ("lrn_ref", "lrn_within_channel_byxf_opt")
@@ -41,10 +42,26 @@ def run_winograd(vector: dict[str, Any], engines: Engines) -> None:
 
 def run_primitive(vector: dict[str, Any], engines: Engines) -> None:
     problem, arrays = _read_primitive(vector)
-    known, rtol = (
-        _array(vector["output"]["values"], problem.output),
-        None if vector["exact"] else vector["rtol"],
-    )
+    known = _array(vector["output"]["values"], problem.output)
+    rtol = None if vector["exact"] else vector["rtol"]
+    _expect_result(problem, arrays, known, rtol, engines)
+
+
+def run_definition(vector: dict[str, Any], engines: Engines) -> None:
+    """A tensor is a layout string and values. Unless it is asked for one, the op chooses the output."""
+    inputs = {role: Layout.parse(text) for role, (text, _) in vector["given"].items()}
+    arrays = {role: _array(values, inputs[role]) for role, (_, values) in vector["given"].items()}
+    text, values = vector["known"]
+    output = Layout.parse(text)
+    op = find_op(vector["op"]).from_params(vector["params"])
+    problem = Problem.of(op, inputs, output if vector.get("asks_for_output") else None)
+    _expect_result(problem, arrays, _array(values, output), vector.get("rtol"), engines)
+
+
+def _expect_result(
+    problem: Problem[Op], arrays: dict[str, Array], known: Array, rtol: float | None, engines: Engines
+) -> None:
+    """On the reference, on the selector's choice, and on every other kernel that fits."""
     for name, engine in engines.each():
         runners = {name: engine}
         if isinstance(engine, OpenCL):
@@ -53,15 +70,15 @@ def run_primitive(vector: dict[str, Any], engines: Engines) -> None:
             runners |= {each: OpenCL(engine.device, force=each, specialised=False) for each in fitting}
         for label, runner in runners.items():
             inputs = {role: runner.tensor(arrays[role], layout) for role, layout in problem.inputs.items()}
-            expect_array(
-                f"result of {label}", runner.run(problem.op, inputs, problem.output).numpy(), known, rtol
-            )
+            result = runner.run(problem.op, inputs, problem.output)
+            expect_array(f"result of {label}", unpack(result.raw(), problem.output), known, rtol)
 
 
 def _read_primitive(vector: dict[str, Any]) -> tuple[Problem[Op], dict[str, Array]]:
     params, tensors = dict(vector["params"]), dict(vector["inputs"])
     formats = {"input": params.pop("format", None) or params.pop("input_format", None)}
-    formats["weights"], output_format = params.pop("weights_format", None), params.pop("output_format", None)
+    formats["weights"] = params.pop("weights_format", None)
+    output_format = params.pop("output_format", None)
     params.pop("output_dtype", None)
     if (values := params.pop("subtract_per_feature", None)) is not None:
         tensors["mean"] = {"shape": [1, len(values), 1, 1], "dtype": "f32", "values": values}
@@ -70,14 +87,10 @@ def _read_primitive(vector: dict[str, Any]) -> tuple[Problem[Op], dict[str, Arra
     is_binary = vector["dtype"] == "bin"
     if is_binary:
         formats["input"] = formats["input"] or "b_fs_yx_32fp"
-    inputs = {
-        role: Layout(
-            BIN if is_binary else each["dtype"],
-            formats.get(role) or planar_format(len(each["shape"])),
-            each["shape"],
-        )
-        for role, each in tensors.items()
-    }
+    inputs = {}
+    for role, tensor in tensors.items():
+        format = formats.get(role) or planar_format(len(tensor["shape"]))
+        inputs[role] = Layout(BIN if is_binary else tensor["dtype"], format, tensor["shape"])
     op = find_op(vector["op"]).from_params(params)
     output = Problem.of(op, inputs, None, data_type(vector["output"]["dtype"])).output
     expect("output shape", output.shape, tuple(vector["output"]["shape"]))

@@ -2,22 +2,24 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 from clref.conformance.core.archive import Archive, reading
 from clref.conformance.core.summary import Failure, Summary, Tally
-from clref.conformance.vectors.assertions import Engines, Mismatch, NotModelled
-from clref.conformance.vectors.formats import run_device_part
-from clref.conformance.vectors.kinds import KINDS, LATER_FORMAT, Kind, kind_of
+from clref.conformance.vectors.assertions import Engines, NotModelled, WrongAnswer
+from clref.conformance.vectors.kinds import KINDS, KNOWN_OFFSETS, LATER_FORMAT, VectorKind, kind_of
 from clref.layouts.errors import DeviceError, Error, InputError, quote
 from clref.layouts.format_lookup import find_format
+from clref.layouts.ops import OPS
 from clref.opencl_backend.selection.selector import NoKernelError
 
 BUNDLED = Path(__file__).parent
 MAX_FILE_BYTES = 256 * 2**20
 _FAILURES_SHOWN = 10
+_OFFSET_FILES = ("formats.json", "formats_2021.json")
+_RESULT_FILES = ("definitions.json", "primitives.json", "winograd.json")
 _SKIPS = (DeviceError, NoKernelError, NotModelled)
 _MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError)
 
@@ -26,28 +28,45 @@ def run_vectors(
     paths: Sequence[Path | str] = (), device: str | int | None = None, save_to: Path | str = "clref-failures"
 ) -> Summary:
     """Run these files, or the bundled ones. A vector that needs a device and finds none is skipped."""
-    started, engines = time.perf_counter(), Engines(device)
+    started = time.perf_counter()
+    engines = Engines(device)
     if device is not None:
         _ = engines.opencl  # A wrong name is bad input, even for vectors that need no device.
     files = [(Path(path), _read(Path(path))) for path in paths or sorted(BUNDLED.glob("*.json"))]
     tallies = [_run_file(path, vectors, engines, Path(save_to)) for path, vectors in files]
     later = sum(kind is LATER_FORMAT for _, vectors in files for _, kind in vectors)
-    notes = [f"the host answers of {later} vectors are from after 2019 R3, and were not checked"] * bool(
-        later
-    )
+    notes = []
+    if later:
+        notes.append(f"the host answers of {later} vectors are from after 2019 R3, and were not checked")
     return Summary(tallies, time.perf_counter() - started, engines.device_name, notes)
 
 
-def check_format_table(formats: Sequence[str], save_to: Path) -> list[Tally]:
-    """The known offsets against the layouts and the reference. Only a failure is worth a tally."""
-    path, kind = BUNDLED / "formats.json", Kind("format", (), run_device_part)
-    vectors = [
-        (vector, kind)
-        for vector, _ in _read(path)
-        if "device" in vector and (not formats or find_format(vector["format"]).name in formats)
-    ]
-    tally = _run_file(path, vectors, Engines(with_device=False), save_to)
-    return [tally] if tally.failed else []
+def check_known_answers(ops: Collection[str], formats: Collection[str], save_to: Path) -> list[Tally]:
+    """Run the known offsets, and the known results of `ops`, on the reference. Only a failure gets a tally.
+
+    Both engines read one table of formats and one descriptor for each op, so they agree on a fault there.
+    `formats`, if there are any, limits the offsets. A name that is no op, such as network, uses all ops.
+    """
+    wanted = set(ops) if set(ops) <= OPS.keys() else set(OPS)
+    files = {}
+    for name in _OFFSET_FILES:
+        files[name] = [
+            (_without_host(vector), KNOWN_OFFSETS)
+            for vector, _ in _read(BUNDLED / name)
+            if "device" in vector and (not formats or find_format(vector["format"]).name in formats)
+        ]
+    for name in _RESULT_FILES:
+        # A Winograd vector names no op, but its kind has the op's name.
+        files[name] = [
+            (vector, kind) for vector, kind in _read(BUNDLED / name) if vector.get("op", kind.name) in wanted
+        ]
+    engines = Engines(with_device=False)
+    tallies = [_run_file(BUNDLED / name, vectors, engines, save_to) for name, vectors in files.items()]
+    return [tally for tally in tallies if tally.failed]
+
+
+def _without_host(vector: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in vector.items() if key != "host"}
 
 
 def replay_vector(saved: Archive, path: Path, device: str | int | None) -> tuple[Failure | None, str | None]:
@@ -57,11 +76,12 @@ def replay_vector(saved: Archive, path: Path, device: str | int | None) -> tuple
         kind = kind_of(vector)
         if kind is None:
             raise ValueError("its vector is of no known kind")
-    problem = _run_one(vector, kind, engines, str(path))
-    return Failure(f"{_title(vector, kind)}\n{problem}") if problem else None, engines.device_name
+    problem = _run_one(vector, kind, engines, str(path), bool(saved.description.get("is_bundled")))
+    failure = Failure(f"{_title(vector, kind)}\n{problem}") if problem else None
+    return failure, engines.device_name
 
 
-def _read(path: Path) -> list[tuple[dict[str, Any], Kind]]:
+def _read(path: Path) -> list[tuple[dict[str, Any], VectorKind]]:
     """The vectors of a file, which is a list of them or an object with such lists."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
@@ -82,41 +102,56 @@ def _read(path: Path) -> list[tuple[dict[str, Any], Kind]]:
 
 
 def _run_file(
-    path: Path, vectors: list[tuple[dict[str, Any], Kind]], engines: Engines, save_to: Path
+    path: Path, vectors: list[tuple[dict[str, Any], VectorKind]], engines: Engines, save_to: Path
 ) -> Tally:
-    tally, started = Tally("vectors", path.name), time.perf_counter()
+    started = time.perf_counter()
+    tally = Tally("vectors", path.name)
+    is_bundled = path.parent == BUNDLED
     for index, (vector, kind) in enumerate(vectors):
         try:
-            problem = _run_one(vector, kind, engines, f"{path}, entry {index}")
+            problem = _run_one(vector, kind, engines, f"{path}, entry {index}", is_bundled)
         except _SKIPS as error:
             tally.skips[" ".join(str(error).split())] += 1
             continue
         tally.count("kind", kind.name)
-        tally.passed, tally.failed = tally.passed + (not problem), tally.failed + bool(problem)
-        if problem and len(tally.failures) < _FAILURES_SHOWN:
+        if not problem:
+            tally.passed += 1
+            continue
+        tally.failed += 1
+        if len(tally.failures) < _FAILURES_SHOWN:
             text = f"{path.name}, {_title(vector, kind)}\n{problem}"
-            archive = Archive({"kind": "vector", "vector": vector, "error": text}, {})
-            try:
-                tally.failures.append(Failure(text, archive.save(save_to, f"vector-{kind.name}")))
-            except OSError as error:
-                tally.failures.append(Failure(f"{text}\nthe case could not be saved: {error}"))
+            description = {"kind": "vector", "vector": vector, "error": text, "is_bundled": is_bundled}
+            tally.failures.append(_saved_failure(text, Archive(description, {}), save_to, kind))
     tally.seconds = time.perf_counter() - started
     return tally
 
 
-def _run_one(vector: dict[str, Any], kind: Kind, engines: Engines, where: str) -> str | None:
-    """How clref's answer differs, or None."""
+def _saved_failure(text: str, archive: Archive, save_to: Path, kind: VectorKind) -> Failure:
+    try:
+        return Failure(text, archive.save(save_to, f"vector-{kind.name}"))
+    except OSError as error:
+        return Failure(f"{text}\nthe case could not be saved: {error}")
+
+
+def _run_one(
+    vector: dict[str, Any], kind: VectorKind, engines: Engines, where: str, is_bundled: bool
+) -> str | None:
+    """How clref's answer differs, or None. A bundled vector is sound, so refusing it is a wrong answer."""
     try:
         kind.run(vector, engines)
-    except Mismatch as mismatch:
-        return str(mismatch)
+    except WrongAnswer as wrong:
+        return str(wrong)
     except _SKIPS:
         raise
     except InputError as error:
+        if is_bundled:
+            return f"it was refused: {error}"
         raise InputError(f"{where}: {error}") from None
     except Error as error:
         return str(error)
     except _MALFORMED as error:
+        if is_bundled:
+            return f"it raised {error!r}"
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise InputError(
             f"{where} is not a whole {kind.name} vector ({cause}); see the bundled ones"
@@ -124,8 +159,7 @@ def _run_one(vector: dict[str, Any], kind: Kind, engines: Engines, where: str) -
     return None
 
 
-def _title(vector: dict[str, Any], kind: Kind) -> str:
-    names = [
-        name for name in ("op", "tag", "format", "dtype", "shape", "input_shape", "gws") if name in vector
-    ]
-    return f"{kind.name} vector: {', '.join(f'{name}={quote(vector[name])}' for name in names)}"
+def _title(vector: dict[str, Any], kind: VectorKind) -> str:
+    telling = ("op", "tag", "format", "dtype", "shape", "input_shape", "gws", "params")
+    facts = [f"{name}={quote(vector[name], 200)}" for name in telling if name in vector]
+    return f"{kind.name} vector: {', '.join(facts)}"

@@ -19,17 +19,13 @@ from clref.opencl_backend.selection.selector import Choice, Preferences, conside
 
 def run_local_work_size(vector: dict[str, Any], engines: Engines) -> None:
     for release in CANDIDATES:
-        expect(
-            f"local size of {release}",
-            list(local_size(vector["gws"], DeviceDescription(), release)),
-            vector[f"lws_{release}"],
-        )
+        chosen = local_size(vector["gws"], DeviceDescription(), release)
+        expect(f"local size of {release}", list(chosen), vector[f"lws_{release}"])
 
 
 def run_fb_io_b8_f8(vector: dict[str, Any], engines: Engines) -> None:
-    dtype, batch, terms, outputs = (
-        vector[name] for name in ("dtype", "batch", "input_elements", "output_features")
-    )
+    dtype, batch = vector["dtype"], vector["batch"]
+    terms, outputs = vector["input_elements"], vector["output_features"]
     inputs = {
         "input": Layout(dtype, "fyxb", (batch, terms, 1, 1)),
         "weights": Layout(dtype, "io", (outputs, terms)),
@@ -37,7 +33,8 @@ def run_fb_io_b8_f8(vector: dict[str, Any], engines: Engines) -> None:
     problem = Problem(FullyConnected(accumulation="any"), inputs, Layout(dtype, "fb", (batch, outputs)))
     for release in RELEASES:
         kernel = type(release, (FbIoB8F8,), {"release": release})()
-        choice, answer = consider(kernel, problem, DeviceDescription(), Preferences()), None
+        choice = consider(kernel, problem, DeviceDescription(), Preferences())
+        answer = None
         if isinstance(choice, Choice):
             (dispatch,) = choice.dispatches
             answer = {

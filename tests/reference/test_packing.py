@@ -42,6 +42,27 @@ def test_arrays_large_enough_to_be_copied_in_pieces(format):
     assert np.array_equal(unpack(raw, layout), array)
 
 
+def test_pack_shares_no_extent_with_the_layout(monkeypatch):
+    """With the y and x of its extents exchanged, a layout keeps its size, and misplaces its elements."""
+    text, array = "f32:b_fs_yx_fsv4:1x5x2x2:y=0+1,x=0+3", np.arange(20, dtype="f4").reshape(1, 5, 2, 2)
+    right, extents = pack(array, text), Layout.padded_extents.func
+
+    def exchanged(layout):
+        return extents(layout) | {"y": extents(layout)["x"], "x": extents(layout)["y"]}
+
+    monkeypatch.setattr(Layout, "padded_extents", property(exchanged))
+    faulty = Layout.parse(text).replace()
+    assert np.array_equal(pack(array, faulty), right)
+    assert not np.array_equal(by_offsets(array, faulty), right)
+
+
+def test_pack_notices_a_layout_that_rounds_up_too_far(monkeypatch):
+    extents = Layout.buffer_extents.func
+    monkeypatch.setattr(Layout, "buffer_extents", property(lambda layout: extents(layout) | {"f": 32}))
+    with pytest.raises(Error, match="claims 32 elements but needs 16"):
+        pack(np.ones((1, 16, 1, 1), "f4"), Layout("f32", "b_fs_yx_fsv16", (1, 16, 1, 1)))
+
+
 def test_many_rows_that_are_a_large_power_of_two_apart():
     array = np.arange(40 * 2**14, dtype=np.int32).reshape(40, 16, 32, 32)
     assert np.array_equal(pack(array, "i32:fyxb:40x16x32x32").view("i4"), array.transpose(1, 2, 3, 0).ravel())

@@ -1,10 +1,12 @@
+import dataclasses
 import json
 
 import pytest
 
 from clref.conformance.vectors.runner import BUNDLED
+from clref.layouts.ops import OPS, elementwise, lrn, pooling, reductions, remapping, reorder, weighted
 
-COUNTS = {"formats": 410, "winograd": 17, "primitives": 43, "selector": 572}
+COUNTS = {"formats": 410, "winograd": 17, "primitives": 43, "selector": 572, "definitions": 255}
 
 
 def vectors(name, part=None):
@@ -24,6 +26,37 @@ def test_bundled_files_pass_whole(name, run_cli):
     )
 
 
+@pytest.mark.parametrize("name", OPS)
+def test_every_parameter_and_input_of_an_op_has_a_known_answer(name):
+    own = [vector for vector in vectors("definitions") if vector["op"] == name]
+    op = OPS[name]
+    wanted = {*op.roles, *op.optional_roles, *(field.name for field in dataclasses.fields(op))}
+    if name == "deconvolution":
+        wanted -= {"weights_qf", "input_qf", "output_qf"}  # It takes no integers.
+    assert wanted <= {key for vector in own for key in (*vector["params"], *vector["given"])}
+
+
+@pytest.mark.parametrize(
+    ("name", "parameter", "choices"),
+    [
+        ("activation", "function", (*elementwise.FUNCTIONS, *elementwise.FUNCTION_ALIASES)),
+        ("eltwise", "mode", elementwise.ELTWISE_MODES),
+        ("border", "mode", remapping.BORDER_MODES),
+        ("reduce", "mode", reductions.REDUCE_MODES),
+        ("pooling", "mode", pooling.POOLING_MODES),
+        ("reorder", "mean_mode", reorder.MEAN_MODES),
+        ("lrn", "norm_region", lrn.REGIONS),
+        ("lrn", "even_divider", lrn.EVEN_DIVIDERS),
+        ("convolution", "accumulation", weighted.ACCUMULATIONS),
+        ("fully_connected", "accumulation", weighted.ACCUMULATIONS),
+    ],
+)
+def test_every_mode_has_a_known_answer(name, parameter, choices):
+    assert set(choices) <= {
+        each["params"].get(parameter) for each in vectors("definitions") if each["op"] == name
+    }
+
+
 @pytest.mark.parametrize(
     ("source", "index", "path"),
     [
@@ -35,6 +68,7 @@ def test_bundled_files_pass_whole(name, run_cli):
         (["winograd"], 1, ["output", 5]),
         (["primitives"], 0, ["output", "values", 3]),
         (["primitives"], 15, ["output", "values", 3]),
+        (["definitions"], 0, ["known", 1, 2]),
         (["selector", "local_work_size"], 0, ["lws_2018", 0]),
         (["selector", "fb_io_b8_f8"], 0, ["2019R3", "gws", 0]),
         (["selector", "convolution_padding"], 0, ["result_pitches", 2]),
