@@ -1,13 +1,13 @@
 """Check a user's index formula against a layout, then against other shapes and paddings."""
 
-import itertools
-import random
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from clref.conformance.debugger.variations import MAX_TRIED_COUNT, Variations
+from clref.conformance.generation.picker import Attempt, Recipe
+from clref.conformance.generation.shrink import shrink
 from clref.layouts.cldnn.macro_names import find_variable
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import InputError, quote
@@ -20,10 +20,7 @@ from clref.layouts.views.explanation import describe, index_type
 
 MAX_EXHAUSTIVE = 2**21
 """A larger tensor is checked at a sample of its elements."""
-_MAX_TRIED_COUNT = 2**14
-_RANDOM_CASES = 60
-_SHRINK_RANGE = 40
-_SHRINK_STEPS = 600
+_SHRINK_TRIES = 600
 
 
 class Counterexample(NamedTuple):
@@ -145,7 +142,7 @@ class _Checker:
         except UndefinedError:
             return False
 
-    def examine(self, layout: Layout, most: int = _MAX_TRIED_COUNT) -> Counterexample | None:
+    def examine(self, layout: Layout, most: int = MAX_TRIED_COUNT) -> Counterexample | None:
         coordinates = _coordinates(layout, most)
         values: dict[str, Any] = self.values(layout)
         for text, (role, axis) in self.names.items():
@@ -165,73 +162,28 @@ class _Checker:
         """The smallest failure found by varying these extents and paddings, and the number of layouts."""
         if not (shaped or padded):
             return None, 0
-        candidates = set(filter(None, self._candidates(shaped, padded))) - {self.layout}
+        variations = Variations(self.layout, shaped, padded)
+        candidates = variations.sweep(is_restricted=bool(self.assume.names))
         admitted = sorted(filter(self.admits, candidates), key=_smallness)
         found = filter(None, (next(filter(None, map(self.examine, admitted)), None), known))
-        shrunk = [self._shrink(finding, shaped, padded) for finding in found]
-        return min(shrunk, key=lambda finding: _smallness(finding.layout), default=None), len(admitted)
+        shrunk = [self._shrink(each, variations) for each in found]
+        return min(shrunk, key=lambda each: _smallness(each.layout), default=None), len(admitted)
 
-    def _shrink(self, finding: Counterexample, shaped: str, padded: str) -> Counterexample:
-        steps = iter(range(_SHRINK_STEPS))
-        while True:
-            layout = finding.layout
-            smaller = (
-                _vary(layout, {(part, axis): value})
-                for part, axes, least in (("shape", shaped, 1), ("lower", padded, 0), ("upper", padded, 0))
-                for axis in axes
-                for value in _below(getattr(layout, part)[layout.axes.index(axis)], least)
-            )
-            admitted = (each for each, _ in zip(smaller, steps, strict=False) if each and self.admits(each))
-            better = next(filter(None, map(self.examine, admitted)), None)
-            if better is None:
-                return finding
-            finding = better
+    def _shrink(self, failure: Counterexample, variations: Variations) -> Counterexample:
+        def still_fails(recipes: list[Recipe]) -> Attempt | None:
+            nonlocal failure
+            layout = variations.build(recipes[0])
+            if not (layout and self.admits(layout) and (smaller := self.examine(layout))):
+                return None
+            failure = smaller
+            return variations.attempt(recipes[0])
 
-    def _candidates(self, shaped: str, padded: str) -> Iterator[Layout | None]:
-        """From the smallest shape: each number changed alone, then two or three at once, then at random."""
-        layout, generator = self.layout, random.Random(0)
-        choices = {("shape", axis): _telling_extents(layout, axis) for axis in shaped}
-        choices |= {(side, axis): [0, 1, 2, 3] for axis in padded for side in ("lower", "upper")}
-        smallest = {key: values[0] for key, values in choices.items()}
-        trials = [{key: value} for key, values in choices.items() for value in values]
-        for size in (2, 3) if len(choices) <= 6 else (2,):
-            trials += [{k: choices[k][1] for k in keys} for keys in itertools.combinations(choices, size)]
-        for _ in range(_RANDOM_CASES * (10 if self.assume.names else 1)):
-            trials.append({k: generator.choice(v[: generator.choice([3, None])]) for k, v in choices.items()})
-        # An assumption may rule out every small shape, so the given one is a second starting point.
-        changes = [smallest | trial for trial in trials] + (trials[:100] if self.assume.names else [])
-        for varied in (_vary(layout, change) for change in changes):
-            yield varied if varied and (varied.count <= _MAX_TRIED_COUNT or not shaped) else None
-
-
-def _telling_extents(layout: Layout, axis: str) -> list[int]:
-    blocks = {digit.divisor for digit in layout.format.digits if axis in digit.axes}
-    blocks |= {multiple for line, multiple in layout.format.multiples.items() if axis in line}
-    near = {extent for block in blocks for extent in (block - 1, block, block + 1, 2 * block, 2 * block + 1)}
-    return sorted((near | {1, 2, 3, 5, 8, 17, layout.extent(axis)}) - {0})
-
-
-def _below(value: int, least: int) -> list[int]:
-    if value <= _SHRINK_RANGE:
-        return list(range(least, value))
-    return sorted({least, value - 1, *(value >> shift for shift in range(1, value.bit_length()))})
+        shrink(variations.attempt(variations.recipe(failure.layout)), still_fails, _SHRINK_TRIES)
+        return failure
 
 
 def _smallness(layout: Layout) -> tuple[Any, ...]:
     return layout.count, sum(layout.lower) + sum(layout.upper), layout
-
-
-def _vary(layout: Layout, changes: dict[tuple[str, str], int]) -> Layout | None:
-    """None where the format forbids the result, as images forbid padding."""
-    parts = {part: list(getattr(layout, part)) for part in ("shape", "lower", "upper")}
-    for (part, axis), value in changes.items():
-        if part != "shape" or axis not in dict(layout.format.fixed):
-            parts[part][layout.axes.index(axis)] = value
-    try:
-        varied = layout.replace(**parts)
-    except InputError:
-        return None
-    return varied if varied.size_elements < 2**63 else None
 
 
 def _coordinates(layout: Layout, most: int) -> list[Array]:

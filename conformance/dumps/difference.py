@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clref.conformance.core.tolerance import distance
 from clref.conformance.dumps.chunks import CHUNK
 from clref.conformance.dumps.reading import Dump, RawBuffer, WarningNote
 from clref.conformance.dumps.text import printed
@@ -177,8 +178,7 @@ class _Measure:
     def distances(self, first: Array, second: Array) -> tuple[Array, Array]:
         """The steps between two runs of values, and where a NaN or an infinity is on one side only."""
         with np.errstate(over="ignore", invalid="ignore"):
-            a, b = (_ordinal(values.astype(self.dtype, copy=False)) for values in (first, second))
-        steps = np.maximum(a, b).view(np.uint64) - np.minimum(a, b).view(np.uint64)
+            steps = distance(first.astype(self.dtype, copy=False), second.astype(self.dtype, copy=False))
         first_nan, second_nan = np.isnan(first), np.isnan(second)
         steps[first_nan | second_nan] = 0
         if self.has_text:
@@ -190,16 +190,6 @@ class _Measure:
             steps[(first < 0) != (second < 0)] = np.maximum(steps[(first < 0) != (second < 0)], 1)
         steps[apart_in_kind] = 0
         return steps, apart_in_kind
-
-
-def _ordinal(values: Array) -> Array:
-    """Numbers that rise by one from each value to the next; -0 is one step below +0."""
-    bits = values.view(f"i{values.itemsize}").astype(np.int64)
-    return (
-        np.where(bits < 0, bits ^ (2 ** (8 * values.itemsize - 1) - 1), bits)
-        if values.dtype.kind == "f"
-        else bits
-    )
 
 
 def _locate(result: Difference, wrong: Array, axes: list[str], a: Array, b: Array, measure: _Measure) -> None:

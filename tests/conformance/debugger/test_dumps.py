@@ -1,3 +1,4 @@
+import contextlib
 import json
 import shutil
 from pathlib import Path
@@ -222,6 +223,14 @@ def test_diff_allows_for_six_decimals_and_no_more(cli):
 def test_distances(first, second, ulp, differing):
     result = compare_dumps(Dump(first, ""), Dump(second, ""))
     assert (result.max_ulp, result.differing["data"]) == (ulp, differing)
+
+
+@pytest.mark.parametrize(("ulp", "is_equal"), [(2, True), (1, False)])
+def test_a_ulp_means_the_same_as_in_verify(ulp, is_equal):
+    below, above = np.float32([[[[-1e-45]]]]), np.float32([[[[1e-45]]]])
+    assert compare_dumps(Dump(below, ""), Dump(above, ""), ulp=ulp).passed == is_equal
+    with contextlib.nullcontext() if is_equal else pytest.raises(AssertionError):
+        clref.assert_buffers_equal(below.ravel(), above, "f32:bfyx:1x1x1x1", ulp=ulp)
 
 
 def test_folders_name_the_first_layer_that_ran_and_differs(cli):

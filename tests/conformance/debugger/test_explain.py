@@ -99,6 +99,11 @@ def test_a_formula_that_forgets_to_round_is_caught_on_another_shape(cli):
     assert not check_formula("f32:nChw16c:2x32x3x5", formula, assume="F % 8 == 0").passed
 
 
+def test_a_fault_that_needs_two_large_extents_is_found_and_shrunk():
+    formula = "b*ceil_div(F,16)*16*Y*X + (f/16*Y*min(X,16) + y*X + x)*16 + f%16"
+    assert check_formula("f32:nChw16c:2x32x3x5", formula).smallest.layout.shape == (1, 17, 1, 17)
+
+
 def test_collisions_and_overruns_are_counted():
     report = check_formula("f32:bfyx:1x1x2x3", "y*X + x*2 - 1")
     assert (report.given.wrong, report.given.collisions, report.given.overruns) == (4, 0, 2)
@@ -160,5 +165,6 @@ def test_the_layout_commands_need_neither_opencl_nor_hypothesis():
     modules = ", ".join(
         f"clref.cli.{name}" for name in ("explain", "map", "translate", "convert", "diff", "identify")
     )
+    modules += ", clref.conformance.debugger.formula_check"
     code = f"import sys, {modules}; sys.exit(bool({{'pyopencl', 'hypothesis', 'rich'}} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
