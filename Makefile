@@ -1,32 +1,43 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
+FETCH_POCL := echo "Fetching PoCL from conda-forge." && $(PIP_INSTALL) -e ".[pocl]" && $(BIN)/clref devices --install
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench device pocl
 
-run: .venv/installed
+run: device
 	$(BIN)/clref check
 
 # Tests with these marks need more than Python; .ci/run installs that and runs them too.
-test: .venv/installed-dev
+test: $(VENV)/installed-dev pocl
 	$(BIN)/pytest -n auto -m "not (browser or intel or oclgrind or slow)"
 
-lint: .venv/installed-dev
+lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 # On a GPU the peers need PyTorch: $(BIN)/pip install -e ".[bench]". Pass options in ARGS.
-bench: .venv/installed
+bench: device
 	$(BIN)/python -m benchmarks $(ARGS)
 
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv
+# Status 3 says that no device works. Any other error is left for the command that follows to report.
+device: $(VENV)/installed
+	@$(BIN)/clref devices >/dev/null 2>&1 || [ $$? -ne 3 ] || { $(FETCH_POCL); }
 
-.venv/installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check -e .
+# Some tests need PoCL, whatever other device there is.
+pocl: $(VENV)/installed-dev
+	@$(BIN)/clref devices --device pocl >/dev/null 2>&1 || { $(FETCH_POCL); }
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml | $(BIN)/pip
+	$(PIP_INSTALL) -e .
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check -e ".[dev]"
-	touch $@ .venv/installed
+$(VENV)/installed-dev: pyproject.toml | $(BIN)/pip
+	$(PIP_INSTALL) -e ".[dev]"
+	touch $@ $(VENV)/installed

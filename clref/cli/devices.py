@@ -1,6 +1,7 @@
 """clref devices"""
 
 import dataclasses
+import os
 from typing import Any
 
 import click
@@ -9,13 +10,17 @@ from clref.cli.options import device_option, json_option
 from clref.cli.render import print_json, say
 from clref.opencl_backend.runtime.description import FEATURES
 from clref.opencl_backend.runtime.discovery import Candidate, candidates, failed_runtimes, find_device
+from clref.opencl_backend.runtime.libraries import installed_pocl
 
 
 @click.command()
 @device_option
+@click.option("--install", is_flag=True, help="First fetch PoCL from conda-forge into your data folder.")
 @json_option
-def command(device: str | None, as_json: bool) -> None:
+def command(device: str | None, install: bool, as_json: bool) -> None:
     """List the OpenCL devices, and what each was measured to do."""
+    if install:
+        _install()
     chosen = find_device(device)
     working = [each for each in candidates() if not each.broken]
     dropped = {f"{each.index}: {each.description}": each.broken for each in candidates() if each.broken}
@@ -34,6 +39,23 @@ def command(device: str | None, as_json: bool) -> None:
             say(f"   {name}: {'yes' if holds else 'no'}")
     for name, reason in dropped.items():
         say(f"dropped {name}: {reason}")
+
+
+def _install() -> None:
+    from rich import console, progress
+
+    from clref.opencl_backend.runtime.installation import install
+
+    terminal = console.Console(stderr=True)
+    columns = (progress.TextColumn("fetching PoCL"), progress.BarColumn(), progress.DownloadColumn())
+    with progress.Progress(
+        *columns, console=terminal, transient=True, disable=not terminal.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=None)
+        is_new = install(lambda sizes: bar.update(task, completed=sizes[0], total=sizes[1]))
+    say(f"PoCL {'is now' if is_new else 'was already'} installed in {installed_pocl()}", error=True)
+    if os.environ.get("OCL_ICD_VENDORS"):
+        say("note: clref does not look there while OCL_ICD_VENDORS is set", error=True)
 
 
 def _as_json(candidate: Candidate) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import functools
 import os
 import re
-import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,12 +10,9 @@ from pathlib import Path
 from clref.layouts.errors import DeviceError, InputError, quote
 from clref.opencl_backend.runtime.description import DeviceDescription, Identity, Traits
 from clref.opencl_backend.runtime.inspection import Measurements, list_devices, measure
-from clref.opencl_backend.runtime.libraries import libraries
+from clref.opencl_backend.runtime.libraries import libraries, missing_linker
 
-_INSTALL_HINT = (
-    "run `clref devices --install` to fetch PoCL, or install a GPU driver or your system's PoCL "
-    "(Debian, Ubuntu: apt-get install pocl-opencl-icd)"
-)
+OTHER_WAYS = "install a GPU driver or your system's PoCL (Debian, Ubuntu: apt-get install pocl-opencl-icd)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +22,15 @@ class Candidate:
     identity: Identity
     description: DeviceDescription
 
+    @property
+    def missing_tool(self) -> str | None:
+        return (
+            missing_linker() if self.description.platform == "PoCL" and not self.description.is_gpu else None
+        )
+
     @cached_property
     def measured(self) -> Measurements:
-        # PoCL aborts the process if it cannot link a kernel.
-        if self.description.platform == "PoCL" and not self.description.is_gpu and not shutil.which("ld"):
-            return Measurements("PoCL needs the linker `ld`, which is not on PATH; install binutils")
-        return measure(self.identity)
+        return Measurements(self.missing_tool) if self.missing_tool else measure(self.identity)
 
     @property
     def index(self) -> int:
@@ -94,7 +93,9 @@ def find_device(spec: Identity | str | int | None = None) -> Candidate:
     for candidate in matching:
         if not candidate.broken:
             return candidate
-    raise DeviceError(f"{matching[0].description} does not work: {matching[0].broken}; {_way_out()}")
+    first = matching[0]
+    reason = first.missing_tool or f"{first.broken}; {_way_out()}"
+    raise DeviceError(f"{first.description} does not work: {reason}")
 
 
 def _matching(text: str) -> list[Candidate]:
@@ -122,6 +123,7 @@ def _matching(text: str) -> list[Candidate]:
 
 
 def _way_out() -> str:
+    hint = f"run `clref devices --install` to fetch PoCL, or {OTHER_WAYS}"
     if os.environ.get("OCL_ICD_VENDORS"):
-        return f"unset OCL_ICD_VENDORS, which limits the runtimes; if need be, {_INSTALL_HINT}"
-    return _INSTALL_HINT
+        return f"unset OCL_ICD_VENDORS, which limits the runtimes; if need be, {hint}"
+    return hint

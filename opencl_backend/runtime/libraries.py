@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import os
 import platform
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -82,6 +83,13 @@ def fingerprint(library: str) -> list[object]:
     with contextlib.suppress(OSError):
         parts.append(Path("/proc/sys/kernel/random/boot_id").read_text())
     return parts
+
+
+def missing_linker() -> str | None:
+    """PoCL aborts the process, or runs nothing, if it cannot link a kernel."""
+    return (
+        None if shutil.which("ld") else "PoCL needs the linker `ld`, which is not on PATH; install binutils"
+    )
 
 
 def pocl_cache_obstacle(library: str) -> str | None:

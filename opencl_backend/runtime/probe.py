@@ -58,7 +58,7 @@ def arithmetic(identity: Identity) -> tuple[tuple[str, ...], dict[str, bool]]:
     results = _run(device, find_entry(program, "probe"), [inputs], blank, (_COUNT,))
     doubled = _run(device, find_entry(program, "wide_vectors"), [inputs], blank[0], (_COUNT // 16,))
     if np.isnan(results).any() or not np.array_equal(doubled, 2 * a):
-        raise DeviceError("it ran but did not write its results")
+        raise DeviceError("it ran but did not write the right results")
     written, separate, fused, quotient, root, tiny, half, tiny_half = results
     measured = (
         not separate.any(),

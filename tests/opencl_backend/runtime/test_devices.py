@@ -1,28 +1,19 @@
+import dataclasses
 import json
 import os
-import subprocess
-import sys
+import pickle
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from clref import Error
-from clref.layouts.errors import BuildError
+from clref.layouts.errors import BuildError, DeviceError, LaunchError, LaunchSizeError
 from clref.layouts.system import disk_cache
 from clref.layouts.system.worker import Worker, WorkerLost
 from clref.opencl_backend.runtime import discovery
 from clref.opencl_backend.runtime.device import open_device
 from clref.opencl_backend.runtime.programs import KERNELS
-
-
-def python(*arguments, **environment):
-    inherited = {
-        name: value for name, value in os.environ.items() if name not in ("CLREF_DEVICE", "OCL_ICD_FILENAMES")
-    }
-    return subprocess.run(
-        [sys.executable, *arguments], env=inherited | environment, capture_output=True, text=True
-    )
 
 
 def test_the_listing_has_what_was_measured(run_cli):
@@ -31,41 +22,56 @@ def test_the_listing_has_what_was_measured(run_cli):
     assert all(
         device["measured"][fact] for fact in ("exact fma", "exact divide", "subnormals", "exact f16 stores")
     )
+    assert device["traits"]["sees_guards"]
     assert "exact fma: yes" in run_cli("devices").stdout
 
 
-def test_choosing_by_index_or_name():
+def test_choosing_by_index_name_version_or_identity():
     device = discovery.find_device()
-    assert (
-        discovery.find_device(device.index)
-        is discovery.find_device(str(device.description).upper())
-        is device
-    )
+    for spec in (device.index, str(device.description).upper(), device.description.version, device.identity):
+        assert discovery.find_device(spec) is device
+    assert open_device(pickle.loads(pickle.dumps(device.identity))) is open_device()
     for wrong in ("99", "no such card"):
         with pytest.raises(Error, match="no device matches"):
             discovery.find_device(wrong)
+    with pytest.raises(DeviceError, match="is gone"):
+        discovery.find_device(dataclasses.replace(device.identity, position=99))
+
+
+def test_a_refusal_of_the_work_sizes_has_its_own_class():
+    device = open_device()
+    kernel = device.kernel("__kernel void one(__global int* out) { *out = 1; }", "one")
+    too_large = (2 * device.description.max_group_size,)
+    for global_size, local_size in (((6,), (4,)), (too_large, too_large)):
+        with pytest.raises(LaunchSizeError):
+            device.launch(kernel, [device.allocate(4)], global_size, local_size)
+    with pytest.raises(LaunchError) as caught:
+        device.launch(kernel, [device.allocate(4)] * 2, (1,), None)
+    assert not isinstance(caught.value, LaunchSizeError)
 
 
 @pytest.mark.parametrize("command", ["check", "devices"])
-def test_no_runtime_is_one_line_and_never_a_pass(command, tmp_path):
+def test_no_runtime_is_one_line_and_never_a_pass(python, command, tmp_path):
     result = python("-m", "clref", command, OCL_ICD_VENDORS=str(tmp_path / "none"))
     assert (result.returncode, result.stderr.count("\n")) == (3, 1)
-    assert "pocl-opencl-icd" in result.stderr
+    assert "clref devices --install" in result.stderr and "pocl-opencl-icd" in result.stderr
 
 
-def test_vectors_without_a_device_are_inconclusive(tmp_path):
+def test_vectors_without_a_device_are_inconclusive(python, tmp_path):
     path = KERNELS.parent.parent / "conformance" / "vectors" / "winograd.json"
     result = python("-m", "clref", "vectors", str(path), "--json", OCL_ICD_VENDORS=str(tmp_path / "none"))
     assert (result.returncode, json.loads(result.stdout)["skipped"]) == (3, 17)
 
 
-def test_a_missing_linker_is_one_line_with_the_fix(tmp_path):
-    result = python("-m", "clref", "check", "--device", "pocl", PATH=str(tmp_path))
+def test_a_missing_linker_is_one_line_with_the_fix(python, pocl, tmp_path):
+    result = python(
+        "-m", "clref", "check", "--device", "pocl", PATH=tmp_path, OCL_ICD_VENDORS=pocl.identity.library
+    )
     assert (result.returncode, result.stderr.count("\n")) == (3, 1)
     assert "install binutils" in result.stderr
 
 
-def test_layouts_the_reference_and_the_selector_need_no_pyopencl():
+def test_layouts_the_reference_and_the_selector_need_no_pyopencl(python):
     script = """
 import sys
 sys.modules["pyopencl"] = None
