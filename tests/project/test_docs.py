@@ -28,6 +28,28 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(), re.DOTALL | re.MULTILINE)
 
 
+def command_examples(page):
+    """Each command, its output, and its exit status: 0, unless `$ echo $?` follows and shows another."""
+    text = "".join(blocks(page, "console")).replace("\\\n", "")
+    for example in re.split(r"^\$ (?!echo)", text, flags=re.MULTILINE)[1:]:
+        command, _, rest = example.partition("\n")
+        shown, _, status = rest.partition("$ echo $?\n")
+        yield command, shown, int(status or 0)
+
+
+def matches(shown, printed):
+    """A line of only "..." stands for any lines. Elsewhere the dots stand for a part of their own line."""
+
+    def lines(text):
+        return [" ".join(line.split()) + "\n" for line in text.splitlines() if line.strip()]
+
+    pattern = [
+        r"(?:.*\n)*" if line == "...\n" else ".*".join(map(re.escape, line.split("...")))
+        for line in lines(shown)
+    ]
+    return bool(re.fullmatch("".join(pattern), "".join(lines(printed))))
+
+
 @pytest.fixture
 def in_a_checkout(run_cli, tmp_path):
     """A folder with the examples. Kernels that they register are forgotten afterwards."""
@@ -47,10 +69,7 @@ def test_python_examples(page, in_a_checkout):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")])
 def test_command_examples(page, in_a_checkout, run_cli, tmp_path):
-    for example in re.split(
-        r"^\$ ", "".join(blocks(page, "console")).replace("\\\n", ""), flags=re.MULTILINE
-    )[1:]:
-        command, _, shown = example.partition("\n")
+    for command, shown, status in command_examples(page):
         program, *words = shlex.split(command, comments=True)
         assert program == "clref"
         arguments = [
@@ -58,8 +77,23 @@ def test_command_examples(page, in_a_checkout, run_cli, tmp_path):
             for word in words
             for match in (word.endswith(".npz") and sorted(Path().glob(word))) or [word]
         ]
-        printed = run_cli(*arguments).output
-        assert doctest.OutputChecker().check_output(shown, printed, FLAGS), f"$ {command}\n{printed}"
+        result = run_cli(*arguments)
+        assert matches(shown, result.output), f"$ {command}\n{result.output}"
+        assert result.exit_code == status, f"$ {command}\nShow a status other than 0 with `$ echo $?`."
+
+
+@pytest.mark.parametrize(
+    ("shown", "is_match"),
+    [
+        ("a ...\n...\nc  3", True),
+        ("...\na 1\nb 2\n\nc 3\n...", True),
+        ("a ... 2\nc 3", False),
+        ("a 1\nb 2", False),
+        ("...\n2\nc 3", False),
+    ],
+)
+def test_dots_within_a_line_hide_no_other_line(shown, is_match):
+    assert matches(shown, "a 1\nb 2\nc 3\n") == is_match
 
 
 @pytest.mark.parametrize("module", MODULES)

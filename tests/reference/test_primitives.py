@@ -4,9 +4,9 @@ import inspect
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, find, given, settings
 
-from clref import Arithmetic, Error, Layout, OpenCL, Reference
+from clref import Arithmetic, Error, Layout, OpenCL, Reference, strategies
 from clref.conformance.generation.ops import build_problem
 from clref.conformance.generation.picker import Scope
 from clref.conformance.strategies import built
@@ -211,7 +211,15 @@ def test_a_window_larger_than_the_input_gives_one_output():
 
 
 @pytest.mark.parametrize("op", OPS)
-def test_each_op_is_one_call_on_both_engines(op):
-    signature = inspect.signature(getattr(Reference, op))
-    assert signature == inspect.signature(getattr(OpenCL, op))
-    assert {*OPS[op].roles, "output"} <= signature.parameters.keys()
+def test_each_op_is_one_call_that_runs_it(op):
+    """The call goes by its own signature, with the inputs and the parameters of a drawn problem."""
+    case = find(strategies.cases(op), lambda drawn: True, settings=settings(phases=[Phase.generate]))
+    problem, results = case.problem, []
+    for engine in (Reference(), OpenCL(specialised=False)):
+        ones = {role: np.ones(layout.shape, layout.dtype.numpy) for role, layout in problem.inputs.items()}
+        tensors = {role: engine.tensor(ones[role], layout) for role, layout in problem.inputs.items()}
+        method = getattr(engine, op)
+        call = inspect.signature(method).bind(**tensors, **problem.op.params, output=problem.output)
+        results.append(method(*call.args, **call.kwargs).numpy())
+    np.testing.assert_array_equal(results[0], evaluate(problem, ones, Arithmetic()), strict=True)
+    np.testing.assert_array_equal(results[1], results[0], strict=True)
