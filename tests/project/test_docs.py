@@ -102,6 +102,11 @@ def test_docstring_examples(module):
     assert attempted and not failed
 
 
+def test_the_example_of_a_known_answer(cli):
+    Path("example.json").write_text("[{}]".format(*blocks("check.md", "json")))
+    assert "1 passed" in cli("vectors", "example.json")
+
+
 def test_the_table_of_formats_is_the_generated_one():
     rows = [COLUMNS, ("---",) * len(COLUMNS), *map(table_row, FORMATS.values())]
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)

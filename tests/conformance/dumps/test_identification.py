@@ -10,7 +10,7 @@ from clref import Layout, pack, unpack
 from clref.conformance.dumps.identification import identify
 from clref.layouts.format_lookup import known_formats
 
-DUMPS = Path(__file__).parent / "samples" / "dumps"
+DUMPS = Path(__file__).parent / "samples"
 DATA_FORMATS = [f for f in known_formats() if (f.kind, f.axes, f.least_rank) == ("data", "bfyx", None)]
 TRUTH = np.random.default_rng(0).normal(size=(2, 17, 3, 5)).astype(np.float32)
 

@@ -16,7 +16,7 @@ from clref.conformance.dumps.reading import Dump, read_dump
 from clref.conformance.dumps.text import printed
 from clref.layouts.format_lookup import known_formats
 
-DUMPS = Path(__file__).parent / "samples" / "dumps"
+DUMPS = Path(__file__).parent / "samples"
 MANIFEST = json.loads((DUMPS / "manifest.json").read_text())["files"]
 RAMP = np.fromfunction(lambda b, f, y, x: 256 * b + 8 * f + 3 * y + x + 0.5, (2, 17, 2, 3), dtype=np.float32)
 BINARY = "conv_dst0__f16__2_17_2_3__b_fs_yx_fsv16.bin"

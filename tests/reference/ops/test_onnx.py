@@ -12,7 +12,7 @@ from onnx.backend.test.case.node import collect_testcases
 
 from clref import OpenCL, Reference
 from clref.layouts.dtypes import PLAIN
-from tests.conformance.ops.onnx_operators import OPERATORS, DoesNotApply, require
+from tests.reference.ops.onnx_operators import OPERATORS, DoesNotApply, require
 
 PAGE = Path(__file__).parents[3] / "docs" / "onnx.md"
 OUR_TYPES = {np.dtype(bool), *(dtype.numpy for dtype in PLAIN)}
