@@ -7,7 +7,7 @@ from typing import Any
 from clref.layouts.errors import DeviceError
 from clref.opencl_backend.runtime.connection import Connection
 from clref.opencl_backend.runtime.description import Identity
-from clref.opencl_backend.runtime.discovery import find_device
+from clref.opencl_backend.runtime.discovery import Candidate, find_device, working_devices
 from clref.opencl_backend.runtime.inspection import Measurements, clash
 from clref.opencl_backend.runtime.libraries import libraries
 from clref.opencl_backend.runtime.loader import is_loaded, load
@@ -32,7 +32,14 @@ class Device(Connection):
 
 def open_device(spec: Device | Identity | str | int | None = None) -> Device:
     """The device with this identity, index, or text in its name. Each is opened once per process."""
-    return spec if isinstance(spec, Device) else _open(find_device(spec).identity)
+    if isinstance(spec, Device):
+        return spec
+    obstacles = []
+    for candidate in working_devices(spec):
+        if not (obstacle := _obstacle(candidate)):
+            return _open(candidate)
+        obstacles.append(obstacle)
+    raise DeviceError(obstacles[0])
 
 
 def open_unprobed(library: Path) -> Device:
@@ -45,13 +52,17 @@ def open_unprobed(library: Path) -> Device:
 
 
 @functools.cache
-def _open(identity: Identity) -> Device:
-    candidate = find_device(identity)
-    # Some runtimes abort a process that holds another, so a child process tries the mixture first.
+def _obstacle(candidate: Candidate) -> str | None:
+    """Some runtimes abort a process that holds another, so a child process tries the mixture first."""
     loaded = [library for library in libraries() if is_loaded(library)]
-    if loaded and not is_loaded(identity.library) and (reason := clash(loaded, identity)):
-        raise DeviceError(
+    if loaded and not is_loaded(candidate.identity.library) and (reason := clash(loaded, candidate.identity)):
+        return (
             f"{candidate.description} cannot share a process with {' and '.join(loaded)}, which this one "
             f"has loaded ({reason}); use it in a process of its own"
         )
-    return Device(identity, candidate.measured)
+    return None
+
+
+@functools.cache
+def _open(candidate: Candidate) -> Device:
+    return Device(candidate.identity, candidate.measured)

@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -81,6 +82,11 @@ def failed_runtimes() -> dict[str, str]:
 
 def find_device(spec: Identity | str | int | None = None) -> Candidate:
     """The first working device with this identity, index, or text in its name; by default CLREF_DEVICE's."""
+    return next(working_devices(spec))
+
+
+def working_devices(spec: Identity | str | int | None) -> Iterator[Candidate]:
+    """All that `find_device` could mean, each probed only when its turn comes. There is at least one."""
     if isinstance(spec, Identity):
         listed, failure = _runtime(spec.library)
         matching = [each for each in listed if each.identity == spec]
@@ -90,12 +96,11 @@ def find_device(spec: Identity | str | int | None = None) -> Candidate:
         matching = _matching(
             str(os.environ.get("CLREF_DEVICE", "") if spec is None else spec).strip().lower()
         )
-    for candidate in matching:
-        if not candidate.broken:
-            return candidate
-    first = matching[0]
-    reason = first.missing_tool or f"{first.broken}; {_way_out()}"
-    raise DeviceError(f"{first.description} does not work: {reason}")
+    if all(each.broken for each in matching):
+        first = matching[0]
+        reason = first.missing_tool or f"{first.broken}; {_way_out()}"
+        raise DeviceError(f"{first.description} does not work: {reason}")
+    return (each for each in matching if not each.broken)
 
 
 def _matching(text: str) -> list[Candidate]:
@@ -110,14 +115,15 @@ def _matching(text: str) -> list[Candidate]:
     ]
     if matching:
         return matching
-    failures = [
-        f"{library or 'the runtime'} gives none: {reason}"
+    # Several runtimes may fail for one reason.
+    failures = {
+        reason: f"{Path(library).name or 'the runtime'} gives none: {reason}"
         for library, reason in failed_runtimes().items()
         if not candidates() or (not is_index and text in Path(library).name.lower())
-    ]
+    }
     if failures or not candidates():
         wanted = f" for {quote(text)}" if text else ""
-        raise DeviceError("; ".join([f"no OpenCL device was found{wanted}", *failures, _way_out()]))
+        raise DeviceError("; ".join([f"no OpenCL device was found{wanted}", *failures.values(), _way_out()]))
     listing = "; ".join(f"{each.index}: {each.description}" for each in candidates())
     raise InputError(f"no device matches {quote(text)}; choose by index or name from {listing}")
 

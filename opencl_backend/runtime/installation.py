@@ -56,7 +56,7 @@ def install(on_progress: Callable[[tuple[int, int]], None]) -> bool:
 
 def _obstacle(prefix: Path) -> str | None:
     for library in in_prefix(prefix):
-        devices, failure = list_devices(os.path.realpath(library))
+        devices, failure = list_devices(library)
         return failure or measure(next(iter(devices))).broken
     return "it registers no runtime"
 

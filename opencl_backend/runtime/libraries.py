@@ -68,7 +68,7 @@ def _named_in(icd_file: Path) -> str:
     except OSError:
         return ""
     beside = icd_file.absolute().parent / name
-    return str(beside) if os.path.isfile(beside) else name
+    return os.path.realpath(beside) if os.path.isfile(beside) else name
 
 
 def fingerprint(library: str) -> list[object]:

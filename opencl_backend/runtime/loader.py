@@ -53,13 +53,16 @@ def is_loaded(library: str) -> bool:
 def _platforms(library: str) -> list[Any]:
     if not library:
         return _listed_platforms()
-    with _loading, _naming_only(library):
+    with _loading:
         was_loaded = is_loaded(library)
         # The ICD loader reads its list of runtimes once, in the first call that a process makes.
-        platforms = _listed_platforms()
+        with _environment(OCL_ICD_VENDORS=library, OCL_ICD_FILENAMES=None):
+            platforms = _listed_platforms()
         if not was_loaded and is_loaded(library):
             return platforms
-        return _platforms_of_new_loader()
+        # The loader ocl-icd takes a library in the first variable, and Khronos's takes one in the second.
+        with _environment(OCL_ICD_VENDORS=library, OCL_ICD_FILENAMES=library):
+            return _platforms_of_new_loader()
 
 
 def _listed_platforms() -> list[Any]:
@@ -85,18 +88,20 @@ def _platforms_of_new_loader() -> list[Any]:
 
 
 @contextlib.contextmanager
-def _naming_only(library: str) -> Iterator[None]:
-    # Of the two loaders in use, ocl-icd takes a library in the first variable, and Khronos's in the second.
-    before = {name: os.environ.get(name) for name in ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES")}
-    os.environ.update(dict.fromkeys(before, library))
+def _environment(**values: str | None) -> Iterator[None]:
+    def assign(values: dict[str, str | None]) -> None:
+        for name, value in values.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+    before = {name: os.environ.get(name) for name in values}
+    assign(values)
     try:
         yield
     finally:
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value
+        assign(before)
 
 
 def _why_empty(library: str) -> str:

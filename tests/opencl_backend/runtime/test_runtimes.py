@@ -154,8 +154,8 @@ def test_a_truth_whose_import_keeps_runtimes_from_loading_changes_no_device(pyth
     shutil.copytree(SPEC.parent, tmp_path, dirs_exist_ok=True)
     with (tmp_path / "truth.py").open("a") as truth:
         truth.write("\nimport pyopencl\npyopencl.get_platforms = list\n")
-    command = ("-m", "clref", "verify", SPEC.name, "--examples", 2, "--jobs", 1, "--device", "pocl")
-    result = python(*command, OCL_ICD_FILENAMES=pocl.identity.library)
+    command = ("-m", "clref", "verify", SPEC.name, "--examples", 2, "--jobs", 1)
+    result = python(*command, "--device", pocl.description.version, OCL_ICD_FILENAMES=pocl.identity.library)
     assert result.returncode == 0 and f"device: {pocl.description}" in result.stdout
 
 
@@ -167,6 +167,7 @@ identity = find_device("pocl").identity
 assert not loaded() and "pyopencl" not in sys.modules
 use(identity)
 assert loaded() == [identity.library] and "OCL_ICD_VENDORS" not in os.environ
+assert len(sys.modules["pyopencl"].get_platforms()) == 1
 """
     result = python("-c", USE + script, OCL_ICD_FILENAMES=pocl.identity.library)
     assert result.returncode == 0, result.stderr
@@ -193,12 +194,15 @@ def test_one_process_opens_devices_of_two_runtimes(python, pocl, order):
     assert result.returncode == 0, result.stderr
 
 
-def test_a_mixture_that_crashes_a_child_is_refused(faults, pocl, monkeypatch):
-    monkeypatch.setattr(device, "libraries", lambda: ["libother.so"])
-    monkeypatch.setattr(device, "is_loaded", lambda library: library == "libother.so")
+def test_a_mixture_that_crashes_a_child_gives_way_or_is_refused(faults, pocl, monkeypatch):
+    opened = device.open_device(pocl.identity)
+    other = discovery.Candidate(dataclasses.replace(pocl.identity, library="libother.so"), pocl.description)
     monkeypatch.setattr(inspection, "_join", faults.abort)
-    with pytest.raises(DeviceError, match=r"cannot share a process with libother\.so"):
-        device._open.__wrapped__(pocl.identity)
+    monkeypatch.setattr(device, "working_devices", lambda spec: [other, pocl])
+    assert device.open_device() is opened
+    monkeypatch.setattr(device, "working_devices", lambda spec: [other])
+    with pytest.raises(DeviceError, match=r"cannot share a process with .*libpocl.*Aborted"):
+        device.open_device()
 
 
 def test_a_driver_is_opened_without_a_probe(pocl, tmp_path):
