@@ -24,9 +24,9 @@ __kernel void probe(__global const float* operands, __global float* results) {
     results[7 * row + i] = through_half(a * 0x1p-20f);
 }
 
-// On AMD's Zen 4, PoCL 3.0 compiles for AVX2 but links built-ins made for AVX-512. The two pass a float16
-// differently, and its optimiser then never ends.
-__kernel void wide_vectors(__global const float* operands, __global float* results) {
-    const size_t i = get_global_id(0);
-    vstore16(2 * fmax(vload16(i, operands), 0.0f), i, results);
+// On AMD's Zen 4, PoCL 3.0 compiles for AVX2 but links built-ins made for AVX-512, and the two pass a float16
+// differently. One that a built-in returns is wrong. One that it takes makes the compiler run away, so
+// this kernel hands none over.
+__kernel void wide_vectors(__global const float* operands, __global float16* results) {
+    results[get_global_id(0)] = 2 * vload16(get_global_id(0), operands);
 }

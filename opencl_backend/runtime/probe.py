@@ -57,8 +57,10 @@ def arithmetic(identity: Identity) -> tuple[tuple[str, ...], dict[str, bool]]:
     blank = np.full((_RESULTS, _COUNT), np.nan, np.float32)
     results = _run(device, find_entry(program, "probe"), [inputs], blank, (_COUNT,))
     doubled = _run(device, find_entry(program, "wide_vectors"), [inputs], blank[0], (_COUNT // 16,))
-    if np.isnan(results).any() or not np.array_equal(doubled, 2 * a):
-        raise DeviceError("it ran but did not write the right results")
+    if np.isnan(results).any():
+        raise DeviceError("it ran but did not write its results")
+    if not np.array_equal(doubled, 2 * a):
+        raise DeviceError("vload16 gives wrong values")
     written, separate, fused, quotient, root, tiny, half, tiny_half = results
     measured = (
         not separate.any(),

@@ -43,8 +43,8 @@ def test_a_last_group_that_is_filled_up_is_not_a_smaller_one(device, monkeypatch
 
 
 def test_wrong_wide_vectors_make_a_device_useless(device, monkeypatch):
-    plant(monkeypatch, "2 * fmax", "3 * fmax")
-    with pytest.raises(DeviceError, match="right results"):
+    plant(monkeypatch, "2 * vload16", "3 * vload16")
+    with pytest.raises(DeviceError, match="vload16"):
         probe.arithmetic(device.identity)
 
 
