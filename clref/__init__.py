@@ -6,17 +6,15 @@ The names here, and those of `clref.host`, `clref.networks` and `clref.strategie
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from clref.layouts.system import notebook as _notebook
-
 if TYPE_CHECKING:
     from clref.conformance.check.runner import check as check
-    from clref.conformance.core.case import run_case as run_case
+    from clref.conformance.core.assertion import assert_buffers_equal as assert_buffers_equal
     from clref.conformance.debugger.formula_check import check_formula as check_formula
     from clref.conformance.dumps.difference import compare_dumps as compare_dumps
     from clref.conformance.dumps.identification import identify as identify
     from clref.conformance.dumps.reading import read_dump as read_dump
+    from clref.conformance.executors.routes import run_case as run_case
     from clref.conformance.replay import replay as replay
-    from clref.conformance.verify.assertion import assert_buffers_equal as assert_buffers_equal
     from clref.conformance.verify.runner import verify as verify
     from clref.layouts.arithmetic import Arithmetic as Arithmetic
     from clref.layouts.errors import Error as Error
@@ -48,7 +46,7 @@ _HOMES = {
     "OpenCL": "opencl_backend.engine",
     "Reference": "reference.engine",
     "SupportKey": "opencl_backend.build.kernel",
-    "assert_buffers_equal": "conformance.verify.assertion",
+    "assert_buffers_equal": "conformance.core.assertion",
     "check": "conformance.check.runner",
     "check_formula": "conformance.debugger.formula_check",
     "compare_dumps": "conformance.dumps.difference",
@@ -58,7 +56,7 @@ _HOMES = {
     "read_dump": "conformance.dumps.reading",
     "register": "opencl_backend.selection.registry",
     "replay": "conformance.replay",
-    "run_case": "conformance.core.case",
+    "run_case": "conformance.executors.routes",
     "same_bytes": "layouts.spellings.translation",
     "spec_test": "pytest_plugin",
     "translate": "layouts.spellings.translation",
@@ -79,12 +77,3 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__", *_MODULES]
-
-
-def _draw_layout(layout: "Layout") -> str:
-    from clref.layouts.views.buffer_map import BufferMap
-
-    return BufferMap(layout, slots=1024)._repr_html_()
-
-
-_notebook.draw_layout = _draw_layout

@@ -1,5 +1,15 @@
 """Hypothesis strategies for types, formats, shapes, paddings, layouts, arrays, cases and networks."""
 
-from clref.conformance.strategies import arrays, cases, dtypes, formats, layouts, networks, paddings, shapes
+from clref.conformance.strategies import (
+    arrays,
+    cases,
+    dtypes,
+    formats,
+    layouts,
+    networks,
+    paddings,
+    shapes,
+    spec_cases,
+)
 
-__all__ = ["arrays", "cases", "dtypes", "formats", "layouts", "networks", "paddings", "shapes"]
+__all__ = ["arrays", "cases", "dtypes", "formats", "layouts", "networks", "paddings", "shapes", "spec_cases"]

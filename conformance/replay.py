@@ -4,28 +4,42 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, TypeAlias
 
-from clref.conformance.core import archive
-from clref.conformance.core.archive import Archive
-from clref.conformance.core.case import Case, run_case
-from clref.conformance.core.plugins import load_plugin
+from clref.conformance.core.archive import Archive, load, reading
+from clref.conformance.core.case import Execution, Mishap
+from clref.conformance.core.pool import Pool
+from clref.conformance.core.python_loader import load_plugins
+from clref.conformance.core.report import Report, judge
 from clref.conformance.core.summary import Failure, Summary, Tally
+from clref.conformance.executors.routes import run_case
+from clref.conformance.networks.case import NetworkCase, NetworkReport
+from clref.conformance.networks.compare import run_guarded
 from clref.conformance.vectors.runner import replay_vector
-from clref.conformance.verify.saved import find_current, replay_saved, saved_findings
+from clref.conformance.verify.index_overflow import find_overflow
+from clref.conformance.verify.rerun import Edits, edited_program, find_current, rerun
 from clref.layouts.errors import DeviceError, InputError, unknown
-from clref.layouts.system.worker import InlineWorker, Worker, WorkerLost
+from clref.layouts.layout import Layout
+from clref.layouts.system.worker import WorkerLost
 from clref.opencl_backend.runtime.discovery import find_device
+
+_Result: TypeAlias = tuple[Failure | None, str | None]
+"""The failure, if there still is one, and the device."""
 
 
 @dataclass(frozen=True)
-class Request:
+class _Replay:
     path: Path
     device: str | int | None
     plugins: tuple[Path, ...]
     timeout: float
     isolated: bool
-    sources: tuple[Path, ...] = ()
-    spec: Path | None = None
+    edits: Edits
+
+
+class _SavedKind(NamedTuple):
+    run: Callable[[Archive, _Replay], _Result]
+    has_users_kernel: bool = False
 
 
 def replay(
@@ -45,83 +59,98 @@ def replay(
     A case of `verify` runs its saved kernel, unless `sources` or a `spec` give an edited one.
     Without any device the saved difference is shown, and the verdict is never a pass.
     """
-    started, saved = time.perf_counter(), archive.load(path)
-    if saved.kind not in REPLAYERS:
-        raise unknown("kind of saved case", saved.kind, REPLAYERS, "upgrade clref")
-    if (sources or spec) and (offline or saved.kind != "verify"):
+    started, saved = time.perf_counter(), load(path)
+    kind = _kind_of(saved)
+    if (sources or spec) and (offline or not kind.has_users_kernel):
         raise InputError("an edited kernel can only run on a case that verify saved, and not offline")
-    edits = (
-        tuple(map(Path, [sources] if isinstance(sources, str | Path) else sources)),
-        Path(spec) if spec else None,
+    listed = [sources] if isinstance(sources, str | Path) else sources
+    edits = Edits(list(map(Path, listed)), Path(spec) if spec else None)
+    request = _Replay(
+        Path(path), device, tuple(Path(each).resolve() for each in plugins), timeout, isolated, edits
     )
-    request = Request(
-        Path(path), device, tuple(Path(each).resolve() for each in plugins), timeout, isolated, *edits
-    )
-    notes, obstacle = [], ""
+    tally = Tally("replay", Path(path).name)
     try:
-        failure, ran_on = _as_saved(saved, request) if offline else REPLAYERS[saved.kind](saved, request)
+        failure, ran_on = _as_saved(saved, request) if offline else kind.run(saved, request)
+        if failure or not offline:
+            tally.record(failure)
     except DeviceError as error:
-        (failure, ran_on), obstacle = _as_saved(saved, request), str(error)
-    tally = Tally("replay", Path(path).name, failures=[failure] if failure else [])
-    if obstacle:
-        tally.skips[obstacle] = 1
-    else:
-        tally.passed, tally.failed = int(not failure and not offline), int(bool(failure))
-    if offline or obstacle:
-        notes.append("nothing was run: this is the difference as it was saved")
+        failure, ran_on = _as_saved(saved, request)
+        tally.skips[str(error)] = 1
+    tally.failures = [failure] if failure else []
+    notes = ["nothing was run: this is the difference as it was saved"] if offline or tally.skips else []
     return Summary([tally], time.perf_counter() - started, ran_on, notes)
 
 
 def replay_current(path: Path, root: Path, device: str | int | None = None) -> Summary:
     """`replay` as a regression test: a user's kernel is taken from today's files below `root`."""
-    saved = archive.load(path)
-    with archive.reading(path):
-        edits = find_current(saved, root) if saved.kind == "verify" else {}
-    summary = replay(path, device=device, **edits)
-    if saved.kind == "verify" and not edits:
+    saved = load(path)
+    if not _kind_of(saved).has_users_kernel:
+        return replay(path, device=device)
+    with reading(path):
+        edits = find_current(saved, root)
+    summary = replay(path, device=device, sources=edits.sources, spec=edits.spec)
+    if not any(edits):
         summary.notes.append(f"the kernel's files were not found below {root}, so the saved kernel ran")
     return summary
 
 
-def _as_saved(saved: Archive, request: Request) -> tuple[Failure | None, str | None]:
-    with archive.reading(request.path):
-        findings = saved_findings(saved) if saved.kind == "verify" else saved.findings()
-        described = saved.description
+def _kind_of(saved: Archive) -> _SavedKind:
+    name = "index overflow" if "far" in saved.description else saved.kind
+    if name not in _KINDS:
+        raise unknown("kind of saved case", name, _KINDS, "upgrade clref")
+    return _KINDS[name]
+
+
+def _as_saved(saved: Archive, request: _Replay) -> _Result:
+    with reading(request.path):
+        findings, described = saved.findings(), saved.description
         lines = [f"{role}: {layout}" for role, layout in saved.layouts.items()]
         lines += [str(described["error"])] if described.get("error") else map(str, findings)
-        if (cause := described.get("cause")) and saved.kind == "verify":
+        if cause := described.get("cause"):
             lines.append(": ".join(filter(None, ["cause", cause["cause"], cause["explanation"]])))
     failure = Failure("\n".join(lines), details={"findings": [each.to_json() for each in findings]})
     return failure if findings or described.get("error") else None, described.get("device")
 
 
-def _replay_check(saved: Archive, request: Request) -> tuple[Failure | None, str | None]:
-    with archive.reading(request.path):
-        case = Case.from_archive(saved)
+def _result(report: Report | NetworkReport, **details: object) -> _Result:
+    findings = [each.to_json() for each in report.findings]
+    return None if report else Failure(str(report), details={**details, "findings": findings}), report.device
+
+
+def _check(saved: Archive, request: _Replay) -> _Result:
+    with reading(request.path):
+        case = saved.case(saved.built_in())
     device = find_device(request.device)
-    try:
-        with Worker() if request.isolated else InlineWorker() as worker:
-            for plugin in request.plugins:
-                worker.call(load_plugin, plugin)
-            report = worker.call(run_case, case, device.index, timeout=request.timeout)
-    except WorkerLost as lost:
-        return Failure(f"{case!r}\n{'hung' if lost.hung else 'crashed'}: {lost}"), str(device.description)
-    details = {"findings": [each.to_json() for each in report.findings]}
-    return None if report.passed else Failure(str(report), details=details), report.device
+    with Pool(1 if request.isolated else 0) as pool, pool.borrow() as worker:
+        try:
+            worker.call(load_plugins, request.plugins)
+            return _result(worker.call(run_case, case, device.identity, timeout=request.timeout))
+        except WorkerLost as lost:
+            execution = Execution(str(device.description), mishap=Mishap.of(lost))
+            return _result(judge(case, lambda case: execution))
 
 
-def _replay_network(saved: Archive, request: Request) -> tuple[Failure | None, str | None]:
-    from clref.conformance.networks.replay import replay_network
+def _network(saved: Archive, request: _Replay) -> _Result:
+    """The network is planned afresh, so a repair of the planner shows too."""
+    with reading(request.path):
+        case = NetworkCase.from_archive(saved)
+    report = run_guarded(case, request.device, request.plugins, request.isolated, request.timeout)
+    return _result(report, layer=report.layer)
 
-    return replay_network(saved, request)
+
+def _index_overflow(saved: Archive, request: _Replay) -> _Result:
+    with reading(request.path):
+        layouts = {role: Layout.parse(text) for role, text in saved.description["far"].items()}
+    program, origin, _ = edited_program(saved, request.path, layouts, request.edits)
+    return find_overflow(program, layouts, request.device, origin.timeout)
 
 
-REPLAYERS: dict[str, Callable[[Archive, Request], tuple[Failure | None, str | None]]] = {
-    "check": _replay_check,
-    "network": _replay_network,
-    "vector": lambda saved, request: replay_vector(saved, request.path, request.device),
-    "verify": lambda saved, request: replay_saved(
-        saved, request.path, request.device, request.sources, request.spec
+_KINDS = {
+    "check": _SavedKind(_check),
+    "network": _SavedKind(_network),
+    "vector": _SavedKind(lambda saved, asked: replay_vector(saved, asked.path, asked.device)),
+    "verify": _SavedKind(
+        lambda saved, asked: _result(rerun(saved, asked.path, asked.device, asked.edits)), True
     ),
+    "index overflow": _SavedKind(_index_overflow, True),
 }
-"""By kind: the failure, if there still is one, and the device."""

@@ -1,19 +1,25 @@
 """Hypothesis strategies that lean toward trouble. Formats and types are given by name."""
 
-import functools
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-from hypothesis import reject
 from hypothesis import strategies as st
 
 from clref.conformance.core.case import Case
-from clref.conformance.generation.ops import build_problem, fill_case
+from clref.conformance.executors.built_in import draw_case
+from clref.conformance.generation.drawing import built
+from clref.conformance.generation.ops import build_problem
 from clref.conformance.generation.picker import Picker, Rejected, Scope
-from clref.conformance.generation.values import MOODS, random_values
+from clref.conformance.generation.values import DRAWN, random_values
 from clref.conformance.networks.case import NetworkCase
 from clref.conformance.networks.graphs import build_network
+from clref.conformance.specs.custom_layer import read_spec
+from clref.conformance.specs.expectation import Truth
+from clref.conformance.specs.plan import plan
+from clref.conformance.specs.samples import allowing_any_order, samples
+from clref.conformance.specs.space import Space
 from clref.layouts.catalog import FORMATS
 from clref.layouts.dtypes import BIN, PLAIN, Array, DataType, data_type
 from clref.layouts.errors import InputError
@@ -26,36 +32,6 @@ from clref.opencl_backend.execution import Build
 from clref.opencl_backend.runtime.description import DeviceDescription
 from clref.opencl_backend.selection.registry import find_kernel
 from clref.opencl_backend.selection.selector import Choice, Preferences, consider
-
-_Made = TypeVar("_Made")
-_Option = TypeVar("_Option")
-
-
-class DrawnPicker(Picker):
-    def __init__(self, draw: st.DrawFn, scope: Scope | None = None) -> None:
-        super().__init__(scope)
-        self._draw = draw
-
-    def _answer(self, name: str, options: Sequence[_Option], edge: _Option | None) -> _Option:
-        return options[self._draw(_index(len(options)))]
-
-
-@functools.cache
-def _index(count: int) -> st.SearchStrategy[int]:
-    return st.integers(0, count - 1)
-
-
-def built(builder: Callable[[Picker], _Made], scope: Scope | None = None) -> st.SearchStrategy[_Made]:
-    """The strategy for what a builder makes."""
-
-    @st.composite
-    def strategy(draw: st.DrawFn) -> _Made:
-        try:
-            return builder(DrawnPicker(draw, scope))
-        except Rejected:
-            reject()
-
-    return strategy()
 
 
 def dtypes(among: Iterable[str] | str | None = None) -> st.SearchStrategy[DataType]:
@@ -104,8 +80,8 @@ def arrays(layout: Layout | str) -> st.SearchStrategy[Array]:
     """Logical arrays for a layout: small integers, ordinary values, special ones, or any bits."""
     found = as_layout(layout)
     return st.builds(
-        lambda mood, seed: random_values(np.random.default_rng(seed), found.dtype, found.shape, mood),
-        st.sampled_from(MOODS),
+        lambda kind, seed: random_values(np.random.default_rng(seed), found.dtype, found.shape, kind),
+        st.sampled_from(DRAWN),
         st.integers(0, 2**32 - 1),
     )
 
@@ -127,9 +103,25 @@ def cases(
         pick.assume(
             not forced or isinstance(consider(forced, problem, DeviceDescription(), Preferences()), Choice)
         )
-        return fill_case(problem, pick, kernel=kernel, build=Build(specialised))
+        return draw_case(problem, pick, 0, kernel, Build(specialised))
 
     return built(case, _scope(format, dtype, forced.key if forced else SupportKey()))
+
+
+def spec_cases(spec: Path | str | None = None, /, **keys: Any) -> st.SearchStrategy[Case]:
+    """Cases of a user's kernel for `run_case`. `spec` and `keys` are as for `verify`."""
+    truth = Truth(read_spec(spec, keys))
+    space = Space(truth.spec)
+    if not plan(space, 1, 0):
+        raise InputError(f"no case fits {truth.spec.name}: {space.obstacle}")
+
+    def case(pick: Picker) -> Case:
+        if not (config := space.repaired(space.choose(pick))):
+            raise Rejected
+        drawn = list(samples(truth, config, pick.one("seed", range(64))))
+        return allowing_any_order(truth, config, pick.one("values", drawn))
+
+    return built(case)
 
 
 def networks(

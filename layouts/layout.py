@@ -2,6 +2,7 @@
 
 import enum
 import math
+import pkgutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, total_ordering
@@ -15,7 +16,6 @@ from clref.layouts.errors import InputError, quote
 from clref.layouts.format import AXIS_ALIASES, SWIZZLE_SPAN, Format
 from clref.layouts.format_lookup import find_format
 from clref.layouts.integers import round_up, whole
-from clref.layouts.system import notebook
 from clref.layouts.system.limits import require_memory
 
 PerAxis: TypeAlias = Mapping[str, int] | Sequence[int]
@@ -324,7 +324,8 @@ class Layout:
 
     def _repr_html_(self) -> str:
         """The picture that Jupyter shows."""
-        return notebook.draw_layout(self)
+        # The map is built on this class, so it is looked up by its public name when a notebook asks for it.
+        return str(pkgutil.resolve_name("clref:BufferMap")(self, slots=1024)._repr_html_())
 
 
 def as_layout(spec: Layout | str) -> Layout:

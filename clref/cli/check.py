@@ -16,7 +16,8 @@ from clref.cli.options import (
     shard_option,
 )
 from clref.cli.render import finish, progress_bar
-from clref.conformance.check.runner import EXAMPLES, check, default_jobs
+from clref.conformance.check.runner import EXAMPLES, check
+from clref.conformance.core.pool import default_jobs
 
 
 def _split(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[str]:

@@ -10,7 +10,7 @@ import click
 
 from clref.cli.options import json_option, plugin_option
 from clref.cli.render import print_json, say
-from clref.conformance.core.plugins import load_plugin
+from clref.conformance.core.python_loader import load_plugins
 from clref.layouts.errors import InputError, quote
 from clref.layouts.layout import Layout
 from clref.layouts.ops import find_op
@@ -120,8 +120,7 @@ def command(
 
     Example: clref select fully_connected f16:bfyx:32x64x1x1 f16:oiyx:16x64x1x1
     """
-    for plugin in plugins:
-        load_plugin(plugin)
+    load_plugins(plugins)
     problem = read_problem(op, inputs, output, params)
     described = DeviceDescription() if device is None else find_device(device).description
     described = dataclasses.replace(described, features=described.features - set(without))

@@ -21,15 +21,15 @@ from clref.cli.options import (
     shard_option,
 )
 from clref.cli.render import finish, progress_bar
-from clref.conformance.specs.builder import EXAMPLES
+from clref.conformance.specs.plan import EXAMPLES
 from clref.conformance.specs.spec import KEYS
 from clref.conformance.verify.runner import SHRINK, verify
 from clref.layouts.errors import quote
 
 
 def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    for text in (text for text in given if "=" not in text):
-        raise click.BadParameter(f"{quote(text)} is not {param.metavar}")
+    if bare := [text for text in given if "=" not in text]:
+        raise click.BadParameter(f"{quote(bare[0])} is not {param.metavar}")
     return {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in given)}
 
 
@@ -40,8 +40,8 @@ def _ranges(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) 
 
 def _shapes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     pairs = _pairs(ctx, param, given)
-    for name in pairs.keys() & {*KEYS, *inspect.signature(verify).parameters, "dtype", "layer"}:
-        raise click.BadParameter(f"{quote(name)} is no tensor; name one such as input1 or output")
+    if taken := pairs.keys() & {*KEYS, *inspect.signature(verify).parameters, "dtype", "layer"}:
+        raise click.BadParameter(f"{quote(min(taken))} is no tensor; name one such as input1 or output")
     return pairs
 
 

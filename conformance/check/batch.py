@@ -2,20 +2,22 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-import hypothesis
-from hypothesis.configuration import set_hypothesis_home_dir
-
-from clref.conformance.check.targets import Skipped, Subject, Verdict
-from clref.conformance.core.plugins import load_plugin
-from clref.conformance.core.summary import Tally
+from clref.conformance.check.targets import AnyReport, Drawn, Skipped, Target
+from clref.conformance.core.case import Mishap, Symptom
+from clref.conformance.core.python_loader import load_plugins
+from clref.conformance.core.report import Report
+from clref.conformance.core.summary import Failure, Tally
+from clref.conformance.diagnosis.simplest_values import with_simplest_values
+from clref.conformance.executors.routes import run_case
+from clref.conformance.generation.drawing import built, for_each_drawn
 from clref.conformance.generation.picker import EdgePicker, Picker, Recipe, RecipePicker, Rejected, Scope
-from clref.conformance.strategies import built
-from clref.layouts.system.disk_cache import cache_folder
+from clref.conformance.networks.case import NetworkReport
 from clref.layouts.system.worker import note
+from clref.opencl_backend.runtime.description import Identity
 from clref.opencl_backend.runtime.device import Device, open_device
 
 _EDGE_ATTEMPTS = 16
@@ -26,102 +28,107 @@ _FAILURES_ENOUGH = 200
 
 @dataclass(frozen=True)
 class Batch:
-    subject: Subject
-    device: int
+    target: Target
+    device: Identity
     formats: tuple[str, ...]
     dtypes: tuple[str, ...]
     plugins: tuple[Path, ...]
+    shard: tuple[int, int]
     specialised: bool
-    edges: tuple[int, int] | None
-    """Run every n-th edge case from the i-th, as (i, n)."""
+    has_edges: bool
     examples: int
     seed: int
 
     def open(self) -> tuple[Device, Scope]:
-        for plugin in self.plugins:
-            load_plugin(plugin)
-        return open_device(self.device), Scope(self.formats, self.dtypes, self.subject.key)
+        load_plugins(self.plugins)
+        return open_device(self.device), Scope(self.formats, self.dtypes, self.target.key)
+
+    def owns(self, drawn: Drawn) -> bool:
+        """Every shard draws the same cases, and each problem belongs to one of them."""
+        index, shards = self.shard
+        return shards == 1 or zlib.crc32(repr(drawn.case).encode()) % shards == index - 1
+
+    def repeat(self, recipe: Recipe) -> Drawn | None:
+        """The case of a recipe, if it makes one. Notes the choices that it came to."""
+        device, scope = self.open()
+        pick = RecipePicker(recipe, scope)
+        try:
+            drawn = self.target.draw(pick, device, self.seed, self.specialised)
+        except (Rejected, Skipped):
+            return None
+        note(pick.attempt)
+        return drawn
 
 
-def run_batch(batch: Batch) -> tuple[Tally, dict[str, Recipe]]:
+def run_batch(batch: Batch) -> tuple[Tally, dict[Symptom, Recipe]]:
     """The counts, and for each symptom the first recipe that showed it. Notes each recipe before it runs."""
     device, scope = batch.open()
-    tally, started = Tally(batch.subject.op, batch.subject.name), time.perf_counter()
-    failing: dict[str, Recipe] = {}
+    tally, started = Tally(batch.target.op, batch.target.name), time.perf_counter()
+    failing: dict[Symptom, Recipe] = {}
 
-    def prepare(pick: Picker) -> tuple[Recipe, Callable[[bool], Verdict] | Skipped]:
+    def draw(pick: Picker) -> tuple[Recipe, Drawn | Skipped]:
         try:
-            return pick.recipe, batch.subject.prepare(pick, device, batch.seed, batch.specialised)
+            return pick.recipe, batch.target.draw(pick, device, batch.seed, batch.specialised)
         except Skipped as skipped:
             return pick.recipe, skipped
 
-    def run(prepared: tuple[Recipe, Callable[[bool], Verdict] | Skipped]) -> None:
-        recipe, case = prepared
-        if isinstance(case, Skipped):
-            tally.skips[str(case)] += 1
-        elif tally.failed < _FAILURES_ENOUGH and "does not compile" not in failing:
+    def run(made: tuple[Recipe, Drawn | Skipped]) -> None:
+        recipe, drawn = made
+        if isinstance(drawn, Skipped):
+            tally.skips[str(drawn)] += 1
+        elif batch.owns(drawn) and tally.failed < _FAILURES_ENOUGH and Symptom.NO_BUILD not in failing:
             note((recipe, tally.passed))
-            report = case(True)
-            tally.count("format", *(layout.format.name for layout in report.layouts))
-            tally.count("dtype", *(layout.dtype.name for layout in report.layouts))
-            tally.count("build", "specialised" if batch.specialised else "shape-generic")
-            for topic, names in getattr(report, "coverage", {}).items():
-                tally.count(topic, *names)
+            report = drawn.run()
+            _count(tally, report, batch.specialised)
             if report.symptom:
                 failing.setdefault(report.symptom, recipe)
-            tally.passed, tally.failed = (
-                tally.passed + (not report.symptom),
-                tally.failed + bool(report.symptom),
-            )
 
-    if batch.edges:
-        for turn in range(_edge_count(batch, scope, prepare))[batch.edges[0] :: batch.edges[1]]:
+    if batch.has_edges:
+        first = EdgePicker(scope, 0)
+        with contextlib.suppress(Rejected):
+            draw(first)
+        # Three rounds over the formats: one below, at and above their blocks.
+        count = max(_LEAST_EDGES, 0 if scope.formats else 3 * first.formats_swept)
+        for turn in range(_SPECIALISED_EDGES if batch.specialised else count):
             for attempt in range(_EDGE_ATTEMPTS):
                 with contextlib.suppress(Rejected):
-                    run(prepare(EdgePicker(scope, turn, attempt)))
+                    run(draw(EdgePicker(scope, turn, attempt)))
                     break
     if batch.examples:
-        with contextlib.suppress(hypothesis.errors.Unsatisfiable):
-            _settings(batch)(hypothesis.given(built(prepare, scope))(run))()
+        for_each_drawn(built(draw, scope), run, batch.examples, batch.seed)
     tally.seconds = time.perf_counter() - started
     return tally, failing
 
 
-def _edge_count(batch: Batch, scope: Scope, prepare: Callable[[Picker], object]) -> int:
-    """Three rounds over the formats: one below, at and above their blocks."""
-    if batch.specialised:
-        return _SPECIALISED_EDGES
-    pick = EdgePicker(scope, 0)
-    with contextlib.suppress(Rejected):
-        prepare(pick)
-    return max(_LEAST_EDGES, 0 if scope.formats else 3 * pick.formats_swept)
+def _count(tally: Tally, report: AnyReport, specialised: bool) -> None:
+    tally.record(report.symptom)
+    tally.count("format", *(layout.format.name for layout in report.layouts))
+    tally.count("dtype", *(layout.dtype.name for layout in report.layouts))
+    tally.count("build", "specialised" if specialised else "shape-generic")
+    if isinstance(report, NetworkReport):
+        for topic, names in report.coverage.items():
+            tally.count(topic, *names)
 
 
-def _settings(batch: Batch) -> Callable[[Callable[[], None]], Callable[[], None]]:
-    settings = hypothesis.settings(
-        max_examples=batch.examples,
-        phases=[hypothesis.Phase.generate],
-        database=None,
-        deadline=None,
-        derandomize=False,
-        suppress_health_check=list(hypothesis.HealthCheck),
-        verbosity=hypothesis.Verbosity.quiet,
+def symptom_of(batch: Batch, recipe: Recipe) -> Symptom:
+    drawn = batch.repeat(recipe)
+    return drawn.run().symptom if drawn else Symptom.NONE
+
+
+def save_failure(
+    batch: Batch, recipe: Recipe, symptom: Symptom, mishap: Mishap | None, folder: Path
+) -> Failure:
+    """Report and save a failing recipe. With a mishap, it does not run again."""
+    drawn, values = batch.repeat(recipe), list[str]()
+    assert drawn
+    report = drawn.without_result(mishap) if mishap else drawn.run()
+    if report.symptom is not symptom:
+        report = drawn.without_result(Mishap(symptom, "once, but not when it ran again (a race?)"))
+    if isinstance(report, Report):
+        report, values = with_simplest_values(report, lambda case: run_case(case, drawn.device, drawn.choice))
+    lines = [str(report), *values]
+    path = report.archive().try_save(folder, batch.target.name, lines)
+    findings = [each.to_json() for each in report.findings]
+    return Failure(
+        "\n".join(lines), path, {"kernel": batch.target.name, "symptom": str(symptom), "findings": findings}
     )
-    return lambda test: hypothesis.seed(batch.seed)(settings(test))
-
-
-def keep_hypothesis_files_in_cache() -> None:
-    """Or Hypothesis leaves a folder wherever the command was run."""
-    set_hypothesis_home_dir(cache_folder() / "hypothesis")
-
-
-def run_recipe(batch: Batch, recipe: Recipe, launch: bool = True) -> Verdict | None:
-    """The report for one recipe, or None if it makes no case. Notes the choices that it came to."""
-    device, scope = batch.open()
-    pick = RecipePicker(recipe, scope)
-    try:
-        case = batch.subject.prepare(pick, device, batch.seed, batch.specialised)
-    except (Rejected, Skipped):
-        return None
-    note(pick.attempt)
-    return case(launch)

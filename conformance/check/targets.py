@@ -1,16 +1,18 @@
-"""What `check` tests, one kernel at a time: from choices to a case, and from a case to a report."""
+"""What `check` tests, one target at a time: from choices to a case, and from a case to a report."""
 
 import dataclasses
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TypeAlias
 
-from clref.conformance.core.archive import Archive
-from clref.conformance.core.case import expectation, run_case
-from clref.conformance.core.comparison import Finding
-from clref.conformance.generation.ops import build_problem, fill_case
+from clref.conformance.core.case import Case, Execution, Mishap
+from clref.conformance.core.report import Report, judge
+from clref.conformance.executors.built_in import draw_case, with_expectation
+from clref.conformance.executors.routes import run_case
+from clref.conformance.generation.ops import build_problem
 from clref.conformance.generation.picker import Picker, Rejected
-from clref.layouts.layout import Layout
+from clref.conformance.networks.case import NetworkCase, NetworkReport
+from clref.conformance.networks.graphs import build_network
+from clref.conformance.networks.stepwise import run_network_case
 from clref.opencl_backend.build.kernel import SupportKey
 from clref.opencl_backend.execution import Build
 from clref.opencl_backend.runtime.description import FEATURES
@@ -18,69 +20,62 @@ from clref.opencl_backend.runtime.device import Device
 from clref.opencl_backend.selection.registry import find_kernel
 from clref.opencl_backend.selection.selector import Choice, Preferences, consider
 
+AnyReport: TypeAlias = Report | NetworkReport
+
 
 class Skipped(Exception):
     """A better device would have run this case."""
 
 
-class Verdict(Protocol):
-    """What the runner needs of a report; its `str` is shown to the user.
+@dataclass(frozen=True)
+class Drawn:
+    """A case for which every choice has been made."""
 
-    One that also has `coverage`, a dict from topics to names, is counted under those.
-    """
+    case: Case | NetworkCase
+    device: Device
+    choice: Choice | None = None
 
-    error: str
+    def run(self) -> AnyReport:
+        if isinstance(self.case, NetworkCase):
+            return run_network_case(self.case, self.device)
+        return run_case(self.case, self.device, self.choice)
 
-    @property
-    def findings(self) -> list[Finding]: ...
-    @property
-    def symptom(self) -> str: ...
-    @property
-    def layouts(self) -> list[Layout]: ...
-    def archive(self) -> Archive: ...
-
-
-class Subject(Protocol):
-    """It travels to worker processes, so it holds only names."""
-
-    @property
-    def op(self) -> str: ...
-    @property
-    def name(self) -> str: ...
-    @property
-    def key(self) -> SupportKey: ...
-    def prepare(
-        self, pick: Picker, device: Device, stream: int, specialised: bool
-    ) -> Callable[[bool], Verdict]:
-        """Make every choice, or raise `Rejected` or `Skipped`.
-
-        The result runs the case; given False it leaves the device alone, and reports only what was expected.
-        """
+    def without_result(self, mishap: Mishap) -> AnyReport:
+        """The report on a run that took its process down. This leaves the device alone."""
+        case, name = self.case, str(self.device)
+        if isinstance(case, NetworkCase):
+            return NetworkReport(case, name, case.plan(self.device.description), mishap=mishap)
+        assert self.choice
+        return judge(with_expectation(case, self.choice), lambda case: Execution(name, mishap=mishap))
 
 
 @dataclass(frozen=True)
-class KernelSubject:
+class Target:
+    """A kernel, or random networks. It travels to worker processes, so it holds only names."""
+
     op: str
     name: str
 
     @property
     def key(self) -> SupportKey:
-        return find_kernel(self.name).key
+        return SupportKey() if self == NETWORKS else find_kernel(self.name).key
 
-    def prepare(
-        self, pick: Picker, device: Device, stream: int, specialised: bool
-    ) -> Callable[[bool], Verdict]:
-        kernel, problem = find_kernel(self.name), build_problem(self.op, pick)
-        choice = consider(kernel, problem, device.description, Preferences())
+    def draw(self, pick: Picker, device: Device, stream: int, specialised: bool) -> Drawn:
+        """Make every choice, or raise `Rejected` or `Skipped`."""
+        if self == NETWORKS:
+            return Drawn(build_network(pick, device.description, stream, specialised), device)
+        kernel, problem, own = find_kernel(self.name), build_problem(self.op, pick), device.description
+        choice = consider(kernel, problem, own, Preferences())
         if not isinstance(choice, Choice):
-            if device.description.features != frozenset(FEATURES):
-                better = dataclasses.replace(
-                    device.description, features=frozenset(FEATURES), max_image_size=(2**14,) * 2
-                )
-                if isinstance(consider(kernel, problem, better, Preferences()), Choice):
-                    raise Skipped(choice.reason)
+            better = dataclasses.replace(own, features=frozenset(FEATURES), max_image_size=(2**14, 2**14))
+            if own.features != better.features and isinstance(
+                consider(kernel, problem, better, Preferences()), Choice
+            ):
+                raise Skipped(choice.reason)
             raise Rejected
         # A specialised case is a build of its own anyway, so it can try the other width of index for free.
         build = Build(specialised, specialised and pick.chance("wide_indices", 4))
-        case = fill_case(problem, pick, stream, kernel=self.name, build=build)
-        return lambda launch: run_case(case, device, choice) if launch else expectation(case, choice, device)
+        return Drawn(draw_case(problem, pick, stream, self.name, build), device, choice)
+
+
+NETWORKS = Target("network", "planned_network")

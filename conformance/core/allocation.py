@@ -1,73 +1,152 @@
-"""Buffers as a test sees them: with guards on both sides, and with garbage wherever there is no data."""
+"""A buffer under test: with guards on both sides, and with garbage wherever there is no data."""
 
-from collections.abc import Callable, Mapping
+import dataclasses
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from clref.conformance.generation.values import marker_bytes, random_bytes
-from clref.layouts.dtypes import Array
-from clref.layouts.layout import Layout
-from clref.opencl_backend.runtime.device import Device
-from clref.opencl_backend.runtime.memory import Memory
-from clref.reference.packing import to_bytes, to_slots, write_data, write_padded
+from clref.layouts.dtypes import BIN, Array
+from clref.layouts.layout import Layout, Region
+from clref.reference.packing import to_bytes, to_slots, unpack, write_data, write_padded
 
 GUARD_BYTES = 4096
 """A multiple of every device's alignment, since the buffer between the guards is a sub-buffer."""
+_LARGE = 1000
+"""Far above any small integer, yet exact in sums, so that a mistake which reads it can be simulated."""
 
 
-def inner(allocation: Array, guard_bytes: int = GUARD_BYTES) -> Array:
-    """The buffer between the guards, as a view."""
-    return allocation[guard_bytes : len(allocation) - guard_bytes]
+class Zone(StrEnum):
+    """The parts of an allocation that hold no data."""
+
+    LANES = "spare lanes"
+    PADDING = "padding"
+    GUARDS = "surroundings"
 
 
-def edited(allocation: Array, layout: Layout, edit: Callable[[Array], None]) -> Array:
-    """A copy of an allocation, after `edit` has changed the slots of its buffer."""
-    result = allocation.copy()
-    slots = to_slots(inner(result), layout)
-    edit(slots)
-    inner(result)[:] = to_bytes(slots, layout)
-    return result
+class Garbage(StrEnum):
+    ZEROS = "zeros"
+    NAN = "NaN"
+    """All ones, which a multiply by zero lets through."""
+    LARGE = "large values"
+    LARGE_NEGATIVE = "large negative values"
+    NOISE = "noise"
 
 
-def with_data(allocation: Array, array: Array, layout: Layout) -> Array:
-    return edited(allocation, layout, lambda slots: write_data(slots, array, layout))
+class Places(NamedTuple):
+    """Where things lie, counted in slots from the start of an allocation."""
+
+    zones: Mapping[Zone, Array]
+    own_lanes: Array
+    """The spare lanes beside data, as opposed to those beside padding."""
 
 
-def dirty_input(random: np.random.Generator, array: Array, layout: Layout) -> Array:
-    """`array` amid noise or all ones. The latter is a NaN, which a multiply by zero lets through."""
-    size = layout.size_bytes + 2 * GUARD_BYTES
-    garbage = random_bytes(random, size) if random.random() < 0.5 else np.full(size, 0xFF, np.uint8)
-    return with_data(garbage, array, layout)
+@dataclass(frozen=True, eq=False)
+class Allocation:
+    layout: Layout
+    guard_bytes: int
+    raw: Array = field(repr=False)
+
+    @classmethod
+    def of_garbage(
+        cls, layout: Layout, guard_bytes: int, garbage: Garbage, random: np.random.Generator
+    ) -> Self:
+        size = layout.size_bytes + 2 * guard_bytes
+        if garbage is Garbage.NOISE:
+            return cls(layout, guard_bytes, random_bytes(random, size))
+        if garbage in (Garbage.ZEROS, Garbage.NAN):
+            return cls(layout, guard_bytes, np.full(size, 0xFF if garbage is Garbage.NAN else 0, np.uint8))
+        bits = bits_of(_LARGE if garbage is Garbage.LARGE else -_LARGE, layout)
+        return cls(layout, guard_bytes, to_bytes(bits.repeat(size * 8 // layout.dtype.size_bits), layout))
+
+    @classmethod
+    def marked(cls, layout: Layout, guard_bytes: int, random: np.random.Generator) -> Self:
+        """Noise that is never a NaN, which would equal a NaN result, nor zero, the likeliest stray value."""
+        noise = random_bytes(random, layout.size_bytes + 2 * guard_bytes)
+        return cls(layout, guard_bytes, noise & np.uint8(0xBF) | np.uint8(0x01))
+
+    @property
+    def buffer(self) -> Array:
+        """The bytes between the guards, as a view."""
+        return self.raw[self.guard_bytes : len(self.raw) - self.guard_bytes]
+
+    @property
+    def slots(self) -> Array:
+        """The bits of each element, the guards included."""
+        return to_slots(self.raw, self.layout)
+
+    @property
+    def origin(self) -> int:
+        """The slot at which the buffer starts."""
+        return self.guard_bytes * 8 // self.layout.dtype.size_bits
+
+    @property
+    def data(self) -> Array:
+        return unpack(self.buffer, self.layout)
+
+    @property
+    def places(self) -> Places:
+        cached = _small_places if self.layout.size_slots < 2**16 else _large_places
+        return cached(self.layout, self.origin)
+
+    def with_raw(self, raw: Array) -> Self:
+        return dataclasses.replace(self, raw=raw)
+
+    def with_slots(self, places: Array, bits: Array | int) -> Self:
+        slots = self.slots.copy()
+        slots[places] = bits
+        return self.with_raw(to_bytes(slots, self.layout))
+
+    def with_zone(self, zone: Zone, bits: Array | int) -> Self:
+        return self.with_slots(self.places.zones[zone], bits)
+
+    def with_data(self, values: Array, fill: bool = False) -> Self:
+        """With a logical array in its place and, if asked, the layout's fill value in the padding."""
+        slots = self.slots.copy()
+        inside = slots[self.origin :]
+        if fill:
+            write_padded(inside, slots.dtype.type(self.layout.fill_bits), self.layout)
+        write_data(inside, values, self.layout)
+        return self.with_raw(to_bytes(slots, self.layout))
+
+    def with_zero_lanes(self) -> Self:
+        """As `with_zone` would give, but without listing the lanes, which costs more than a small case."""
+        is_kept = np.zeros(self.layout.size_slots, bool)
+        write_padded(is_kept, True, self.layout)
+        return self.with_slots(np.flatnonzero(~is_kept) + self.origin, 0)
 
 
-def marked_output(random: np.random.Generator, layout: Layout) -> Array:
-    """A marker in the guards, the data and the padding; zero in the spare lanes."""
-    marked = marker_bytes(random, layout.size_bytes + 2 * GUARD_BYTES)
-    shape = tuple(layout.padded_extents.values())
-    marker = to_slots(inner(marked), layout)[: int(np.prod(shape))].reshape(shape)
-
-    def mark(slots: Array) -> None:
-        slots[:] = 0
-        write_padded(slots, marker, layout)
-
-    return edited(marked, layout, mark)
+def random_bytes(random: np.random.Generator, size: int) -> Array:
+    return random.bit_generator.random_raw(size // 8 + 1).view(np.uint8)[:size]
 
 
-class GuardedMemory:
-    """Allocations on a device. Kernels see `memories`, and `read` brings back the guards too."""
+def bits_of(value: float, layout: Layout) -> Array:
+    """A number as one slot."""
+    return np.array([layout.dtype.scalar(value)], layout.dtype.numpy).view(layout.dtype.unsigned)
 
-    def __init__(
-        self, device: Device, layouts: Mapping[str, Layout], allocations: Mapping[str, Array]
-    ) -> None:
-        self._device = device
-        self._whole = {role: device.allocate(raw.size, raw) for role, raw in allocations.items()}
-        self.memories = {}
-        for role, whole in self._whole.items():
-            buffer = whole.get_sub_region(GUARD_BYTES, layouts[role].size_bytes)
-            self.memories[role] = Memory(device, layouts[role], buffer)
-            self.memories[role].written()
 
-    def read(self) -> dict[str, Array]:
-        for memory in self.memories.values():
-            memory.readable()
-        return {role: self._device.read(whole) for role, whole in self._whole.items()}
+def to_values(bits: Array, layout: Layout) -> Array:
+    if layout.dtype is BIN:
+        return bits.astype(np.int8) * np.int8(2) - np.int8(1)
+    return bits.view(layout.dtype.numpy)
+
+
+def _places(layout: Layout, origin: int) -> Places:
+    masks = layout.masks()
+    lanes = np.flatnonzero(masks[Region.LANE])
+    beside_padding = np.zeros(len(lanes), bool)
+    coordinates = layout.coordinates_at(lanes).values()
+    for values, extent, upper in zip(coordinates, layout.shape, layout.upper, strict=True):
+        beside_padding |= (values < 0) | ((values >= extent) & (values < extent + upper))
+    zones = {
+        Zone.LANES: lanes + origin,
+        Zone.PADDING: np.flatnonzero(masks[Region.PADDING]) + origin,
+        Zone.GUARDS: np.r_[:origin, origin + layout.size_slots : 2 * origin + layout.size_slots],
+    }
+    return Places(zones, lanes[~beside_padding | (lanes >= layout.size_elements)] + origin)
+
+
+_small_places, _large_places = functools.lru_cache(256)(_places), functools.lru_cache(4)(_places)

@@ -5,39 +5,42 @@ layout string), `guard_bytes`, `exact_nan` and `device`. Its arrays are whole al
 `before_ROLE`, `expected_output` and `actual_ROLE`; the last are absent if the kernel never finished.
 """
 
+import contextlib
+import dataclasses
 import hashlib
 import importlib.metadata
 import json
+import os
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from clref.conformance.core.allocation import Allocation
+from clref.conformance.core.case import BuiltIn, Case, Execution, Origin, Program, bind
 from clref.conformance.core.comparison import Finding, compare_all
+from clref.conformance.core.tolerance import Lanes, Tolerance
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import Error, InputError, quote
+from clref.layouts.integers import whole
+from clref.layouts.launch.binding import Binding
+from clref.layouts.launch.program import SCALARS, TENSOR, Argument, KernelProgram, Launch
+from clref.layouts.launch.source import KernelSource
 from clref.layouts.layout import Layout
+from clref.layouts.ops import find_op
+from clref.layouts.problem import Problem
 from clref.layouts.system.files import replacing
 from clref.layouts.system.limits import require_memory
+from clref.opencl_backend.execution import Build
 
 VERSION = 1
 _DESCRIPTION = "description"
-_DAMAGE = (
-    KeyError,
-    IndexError,
-    TypeError,
-    ValueError,
-    AttributeError,
-    EOFError,
-    RecursionError,
-    RuntimeError,
-)
+_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, EOFError, RuntimeError)
 
 
 @dataclass(frozen=True)
@@ -53,16 +56,83 @@ class Archive:
     def layouts(self) -> dict[str, Layout]:
         return {role: Layout.parse(text) for role, text in self.description.get("tensors", {}).items()}
 
+    @property
+    def replay_options(self) -> tuple[str, ...]:
+        """What `clref replay` needs besides the file, which may hold OpenCL source but never Python."""
+        if "origin" not in self.description or self.description["kernel"]:
+            return ()
+        spec = self.description["origin"].get("spec")
+        return ("--spec", spec) if spec else ("--offline",)
+
     def findings(self) -> list[Finding]:
         """How the run that was saved went wrong. This needs no device."""
-        layouts, arrays, saved = self.layouts, self.arrays, self.description
-        actual = {role: arrays[f"actual_{role}"] for role in layouts if f"actual_{role}" in arrays}
-        if not actual:
+        if not (after := self._allocations("actual")):
             return []
-        before = {role: arrays[f"before_{role}"] for role in layouts}
-        return compare_all(
-            layouts, before, arrays["expected_output"], actual, saved["guard_bytes"], saved["exact_nan"]
+        return compare_all(self._bindings(), self._allocations("before"), after, *self._expectation())
+
+    def case(self, program: Program) -> Case:
+        """The saved allocations and expectations, for the saved program or for another."""
+        return Case(self._bindings(), self._allocations("before"), *self._expectation(), program)
+
+    def built_in(self) -> BuiltIn:
+        saved, inputs = self.description, self.layouts
+        output = inputs.pop("output")
+        problem = Problem(find_op(saved["op"]).from_params(saved["params"]), inputs, output)
+        return BuiltIn(problem, saved["kernel"], Build(**saved["build"]))
+
+    def kernel_program(self, layouts: Mapping[str, Layout]) -> KernelProgram | None:
+        """None for a Python callable, which a saved case never holds."""
+        kernel, saved = self.description["kernel"], self.description["launch"]
+        if kernel is None:
+            return None
+        arguments = tuple(
+            _argument(Argument(str(kind), value), layouts) for kind, value in saved["arguments"]
         )
+        global_size, local_size = (
+            tuple(whole(each, "a launch size", 0) for each in saved[key] or ())
+            for key in ("global_size", "local_size")
+        )
+        return KernelProgram(
+            KernelSource(str(kernel["text"]), tuple(map(str, kernel["options"]))),
+            str(saved["macros"]),
+            (Launch(str(kernel["entry"]), arguments, global_size, local_size or None),),
+            bool(saved["backwards"]),
+            int(saved["sub_group_size"]),
+        )
+
+    def _bindings(self) -> tuple[Binding, ...]:
+        inputs = self.layouts
+        return bind(inputs, {"output": inputs.pop("output")})
+
+    def _allocations(self, moment: str) -> dict[str, Allocation]:
+        return {
+            name: Allocation(layout, self.description["guard_bytes"], self.arrays[f"{moment}_{name}"])
+            for name, layout in self.layouts.items()
+            if f"{moment}_{name}" in self.arrays
+        }
+
+    def _expectation(self) -> tuple[dict[str, Array], dict[str, Tolerance]]:
+        right = self._allocations("expected")["output"]
+        if not (rules := self.description.get("rules")):
+            tolerance = Tolerance(lanes=Lanes.UNTOUCHED_OR_ZERO, exact_nan=self.description["exact_nan"])
+            return {"output": right.data}, {"output": tolerance}
+        values = self.arrays["values_output"]
+        if (values.shape, values.dtype) != (right.layout.shape, right.layout.dtype.numpy):
+            raise ValueError("values_output does not fit the output")
+        tolerance = Tolerance(int(rules["ulp"]), Lanes(rules["lanes"]), bool(rules["signed_zeros"]))
+        if (allowance := self.arrays.get("allowance_output")) is not None:
+            tolerance = dataclasses.replace(
+                tolerance, allowance=allowance.astype(float).reshape(values.shape)
+            )
+        return {"output": values}, {"output": tolerance}
+
+    def try_save(self, folder: Path, stem: str, notes: list[str]) -> Path | None:
+        """`save`, except that a folder which cannot be written only adds a note."""
+        try:
+            return self.save(folder, stem)
+        except OSError as error:
+            notes.append(f"the case could not be saved in {folder}: {error.strerror or error}")
+            return None
 
     def save(self, folder: Path, stem: str) -> Path:
         """Write the case under a name that ends in its digest, so that no other case is overwritten."""
@@ -75,6 +145,61 @@ class Archive:
         with replacing(path) as file:
             np.savez_compressed(file, **arrays)
         return path
+
+
+def write_case(case: Case, execution: Execution, findings: Sequence[Finding]) -> Archive:
+    """A run as a saved case, of the kind "check" for a built-in kernel and "verify" for a user's."""
+    tolerance = next(iter(case.tolerances.values()))
+    arrays = {f"before_{name}": each.raw for name, each in case.before.items()}
+    arrays |= {f"actual_{name}": each.raw for name, each in execution.after.items()}
+    arrays |= {f"expected_{name}": nearest_right(case, execution, findings, name) for name in case.expected}
+    errors = [str(execution.mishap)] if execution.mishap else []
+    errors += [] if findings else [each.text for each in execution.observations]
+    description = {
+        "tensors": {name: str(layout) for name, layout in case.layouts.items()},
+        "guard_bytes": next(iter(case.before.values())).guard_bytes,
+        "device": execution.device,
+        "error": "\n".join(errors),
+    }
+    if isinstance(case.program, BuiltIn):
+        op = case.problem.op
+        description |= {"kind": "check", "op": op.name, "params": op.params, "kernel": case.kernel}
+        description |= {"build": case.build._asdict(), "source": execution.compiled.source}
+        return Archive({**description, "exact_nan": tolerance.exact_nan}, arrays)
+    description |= describe_program(case.program, case.origin, tolerance)
+    description |= {"exact_nan": True, "sanitize": bool(execution.observations)}
+    arrays |= {f"values_{name}": each for name, each in case.expected.items()}
+    arrays |= {f"allowance_{n}": t.allowance for n, t in case.tolerances.items() if t.allowance is not None}
+    return Archive(description, arrays)
+
+
+def nearest_right(case: Case, execution: Execution, findings: Sequence[Finding], name: str) -> Array:
+    """An output's bytes with its faults put right, so that every byte which differs from them is a fault."""
+    right = execution.after.get(name) or case.before[name].with_data(case.expected[name])
+    for finding in findings:
+        if finding.tensor == name:
+            right = right.with_slots(finding.offsets + right.origin, finding.expected)
+    return right.raw
+
+
+def describe_program(program: Program, origin: Origin, tolerance: Tolerance) -> dict[str, Any]:
+    """What every saved case of a user's kernel says. Paths are relative, for a replay elsewhere."""
+    is_opencl = isinstance(program, KernelProgram)
+    if not isinstance(program, KernelProgram):
+        program = KernelProgram(KernelSource(""), "", (Launch("", (), (), None),))
+    (launch,) = program.launches
+    sizes = {"global_size": launch.global_size, "local_size": launch.local_size}
+    schedule = {"backwards": program.backwards, "sub_group_size": program.sub_group_size}
+    return {
+        "kind": "verify",
+        "name": origin.name,
+        "kernel": {**dataclasses.asdict(program.source), "entry": launch.entry} if is_opencl else None,
+        "launch": {"macros": program.macros, "arguments": launch.arguments, **sizes, **schedule},
+        "choices": dict(origin.choices),
+        "rules": {"ulp": tolerance.ulp, "lanes": tolerance.lanes, "signed_zeros": tolerance.signed_zeros},
+        "timeout": origin.timeout,
+        "origin": {key: _portable(value) for key, value in origin.files.items()},
+    }
 
 
 def load(path: Path | str) -> Archive:
@@ -98,7 +223,7 @@ def load(path: Path | str) -> Archive:
     return archive
 
 
-@contextmanager
+@contextlib.contextmanager
 def reading(path: Path | str) -> Iterator[None]:
     """Turn whatever goes wrong while a saved case is taken apart into one clear error."""
     try:
@@ -118,6 +243,25 @@ def _check_sizes(archive: Archive) -> None:
         for name in (f"before_{role}", *({f"expected_{role}", f"actual_{role}"} & archive.arrays.keys())):
             if archive.arrays[name].shape != (size,) or archive.arrays[name].dtype != np.uint8:
                 raise ValueError(f"{name} is not {size} bytes")
+
+
+def _argument(argument: Argument, layouts: Mapping[str, Layout]) -> Argument:
+    """The same, unless it could not be bound."""
+    if argument.kind == TENSOR and argument.value not in layouts:
+        raise KeyError(argument.value)
+    if argument.kind in SCALARS:
+        float(argument.scalar)
+    elif argument.kind != TENSOR:
+        whole(argument.value, argument.kind, 1)
+    return argument
+
+
+def _portable(path: Any) -> Any:
+    if isinstance(path, list):
+        return list(map(_portable, path))
+    with contextlib.suppress(ValueError):
+        return Path(os.path.relpath(path)).as_posix()
+    return path
 
 
 def _versions() -> dict[str, str]:

@@ -1,151 +1,178 @@
-"""A `Case` holds every byte of one run of an op; running it on both engines gives a `Report`."""
+"""A `Case` holds every byte of one run; an `Executor` runs it, and gives an `Execution`."""
 
-import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from enum import StrEnum
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
-import numpy as np
-
-from clref.conformance.core.allocation import (
-    GUARD_BYTES,
-    GuardedMemory,
-    dirty_input,
-    edited,
-    inner,
-    marked_output,
-    with_data,
-)
-from clref.conformance.core.archive import Archive
-from clref.conformance.core.comparison import Finding, compare_all
+from clref.conformance.core.allocation import Allocation
+from clref.conformance.core.python_loader import UserFunction
+from clref.conformance.core.tolerance import Tolerance
 from clref.layouts.dtypes import Array
-from clref.layouts.errors import BuildError, LaunchError
+from clref.layouts.errors import BuildError, LaunchError, LaunchSizeError
+from clref.layouts.launch.binding import Access, Binding
+from clref.layouts.launch.observation import Observation
+from clref.layouts.launch.program import KernelProgram
 from clref.layouts.layout import Layout
-from clref.layouts.ops import find_op
 from clref.layouts.problem import Problem
-from clref.opencl_backend.execution import Build, Executable
-from clref.opencl_backend.runtime.device import Device, open_device
-from clref.opencl_backend.selection.selector import Choice, Preferences, select
-from clref.reference.ops import evaluate
-from clref.reference.packing import unpack, write_padded
+from clref.layouts.system.worker import WorkerLost
+from clref.opencl_backend.execution import Build
+
+TIMEOUT_SECONDS = 10.0
+
+
+class BuiltIn(NamedTuple):
+    """One of the selector's kernels."""
+
+    problem: Problem[Any]
+    kernel: str | None
+    """The kernel to force; None leaves it to the selector."""
+    build: Build
+
+
+Program: TypeAlias = BuiltIn | KernelProgram | UserFunction
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a case of a user's kernel was made from."""
+
+    name: str = ""
+    choices: Mapping[str, Any] = field(default_factory=dict)
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    timeout: float = TIMEOUT_SECONDS
+    files: Mapping[str, Any] = field(default_factory=dict)
+    """The spec, the sources and the folders of headers, so that a replay can find today's version."""
+
+    def __str__(self) -> str:
+        return " ".join(f"{name}={value}" for name, value in self.sizes.items())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Case:
+    bindings: tuple[Binding, ...]
+    before: Mapping[str, Allocation]
+    expected: Mapping[str, Array]
+    """The logical array of each output. A built-in kernel's follows from how the chosen kernel sums."""
+    tolerances: Mapping[str, Tolerance]
+    program: Program
+    origin: Origin = Origin()
+
+    @property
+    def layouts(self) -> dict[str, Layout]:
+        return {each.name: each.layout for each in self.bindings}
+
+    @property
+    def inputs(self) -> dict[str, Array]:
+        """The logical arrays that the program reads."""
+        read = (Access.READ, Access.READ_WRITE)
+        return {each.name: self.before[each.name].data for each in self.bindings if each.access in read}
+
+    @property
+    def allocations(self) -> dict[str, Array]:
+        """The bytes of each buffer and its guards before the run."""
+        return {name: each.raw for name, each in self.before.items()}
+
+    @property
+    def sizes(self) -> Mapping[str, int]:
+        return self.origin.sizes
+
+    @property
+    def problem(self) -> Problem[Any]:
+        return self._built_in.problem
+
+    @property
+    def kernel(self) -> str | None:
+        return self._built_in.kernel
+
+    @property
+    def build(self) -> Build:
+        return self._built_in.build
+
+    @property
+    def _built_in(self) -> BuiltIn:
+        if not isinstance(self.program, BuiltIn):
+            raise AttributeError("only a case of a built-in kernel has a problem, a kernel and a build")
+        return self.program
+
+    def describe(self) -> list[str]:
+        """A line for each tensor, and one for the launches."""
+        lines = [f"  {name}: {layout}" for name, layout in self.layouts.items()]
+        return [*lines, f"  {self.program}"] if isinstance(self.program, KernelProgram) else lines
+
+    def __repr__(self) -> str:
+        if not isinstance(self.program, BuiltIn):
+            return "\n".join([f"{self.origin.name}: {self.origin}".strip(), *self.describe()])
+        if not self.kernel:
+            return str(self.problem)
+        mode = "specialised" if self.build.specialised else "shape-generic"
+        return f"{self.problem}\n  kernel: {self.kernel} ({mode})"
+
+
+def bind(inputs: Mapping[str, Layout], outputs: Mapping[str, Layout]) -> tuple[Binding, ...]:
+    return (
+        *(Binding(name, layout, Access.READ) for name, layout in inputs.items()),
+        *(Binding(name, layout, Access.WRITE) for name, layout in outputs.items()),
+    )
+
+
+class Symptom(StrEnum):
+    """The broad kind of a failure, which shrinking keeps. `NONE` is false."""
+
+    NONE = ""
+    WRONG = "wrong bits"
+    OBSERVED = "a fault was observed"
+    NO_BUILD = "does not compile"
+    NO_LAUNCH = "cannot launch"
+    NO_RUN = "could not run"
+    """A user's kernel was refused, or raised an exception."""
+    CRASHED = "crashed"
+    HUNG = "hung"
+
+
+class Mishap(NamedTuple):
+    """Why a program gave no result at all."""
+
+    symptom: Symptom
+    text: str
+    is_about_sizes: bool = False
+
+    @classmethod
+    def of(
+        cls, error: WorkerLost | BuildError | LaunchError, refusal: Symptom = Symptom.NO_LAUNCH
+    ) -> "Mishap":
+        if isinstance(error, WorkerLost):
+            return cls(Symptom.HUNG if error.hung else Symptom.CRASHED, str(error))
+        symptom = Symptom.NO_BUILD if isinstance(error, BuildError) else refusal
+        return cls(symptom, str(error), isinstance(error, LaunchSizeError))
+
+    def __str__(self) -> str:
+        return f"{self.symptom}: {self.text}"
+
+
+class Compiled(NamedTuple):
+    """What an executor learnt when it built a program."""
+
+    source: str = ""
+    """The final text of a built-in kernel."""
+    clash: str = ""
+    """How a pointer's type contradicts its tensor's."""
+    is_batched: bool = False
+    sub_group_size: int = 0
+    """0 unless the device's sub-groups were imitated."""
+    asks_for_size: bool = False
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
-    problem: Problem[Any]
-    allocations: Mapping[str, Array] = field(repr=False)
-    """By role, what each buffer and its guards hold before the run."""
-    kernel: str | None = None
-    """The kernel to force; None leaves it to the selector."""
-    build: Build = field(default_factory=Build)
-
-    @classmethod
-    def of(cls, problem: Problem[Any], arrays: Mapping[str, Array], seed: int = 0, **options: Any) -> Self:
-        """Logical inputs with garbage around them, and an output that is marked."""
-        random = np.random.default_rng(seed)
-        allocations = {
-            role: dirty_input(random, arrays[role], layout) for role, layout in problem.inputs.items()
-        }
-        return cls(problem, {**allocations, "output": marked_output(random, problem.output)}, **options)
-
-    @classmethod
-    def from_archive(cls, archive: Archive) -> Self:
-        saved, inputs = archive.description, archive.layouts
-        output = inputs.pop("output")
-        problem = Problem(find_op(saved["op"]).from_params(saved["params"]), inputs, output)
-        allocations = {role: archive.arrays[f"before_{role}"] for role in problem.layouts}
-        return cls(problem, allocations, saved["kernel"], Build(**saved["build"]))
-
-    def __repr__(self) -> str:
-        how = f"\n  kernel: {self.kernel} ({'specialised' if self.build.specialised else 'shape-generic'})"
-        return str(self.problem) + how * bool(self.kernel)
+class Execution:
+    device: str | None
+    after: Mapping[str, Allocation] = field(default_factory=dict)
+    """Empty if the program never finished."""
+    mishap: Mishap | None = None
+    observations: tuple[Observation, ...] = ()
+    compiled: Compiled = field(default_factory=Compiled)
 
 
-@dataclass(eq=False)
-class Report:
-    case: Case
-    device: str
-    expected: Array = field(repr=False)
-    actual: Mapping[str, Array] = field(default_factory=dict, repr=False)
-    source: str = field(default="", repr=False)
-    findings: list[Finding] = field(default_factory=list)
-    error: str = ""
-    """Why the kernel gave no result at all."""
-
-    @property
-    def passed(self) -> bool:
-        return not self.findings and not self.error
-
-    def __bool__(self) -> bool:
-        return self.passed
-
-    @property
-    def symptom(self) -> str:
-        """The broad kind of failure, which shrinking must keep; empty for a pass."""
-        return self.error.partition(":")[0] or ("wrong bits" if self.findings else "")
-
-    @property
-    def layouts(self) -> list[Layout]:
-        return list(self.case.problem.layouts.values())
-
-    def archive(self) -> Archive:
-        case, problem = self.case, self.case.problem
-        description = {
-            "kind": "check",
-            "op": problem.op.name,
-            "params": problem.op.params,
-            "tensors": {role: str(layout) for role, layout in problem.layouts.items()},
-            "guard_bytes": GUARD_BYTES,
-            "exact_nan": problem.op.moves_bits(problem.inputs, problem.output),
-            "kernel": case.kernel,
-            "build": case.build._asdict(),
-            "device": self.device,
-            "error": self.error,
-            "source": self.source,
-        }
-        before = {f"before_{role}": raw for role, raw in case.allocations.items()}
-        actual = {f"actual_{role}": raw for role, raw in self.actual.items()}
-        return Archive(description, {**before, **actual, "expected_output": self.expected})
-
-    def __str__(self) -> str:
-        verdict = self.error or "\n".join(map(str, self.findings)) or "every bit agrees"
-        return "\n".join([repr(self.case), f"  device: {self.device}", verdict])
-
-
-def run_case(case: Case, device: Device | str | int | None = None, choice: Choice | None = None) -> Report:
-    """Run a case on a device and in the reference, and compare every allocation whole."""
-    device = open_device(device)
-    choice = choice or select(case.problem, device.description, Preferences(case.kernel))
-    report = expectation(case, choice, device)
-    layouts = case.problem.layouts
-    try:
-        executable = Executable(device, choice, case.build)
-        report.source = executable.launches[0].source
-        guarded = GuardedMemory(device, layouts, report.case.allocations)
-        executable.run(
-            {role: guarded.memories[role] for role in case.problem.inputs}, guarded.memories["output"]
-        )
-        report.actual = guarded.read()
-    except (BuildError, LaunchError) as error:
-        report.error = f"{'does not compile' if isinstance(error, BuildError) else 'cannot launch'}: {error}"
-        return report
-    exact_nan = case.problem.op.moves_bits(case.problem.inputs, case.problem.output)
-    report.findings = compare_all(
-        layouts, report.case.allocations, report.expected, report.actual, GUARD_BYTES, exact_nan
-    )
-    return report
-
-
-def expectation(case: Case, choice: Choice, device: Device) -> Report:
-    """A report that holds what the reference expects of this kernel, and no result yet."""
-    problem, allocations = case.problem, dict(case.allocations)
-    arrays = {role: unpack(inner(allocations[role]), layout) for role, layout in problem.inputs.items()}
-    if choice.kernel.key.stored_padding and choice.problem.input == problem.input:
-        role, source = next(iter(problem.inputs.items()))
-        fill = source.dtype.unsigned.type(source.fill_bits)
-        filled = edited(allocations[role], source, lambda slots: write_padded(slots, fill, source))
-        allocations[role] = with_data(filled, arrays[role], source)
-    expected = with_data(allocations["output"], evaluate(problem, arrays, choice.arithmetic), problem.output)
-    return Report(
-        dataclasses.replace(case, allocations=allocations, kernel=choice.kernel.name), str(device), expected
-    )
+class Executor(Protocol):
+    def __call__(self, case: Case, /) -> Execution:
+        """Run the case's program on its allocations. A fault of the program is never an exception."""

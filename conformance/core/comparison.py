@@ -1,16 +1,31 @@
-"""Compare two buffers of one layout, and say where they differ: by region, coordinate, offset and bits."""
+"""Say where an allocation is not as it should be: by region, coordinate, offset and bits."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
 
+from clref.conformance.core.allocation import Allocation
+from clref.conformance.core.tolerance import Lanes, Tolerance
 from clref.layouts.dtypes import BIN, Array
+from clref.layouts.launch.binding import Access, Binding
 from clref.layouts.layout import Layout, Region
-from clref.reference.packing import to_slots
 
 _SAMPLES = 5
+
+
+class Fault(StrEnum):
+    WRONG = "wrong"
+    CHANGED = "changed"
+    """Data of an input."""
+    NEVER_WRITTEN = "never written"
+    IN_PADDING = "written in padding"
+    IN_LANES = "written in spare lanes"
+    NOT_ZEROED = "not zeroed in spare lanes"
+    BEFORE_START = "written before the start"
+    PAST_END = "written past the end"
 
 
 @dataclass(frozen=True)
@@ -18,9 +33,7 @@ class Finding:
     """Slots of one tensor that went wrong in one way."""
 
     tensor: str
-    kind: str
-    """wrong, never written, written in padding, written in spare lanes, written before the start,
-    written past the end; for an input, changed."""
+    kind: Fault
     offsets: Array
     """In elements from the start of the buffer, so negative in the guard before it."""
     expected: Array
@@ -33,7 +46,16 @@ class Finding:
         inside = self.offsets[(self.offsets >= 0) & (self.offsets < self.layout.size_elements)]
         spans = self.layout.coordinates_at(inside) if inside.size else {"offset": self.offsets}
         ends = {name: (values.min(), values.max()) for name, values in spans.items()}
-        return " ".join(f"{name}={low}" + f"..{high}" * int(high > low) for name, (low, high) in ends.items())
+        return " ".join(
+            f"{name}={low}..{high}" if high > low else f"{name}={low}" for name, (low, high) in ends.items()
+        )
+
+    @property
+    def heading(self) -> str:
+        count = len(self.offsets)
+        return (
+            f"{self.tensor}: {count} {'elements' if count > 1 else 'element'} {self.kind}, at {self.extent}"
+        )
 
     def samples(self) -> list[dict[str, Any]]:
         return [
@@ -50,15 +72,16 @@ class Finding:
 
     def to_json(self) -> dict[str, Any]:
         counts = {"count": len(self.offsets), "extent": self.extent}
-        return {"tensor": self.tensor, "kind": self.kind, **counts, "samples": self.samples()}
+        return {"tensor": self.tensor, "kind": str(self.kind), **counts, "samples": self.samples()}
 
     def __str__(self) -> str:
-        count = len(self.offsets)
-        lines = [f"{self.tensor}: {count} element{'s' * (count > 1)} {self.kind}, at {self.extent}"]
+        lines = [self.heading]
         for sample in self.samples():
             place = f"offset {sample['offset']} ({self.layout.locate(sample['offset'])})"
             lines.append(f"  {place}: expected {sample['expected']}, got {sample['actual']}")
-        return "\n".join(lines + [f"  and {count - _SAMPLES} more"] * (count > _SAMPLES))
+        if len(self.offsets) > _SAMPLES:
+            lines.append(f"  and {len(self.offsets) - _SAMPLES} more")
+        return "\n".join(lines)
 
 
 def show_bits(bits: Any, layout: Layout) -> str:
@@ -71,67 +94,62 @@ def show_bits(bits: Any, layout: Layout) -> str:
 
 
 def compare(
-    expected: Array,
-    actual: Array,
-    layout: Layout,
-    *,
-    tensor: str = "output",
-    guard_bytes: int = 0,
-    before: Array | None = None,
-    exact_nan: bool = True,
+    tensor: str, before: Allocation, after: Allocation, expected: Array | None, tolerance: Tolerance
 ) -> list[Finding]:
-    """How two allocations differ, each being a buffer with `guard_bytes` on both sides.
-
-    `before` is what the allocation held at first, and tells "never written" from "wrong". Without
-    `exact_nan`, any NaN equals any NaN in the data. Nothing else is ever tolerated.
-    """
-    if np.array_equal(expected, actual):
+    """How `after` differs from `before` with the logical array `expected` in it, or from `before` itself."""
+    layout, right = before.layout, before if expected is None else before.with_data(expected)
+    if tolerance.lanes is Lanes.ZERO:
+        right = right.with_slots(right.places.own_lanes, 0)
+    if np.array_equal(right.raw, after.raw):
         return []
-    wanted, got = to_slots(expected, layout), to_slots(actual, layout)
+    if expected is not None:
+        data = after.data
+        right = right.with_data(np.where(tolerance.accepts(expected, data), data, expected))
+    wanted, got = right.slots, after.slots
     places = np.flatnonzero(wanted != got)
-    wanted, got, offsets = wanted[places], got[places], places - guard_bytes * 8 // layout.dtype.size_bits
+    wanted, got, offsets = wanted[places], got[places], places - before.origin
     regions = layout.regions_at(offsets)
     data = regions[Region.DATA]
-    if layout.dtype.is_float and not exact_nan:
-        data = data & ~(np.isnan(wanted.view(layout.dtype.numpy)) & np.isnan(got.view(layout.dtype.numpy)))
-    untouched = np.zeros_like(data) if before is None else to_slots(before, layout)[places] == got
+    lanes = regions[Region.LANE] & (tolerance.lanes is not Lanes.FREE)
+    if tolerance.lanes is not Lanes.UNTOUCHED:
+        lanes &= got != 0
+    untouched = before.slots[places] == got
+    lane_fault = Fault.NOT_ZEROED if untouched[lanes].all() else Fault.IN_LANES
     # A bit that is wrong always equals its marker or the opposite, so that tells nothing on its own.
     if layout.dtype is BIN and not untouched[data].all():
         untouched[:] = False
-    kinds = {
-        "wrong" if tensor == "output" else "changed": data & ~untouched,
-        "never written": data & untouched,
-        "written in padding": regions[Region.PADDING],
-        "written in spare lanes": regions[Region.LANE],
-        "written before the start": offsets < 0,
-        "written past the end": offsets >= layout.size_slots,
+    faults = {
+        Fault.CHANGED if expected is None else Fault.WRONG: data & ~untouched,
+        Fault.NEVER_WRITTEN: data & untouched,
+        Fault.IN_PADDING: regions[Region.PADDING],
+        lane_fault: lanes,
+        Fault.BEFORE_START: offsets < 0,
+        Fault.PAST_END: offsets >= layout.size_slots,
     }
     return [
-        Finding(tensor, kind, offsets[mask], wanted[mask], got[mask], layout)
-        for kind, mask in kinds.items()
+        Finding(tensor, fault, offsets[mask], wanted[mask], got[mask], layout)
+        for fault, mask in faults.items()
         if mask.any()
     ]
 
 
 def compare_all(
-    layouts: Mapping[str, Layout],
-    before: Mapping[str, Array],
-    expected: Array,
-    actual: Mapping[str, Array],
-    guard_bytes: int,
-    exact_nan: bool,
+    bindings: Sequence[Binding],
+    before: Mapping[str, Allocation],
+    after: Mapping[str, Allocation],
+    expected: Mapping[str, Array],
+    tolerances: Mapping[str, Tolerance],
 ) -> list[Finding]:
-    """The allocations after a run, by role: the output must be `expected`, and the inputs unchanged."""
-    return [
-        finding
-        for role in sorted(actual, key=lambda role: role != "output")
-        for finding in compare(
-            expected if role == "output" else before[role],
-            actual[role],
-            layouts[role],
-            tensor=role,
-            guard_bytes=guard_bytes,
-            before=before[role],
-            exact_nan=exact_nan or role != "output",
-        )
-    ]
+    """The findings in every allocation that came back, those in the outputs first."""
+    findings = []
+    for binding in sorted(bindings, key=lambda each: not each.is_output):
+        name = binding.name
+        if name not in after:
+            continue
+        if binding.is_output:
+            findings += compare(name, before[name], after[name], expected[name], tolerances[name])
+            continue
+        found = compare(name, before[name], after[name], None, Tolerance())
+        outside = [each for each in found if each.kind in (Fault.BEFORE_START, Fault.PAST_END)]
+        findings += outside if binding.access is Access.SCRATCH else found
+    return findings

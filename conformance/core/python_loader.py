@@ -1,4 +1,4 @@
-"""Load a user's Python functions, and run a kernel that is one."""
+"""Load a user's Python: a function of a spec, or a plugin that registers kernel classes."""
 
 import functools
 import importlib
@@ -6,34 +6,40 @@ import importlib.util
 import inspect
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from clref.layouts.errors import Error, InputError, unknown
+from clref.layouts.system.files import read_text, shown_path
 
-from clref.conformance.core.allocation import inner
-from clref.conformance.specs.spec import UserFunction
-from clref.layouts.dtypes import BIN, Array
-from clref.layouts.errors import InputError, LaunchError, unknown
-from clref.layouts.launch.source import read_text, shown_path
-from clref.layouts.layout import Layout
+_PACKAGE = Path(__file__).parents[1]
+
+
+@dataclass(frozen=True, eq=False)
+class UserFunction:
+    """A callable, or "file.py:name", which is loaded only when it is called for."""
+
+    target: Callable[..., Any] | str
+    folder: Path
+
+
+def load_plugins(paths: Iterable[Path | str]) -> None:
+    """Run each file, once per process."""
+    for path in (Path(each).resolve() for each in paths):
+        if not path.is_file():
+            raise InputError(
+                f"there is no file {path}; --plugin takes a Python file that calls clref.register"
+            )
+        _load(str(path), path)
 
 
 def load_function(function: UserFunction) -> Callable[..., Any]:
     if not isinstance(function.target, str):
         return function.target
     place, _, name = (part.strip() for part in function.target.rpartition(":"))
-    path = function.folder / place.replace("\\", "/")
-    try:
-        if place.endswith(".py") or path.is_file():
-            module = _run_file(path, read_text(path, "the Python file"))
-        else:
-            module = importlib.import_module(place)
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise InputError(f"loading {place} {describe_exception(error)}") from error
+    module = _load(place, function.folder / place.replace("\\", "/"))
     found = functools.reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)
     if not callable(found):
         offered = [key for key, value in vars(module).items() if inspect.isfunction(value)]
@@ -59,40 +65,31 @@ def by_name(function: UserFunction) -> UserFunction | None:
     return UserFunction(f"{module.__name__ if is_importable else file}:{target.__name__}", function.folder)
 
 
-def check_loads(function: UserFunction) -> None:
-    load_function(function)
-
-
-def call_kernel(
-    function: UserFunction, layouts: Mapping[str, Layout], guard_bytes: int, before: Mapping[str, Array]
-) -> dict[str, Array]:
-    """Call `kernel(buffers, layouts)`. Each buffer is a 1-D view that has its guards around it."""
-    after = {role: raw.copy() for role, raw in before.items()}
-    buffers = {
-        role: inner(after[role], guard_bytes).view(np.uint32 if layout.dtype is BIN else layout.dtype.numpy)
-        for role, layout in layouts.items()
-    }
-    kernel = load_function(function)
-    try:
-        with np.errstate(all="ignore"):
-            kernel(buffers, dict(layouts))
-    except Exception as error:
-        raise LaunchError(f"the kernel {describe_exception(error)}") from None
-    return after
-
-
 def describe_exception(error: BaseException) -> str:
     """With the last place in the user's own code."""
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)[1:]
-        if "site-packages" not in frame.filename and "<" not in frame.filename and frame.filename != __file__
+        if "site-packages" not in frame.filename
+        and "<" not in frame.filename
+        and not Path(frame.filename).is_relative_to(_PACKAGE)
     ]
     place = f" at {shown_path(Path(frames[-1].filename))}:{frames[-1].lineno}" if frames else ""
     return f"raised {type(error).__name__}{place}: {error}"
 
 
-@functools.lru_cache(32)
+def _load(place: str, path: Path) -> Any:
+    try:
+        if place.endswith(".py") or path.is_file():
+            return _run_file(path, read_text(path, "the Python file"))
+        return importlib.import_module(place)
+    except Error:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"loading {place} {describe_exception(error)}") from error
+
+
+@functools.cache
 def _run_file(path: Path, text: str) -> Any:
     """As a module under a name of its own, which may import its neighbours."""
     name = f"clref_user_{abs(hash((path, text)))}"

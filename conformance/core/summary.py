@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 from xml.etree import ElementTree
 
-from clref.layouts.errors import printable
+from clref.layouts.errors import EXIT_STATUS, printable
 from clref.layouts.system.files import replacing
 
 
@@ -45,6 +45,12 @@ class Tally:
 
     def count(self, topic: str, *names: str) -> None:
         self.coverage.setdefault(topic, Counter()).update(set(names))
+
+    def record(self, has_failed: object) -> None:
+        if has_failed:
+            self.failed += 1
+        else:
+            self.passed += 1
 
     def add(self, other: "Tally") -> None:
         self.passed, self.failed = self.passed + other.passed, self.failed + other.failed
@@ -85,7 +91,7 @@ class Summary:
 
     @property
     def exit_status(self) -> int:
-        return {"pass": 0, "fail": 1, "inconclusive": 3}[self.verdict]
+        return EXIT_STATUS[self.verdict]
 
     def assert_passed(self) -> None:
         """For a test: raise AssertionError with the report, unless the verdict is a pass."""

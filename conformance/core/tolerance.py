@@ -1,6 +1,6 @@
 """The one meaning of "equal", and the one meaning of a unit in the last place (ULP)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
@@ -24,6 +24,8 @@ class Tolerance:
     signed_zeros: bool = True
     exact_nan: bool = False
     """Whether a NaN equals only a NaN with the same bits."""
+    allowance: Array | None = field(default=None, compare=False, repr=False)
+    """For each element of the logical array, an absolute error that is allowed too. Infinity allows all."""
 
     def accepts(self, wanted: Array, got: Array) -> Array:
         """For each element of two arrays of one type, whether they count as equal."""
@@ -37,6 +39,10 @@ class Tolerance:
             same |= (wanted == 0) & (got == 0)
         if self.ulp:
             same |= np.isfinite(wanted) & np.isfinite(got) & (distance(wanted, got) <= self.ulp)
+        if self.allowance is not None:
+            with np.errstate(invalid="ignore"):
+                error = np.abs(wanted.astype(np.float64) - got.astype(np.float64))
+            same |= ((error <= self.allowance) & (self.allowance > 0)) | np.isinf(self.allowance)
         return same
 
     def rejects_zeros(self, wanted: Array) -> bool:

@@ -60,7 +60,7 @@ def read_overlay(path: Path | str, tensor: str | None = None, layout: Layout | N
             f"{path} has no tensor in {layout}; give only the case, or one of its layouts ({held})"
         )
     own = [finding for finding in findings if finding.tensor == role]
-    notes = [str(finding).partition("\n")[0] for finding in own]
+    notes = [finding.heading for finding in own]
     if not own:
         has_result = f"actual_{role}" in saved.arrays
         notes = [

@@ -1,6 +1,6 @@
 """Name the cause of a failure, or none.
 
-A cause is either replayed or measured. A replayed one lists mistakes, and is named only if one of them,
+A cause is either simulated or measured. A simulated one lists mistakes, and is named only if one of them,
 made in the reference, gives the kernel's own buffer in every case that ran, the passing ones too. A
 measured one is what an experiment on the kernel itself has shown. To add a cause, add a row.
 """
@@ -11,19 +11,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clref.conformance.core.allocation import Garbage, Zone
+from clref.conformance.core.comparison import Fault, Finding
 from clref.conformance.diagnosis.experiments import Dependence
-from clref.conformance.diagnosis.mistakes import addressing, numerics, padding
-from clref.conformance.diagnosis.mistakes import bounds as coverage
+from clref.conformance.diagnosis.mistakes import addressing, bounds, numerics, padding
 from clref.conformance.diagnosis.simulation import Contradiction, Mistake, Scene, listing
+from clref.conformance.generation.values import SMALL_INTEGERS
 from clref.conformance.specs.expectation import Truth
-from clref.conformance.specs.runs import REFUSED, Outcome
-from clref.conformance.verify import buffers
+from clref.conformance.specs.outcome import Outcome
 from clref.layouts.dtypes import BIN
+from clref.layouts.launch.observation import Hazard
 
 _MOST_SLOTS = 2**20
 """Thousands of replays on a larger buffer would take minutes."""
 _LEAST_EVIDENCE = 4
 """Wrong elements that a replay must account for, since a misplaced small integer may fit by chance."""
+_TAME = (Garbage.ZEROS, Garbage.LARGE, Garbage.LARGE_NEGATIVE)
 
 
 class Cause(NamedTuple):
@@ -35,7 +38,7 @@ class Cause(NamedTuple):
         return f"{self.name}: {self.text}"
 
 
-class Replayed(NamedTuple):
+class Simulated(NamedTuple):
     name: str
     mistakes: Callable[[Sequence[Scene]], Iterator[Mistake]]
     is_about_values: bool = False
@@ -52,17 +55,22 @@ class Evidence:
     dependence: Dependence
 
     @property
-    def kinds(self) -> set[str]:
-        return {finding.kind for each in self.failures for run in each.runs for finding in run.findings}
+    def findings(self) -> list[Finding]:
+        return [finding for each in self.failures for run in each.runs for finding in run.report.findings]
 
-    def objection(self, words: str) -> str | None:
-        return next((each for each in self.shown.objections or () if words in each), None)
+    @property
+    def kinds(self) -> set[Fault]:
+        return {finding.kind for finding in self.findings}
 
-    def only_cure(self, region: str) -> str | None:
-        """The inputs, if no case fails amid zeros, and zeros in this region cure the one shown."""
-        if self.dependence.cure != region or any(each.runs[0].failed for each in self.failures):
+    def observed(self, hazard: Hazard) -> str | None:
+        observations = self.shown.shown.report.execution.observations
+        return next((each.text for each in observations if each.hazard is hazard), None)
+
+    def only_cure(self, zone: Zone) -> str | None:
+        """The inputs, if no case fails amid zeros, and zeros in this zone cure the one shown."""
+        if self.dependence.cure is not zone or any(each.runs[0].failed for each in self.failures):
             return None
-        return listing([role for role, where in self.dependence.garbage if where == region])
+        return listing([role for role, where in self.dependence.garbage if where is zone])
 
 
 PARTIAL_BLOCK, LAUNCH, LANES_LEAK = "partial block skipped", "wrong launch size", "spare lanes leak in"
@@ -74,57 +82,53 @@ ROUNDING, RACE, INDEX_WRAPS = (
 )
 SURPLUS, NOT_INITIALISED = "surplus work-items write", "output not initialised"
 
-REPLAYED = (
-    Replayed(PARTIAL_BLOCK, coverage.tail_skipped),
-    Replayed(LAUNCH, coverage.launch_too_small, unless=PARTIAL_BLOCK),
-    Replayed(SURPLUS, coverage.surplus_items),
-    Replayed("partial tile overruns", coverage.tile_overrun, unless=SURPLUS),
-    Replayed(LANES_LEAK, coverage.lanes_leak),
-    Replayed("padding ignored", padding.padding_ignored),
-    Replayed("padding miscounted", padding.padding_miscounted),
-    Replayed("padding miscounted", padding.window_padding, unless="padding miscounted"),
-    Replayed("padding starts mid-block", padding.padding_mid_block),
-    Replayed("another format", addressing.another_format, names_all=True),
-    Replayed("axes exchanged", addressing.axes_exchanged),
-    Replayed("operand misaddressed", addressing.other_operand),
-    Replayed(OUT_OF_BOUNDS, coverage.reads_past_edge, unless=LANES_LEAK),
-    Replayed("off by one", padding.constant_shift),
-    Replayed(ELEMENT_TYPE, addressing.wrong_unit),
-    Replayed(PACKING, addressing.bit_order),
-    Replayed(NOT_INITIALISED, coverage.adds_to_output),
-    Replayed("negative results lost", numerics.negatives_lost, unless=LANES_LEAK),
-    Replayed("wrong comparison", numerics.equality),
-    Replayed("f16 overflow", numerics.half_overflow, True),
-    Replayed("f16 accumulator", numerics.half_rounding, True),
-    Replayed(ROUNDING, numerics.conversion, True),
-    Replayed(ROUNDING, numerics.special_values, True, unless=ROUNDING),
+SIMULATED = (
+    Simulated(PARTIAL_BLOCK, bounds.tail_skipped),
+    Simulated(LAUNCH, bounds.launch_too_small, unless=PARTIAL_BLOCK),
+    Simulated(SURPLUS, bounds.surplus_items),
+    Simulated("partial tile overruns", bounds.tile_overrun, unless=SURPLUS),
+    Simulated(LANES_LEAK, bounds.lanes_leak),
+    Simulated("padding ignored", padding.padding_ignored),
+    Simulated("padding miscounted", padding.padding_miscounted),
+    Simulated("padding miscounted", padding.window_padding, unless="padding miscounted"),
+    Simulated("padding starts mid-block", padding.padding_mid_block),
+    Simulated("another format", addressing.another_format, names_all=True),
+    Simulated("axes exchanged", addressing.axes_exchanged),
+    Simulated("operand misaddressed", addressing.other_operand),
+    Simulated(OUT_OF_BOUNDS, bounds.reads_past_edge, unless=LANES_LEAK),
+    Simulated("off by one", padding.constant_shift),
+    Simulated(ELEMENT_TYPE, addressing.wrong_unit),
+    Simulated(PACKING, addressing.bit_order),
+    Simulated(NOT_INITIALISED, bounds.adds_to_output),
+    Simulated("negative results lost", numerics.negatives_lost, unless=LANES_LEAK),
+    Simulated("wrong comparison", numerics.equality),
+    Simulated("f16 overflow", numerics.half_overflow, True),
+    Simulated("f16 accumulator", numerics.half_rounding, True),
+    Simulated(ROUNDING, numerics.conversion, True),
+    Simulated(ROUNDING, numerics.special_values, True, unless=ROUNDING),
 )
 
 
 def _refused_launch(seen: Evidence) -> str | None:
-    mishap = seen.shown.shown.mishap
-    is_about_sizes = (
-        mishap and mishap.kind == REFUSED and ("multiple" in mishap.text or "_WORK_" in mishap.text)
-    )
-    return mishap.text if mishap and is_about_sizes else None
+    mishap = seen.shown.shown.report.execution.mishap
+    return mishap.text if mishap and mishap.is_about_sizes else None
 
 
 def _unused_bits(seen: Evidence) -> str | None:
-    if seen.shown.case.layouts["output"].dtype is BIN and all(
-        kind.endswith(buffers.LANES) for kind in seen.kinds or [""]
-    ):
+    is_about_lanes = seen.kinds and seen.kinds <= {Fault.IN_LANES, Fault.NOT_ZEROED}
+    if is_about_lanes and seen.shown.config.layouts["output"].dtype is BIN:
         return "the data is right, but the unused bits of a word are not as the rule for lanes demands"
     return None
 
 
 def _stale_lanes(seen: Evidence) -> str | None:
-    if seen.kinds == {buffers.NOT_ZEROED}:
+    if seen.kinds == {Fault.NOT_ZEROED}:
         return 'the data is right, but spare lanes keep their old bytes, and the spec says lanes = "zero"'
     return None
 
 
 def _leaking_lanes(seen: Evidence) -> str | None:
-    if roles := seen.only_cure(buffers.LANES):
+    if roles := seen.only_cure(Zone.LANES):
         return (
             f"the result is right only with zeros in the spare lanes of {roles}; NaN * 0 is NaN, so skip them"
         )
@@ -132,7 +136,7 @@ def _leaking_lanes(seen: Evidence) -> str | None:
 
 
 def _leaking_padding(seen: Evidence) -> str | None:
-    if roles := seen.only_cure(buffers.PADDING):
+    if roles := seen.only_cure(Zone.PADDING):
         return (
             f"the result is right only with zeros in the padding of {roles}; if that is agreed, set fill = 0"
         )
@@ -140,21 +144,21 @@ def _leaking_padding(seen: Evidence) -> str | None:
 
 
 def _read_outside(seen: Evidence) -> str | None:
-    if roles := seen.only_cure(buffers.GUARDS):
+    if roles := seen.only_cure(Zone.GUARDS):
         return f"the result is right only with zeros in the memory around {roles}"
-    return None if seen.kinds else seen.objection("invalid read")
+    return None if seen.kinds else seen.observed(Hazard.READ_OUT_OF_BOUNDS)
 
 
 def _needs_cleared_output(seen: Evidence) -> str | None:
-    if seen.dependence.is_right_from_zeros and seen.kinds <= {"wrong", "never written"}:
+    if seen.dependence.is_right_from_zeros and seen.kinds <= {Fault.WRONG, Fault.NEVER_WRITTEN}:
         return "the kernel reads its output: the smallest case is right if that starts as zeros"
     return None
 
 
 def _zero_signs(seen: Evidence) -> str | None:
-    findings = [finding for each in seen.failures for run in each.runs for finding in run.findings]
+    findings = seen.findings
     are_zeros = all(not ((each.expected | each.actual) << 1).any() for each in findings)
-    if seen.kinds == {"wrong"} and all(each.layout.dtype.is_float for each in findings) and are_zeros:
+    if seen.kinds == {Fault.WRONG} and all(each.layout.dtype.is_float for each in findings) and are_zeros:
         return "only the sign of zero differs"
     return None
 
@@ -165,10 +169,10 @@ def _race(seen: Evidence) -> str | None:
             f"the kernel needs sub-groups of {size}, but does not ask for them with intel_reqd_sub_group_size"
         )
     # Work-items that collide through a wrong index also race, but they leave other slots unwritten.
-    if seen.kinds <= {"wrong"} and not seen.dependence.garbage:
+    if seen.kinds <= {Fault.WRONG} and not seen.dependence.garbage:
         if seen.dependence.differing_runs or seen.dependence.order:
             return "work-items race, or read local or private memory before it is written"
-        return seen.objection("data race")
+        return seen.observed(Hazard.RACE)
     return None
 
 
@@ -193,59 +197,61 @@ def measured_causes(shown: Outcome, outcomes: Sequence[Outcome], dependence: Dep
     return []
 
 
-def replayed_causes(truth: Truth, shown: Outcome, outcomes: Sequence[Outcome]) -> list[Cause]:
+def simulated_causes(truth: Truth, shown: Outcome, outcomes: Sequence[Outcome]) -> list[Cause]:
     """Every cause that fits; several only if no case that ran tells them apart."""
-    if shown.clash:
-        return [Cause(ELEMENT_TYPE, shown.clash, "the kernel's signature shows it")]
-    others = [each for each in outcomes if each.case is not shown.case]
-    outcomes = [shown, *sorted(others, key=lambda each: (each.case.slots, each.case.key))]
-    scenes = [Scene(truth, each.case, run) for each in outcomes for run in each.runs if run.actual]
-    if not scenes or scenes[0].case is not outcomes[0].case:
+    if shown.compiled.clash:
+        return [Cause(ELEMENT_TYPE, shown.compiled.clash, "the kernel's signature shows it")]
+    others = [each for each in outcomes if each.config is not shown.config]
+    outcomes = [shown, *sorted(others, key=lambda each: (each.config.slots, each.config.key))]
+    scenes = [
+        Scene(truth, each.config, run) for each in outcomes for run in each.runs if not run.report.error
+    ]
+    if not scenes or scenes[0].config is not outcomes[0].config:
         return []
     # Every block that is larger than the tensors would fit this too.
-    if len(outcomes) == len({scene.case.key for scene in scenes}) and (text := _nothing_written(scenes)):
+    if len(outcomes) == len({scene.config.key for scene in scenes}) and (text := _nothing_written(scenes)):
         return [Cause("output never written", text, "runs of the kernel itself show it")]
-    if any(finding.tensor != "output" for scene in scenes for finding in scene.run.findings):
+    if any(finding.tensor != "output" for scene in scenes for finding in scene.run.report.findings):
         return []
     # Those with most to account for come first, so that nearly every mistake is dropped at once.
-    scenes.sort(key=lambda scene: (not 0 < scene.case.slots < 2**13, -min(int(scene.wrong.sum()), 64)))
-    tame = [
-        each
-        for each in scenes
-        if each.run.garbage in buffers.TAME_GARBAGE and each.run.sample.name.endswith("integers")
-    ]
+    scenes.sort(key=lambda scene: (not 0 < scene.config.slots < 2**13, -min(int(scene.wrong.sum()), 64)))
+    tame = [each for each in scenes if each.run.garbage in _TAME and each.run.kind in SMALL_INTEGERS]
     found: list[Cause] = []
-    for row in REPLAYED:
+    for row in SIMULATED:
         relevant = scenes if row.is_about_values else tame
         if row.unless in [each.name for each in found] or not any(each.wrong.any() for each in relevant):
             continue
-        if shown.case.slots > _MOST_SLOTS and not row.is_about_values:
+        if shown.config.slots > _MOST_SLOTS and not row.is_about_values:
             continue
-        subject, least = "", 1 if row.is_about_values else _LEAST_EVIDENCE
+        blamed: Sequence[str] | None = None
+        least = 1 if row.is_about_values else _LEAST_EVIDENCE
         for mistake in row.mistakes(relevant):
             # Of several fits, those that blame further tensors, to no effect, add nothing.
-            if mistake.text.startswith(subject) and (cases := _reproduces(mistake, relevant, shown, least)):
+            if blamed in (None, mistake.roles) and (cases := _reproduces(mistake, relevant, shown, least)):
                 evidence = f"replayed in the reference, this gives the kernel's output in {cases} cases"
                 found.append(Cause(row.name, mistake.text, evidence))
-                subject = mistake.text.split(" as ")[0] + " as "
+                blamed = mistake.roles
                 if not row.names_all:
                     break
     return found
 
 
 def _nothing_written(scenes: Sequence[Scene]) -> str | None:
-    if not all(np.array_equal(each.run.before["output"], each.run.actual["output"]) for each in scenes):
+    if not all(np.array_equal(each.before.raw, each.after.raw) for each in scenes):
         return None
-    is_opencl, text = bool(scenes[0].case.launch.global_size), "no run changed the output's buffer"
-    if changed := sorted({each.tensor for scene in scenes for each in scene.run.findings} - {"output"}):
-        return f"{text}, but the kernel writes into {listing(changed)}" + "; is args in order?" * is_opencl
+    is_opencl, text = bool(scenes[0].global_size), "no run changed the output's buffer"
+    if changed := sorted(
+        {each.tensor for scene in scenes for each in scene.run.report.findings} - {"output"}
+    ):
+        text += f", but the kernel writes into {listing(changed)}"
+        return f"{text}; is args in order?" if is_opencl else text
     return text if is_opencl else f'{text}; write into it, as in buffers["output"][:] = result'
 
 
 def _reproduces(mistake: Mistake, scenes: Sequence[Scene], shown: Outcome, least: int) -> int:
     """In how many cases; 0 if any contradicts it, or if it accounts for too little."""
     accounted: dict[str, int] = {}
-    failing = {scene.case.key for scene in scenes if scene.wrong.any()}
+    failing = {scene.config.key for scene in scenes if scene.wrong.any()}
     silent = set()
     for scene in scenes:
         try:
@@ -257,11 +263,11 @@ def _reproduces(mistake: Mistake, scenes: Sequence[Scene], shown: Outcome, least
             # A replay feeds the user's function shapes and values that it was never meant for.
             writes = None
         if writes is None:
-            silent |= {scene.case.key} & failing
+            silent |= {scene.config.key} & failing
             if len(silent) > len(failing) // 2:
                 return 0
         elif (count := scene.accounted_for(writes)) is None:
             return 0
         else:
-            accounted[scene.case.key] = accounted.get(scene.case.key, 0) + count
-    return len(accounted) if shown.case.key in failing and sum(accounted.values()) >= least else 0
+            accounted[scene.config.key] = accounted.get(scene.config.key, 0) + count
+    return len(accounted) if shown.config.key in failing and sum(accounted.values()) >= least else 0

@@ -1,57 +1,66 @@
 """Find a simple condition that tells the failing cases from the passing ones."""
 
-import functools
 import itertools
 import math
 import operator
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from clref.conformance.specs.builder import Space
-from clref.conformance.specs.config import BACKWARDS, SUB_GROUP_SIZE, Case
-from clref.conformance.specs.sweep import Bench
+from clref.conformance.generation.picker import RandomPicker
+from clref.conformance.specs.config import BACKWARDS, SUB_GROUP_SIZE, Config
+from clref.conformance.specs.space import Space
+from clref.conformance.specs.sweep import Sweep
+from clref.layouts.layout import Layout
 
 _BLOCKS = (2, 4, 8, 16, 32, 64, 128, 256)
 _ODDS = 100
 """Against some condition fitting by chance."""
-_POOL, _POOL_TURN, _ROUND = 120, 1000, 6
+_POOL, _ROUND = 120, 6
 
 
-def separating_condition(bench: Bench, space: Space, budget: int) -> str | None:
+def separating_condition(sweep: Sweep, space: Space, budget: int) -> str | None:
     """Where several fit, up to `budget` more cases, on which they disagree, decide between them."""
-    pool = list(itertools.islice(space.cases(bench.seed, _POOL_TURN), _POOL))
-    # Conditions go wrong where a size is at its least, which random cases seldom try.
-    source, lows = random.Random(bench.seed), {name: low for name, (low, _) in space.ranges.items()}
-    for place in range(0, len(pool), 2):
-        least = {name: low for name, low in lows.items() if source.random() < 0.75}
-        pool[place] = space.case({**pool[place].choices, **least}) or pool[place]
+    pool = _pool(space, random.Random(sweep.seed))
     untried = pool[: min(2 * _ROUND, budget) : 2]
     while True:
-        outcomes = list(bench.outcomes.values())
-        seen, failed = [each.case for each in outcomes], _mask([each.failed for each in outcomes])
+        outcomes = list(sweep.outcomes.values())
+        seen, failed = [each.config for each in outcomes], _mask([each.failed for each in outcomes])
         fitting = _fitting(space, seen, pool, failed)
         if not fitting:
             return None
         text, guess = fitting[0]
         doubts = [(guess ^ other) >> len(seen) for _, other in fitting[1:]]
-        chosen: list[Case] = []
+        chosen: list[Config] = []
         while (doubts := [each for each in doubts if each]) and len(chosen) < min(_ROUND, budget):
             place = max(range(len(pool)), key=lambda place: sum(each >> place & 1 for each in doubts))
             chosen.append(pool[place])
             doubts = [each for each in doubts if not each >> place & 1]
         chosen, untried = [*chosen, *untried][:budget], []
-        if not chosen or bench.stopped:
+        if not chosen or sweep.stopped:
             return None if any(doubts) else text
         budget -= len(chosen)
-        bench.run(chosen)
+        sweep.run(chosen)
+
+
+def _pool(space: Space, source: random.Random) -> list[Config]:
+    """Configurations that might tell two conditions apart."""
+    pool, simplest = list[Config](), space.simplest
+    while len(pool) < _POOL and (config := space.repaired(space.choose(RandomPicker(source)))):
+        # Conditions go wrong at the least sizes and without padding, which chance seldom tries.
+        bare = [role for role in space.spec.tensors if source.random() < 0.25]
+        least = [name for name, knob in space.knobs.items() if knob.is_padding and knob.role in bare]
+        if len(pool) % 2 == 0:
+            least += [name for name in space.ranges if source.random() < 0.75]
+        pool.append(space.config({**config.choices, **{name: simplest[name] for name in least}}) or config)
+    return pool
 
 
 def _mask(flags: Sequence[Any]) -> int:
     return sum(1 << place for place, flag in enumerate(flags) if flag)
 
 
-def _fitting(space: Space, seen: list[Case], pool: list[Case], failed: int) -> list[tuple[str, int]]:
+def _fitting(space: Space, seen: list[Config], pool: list[Config], failed: int) -> list[tuple[str, int]]:
     """The simplest kind of condition that fits, each as a text and a mask over `seen` and then `pool`."""
     known, atoms = (1 << len(seen)) - 1, dict[int, str]()
     for text, flags in _atoms(space, seen + pool, len(seen)):
@@ -72,12 +81,8 @@ def _fitting(space: Space, seen: list[Case], pool: list[Case], failed: int) -> l
     return pairs if patterns >= _ODDS * len(atoms) ** 2 else []
 
 
-def _atoms(space: Space, cases: list[Case], seen: int) -> Iterator[tuple[str, list[bool]]]:
+def _atoms(space: Space, cases: list[Config], seen: int) -> Iterator[tuple[str, list[bool]]]:
     """The simplest first."""
-
-    def atom(text: str, holds: Callable[[Case], Any]) -> tuple[str, list[bool]]:
-        return text, [bool(holds(case)) for case in cases]
-
     sizes = {name: [case.sizes[name] for case in cases] for name in space.ranges}
     for name, values in sizes.items():
         for block in (*_BLOCKS, 3, space.blocks[name]):
@@ -97,56 +102,46 @@ def _atoms(space: Space, cases: list[Case], seen: int) -> Iterator[tuple[str, li
             yield f"{' * '.join(names)} > 1", [value > 1 for value in products]
             for block in _BLOCKS:
                 yield f"{' * '.join(names)} % {block} != 0", [value % block != 0 for value in products]
-    for text, holds in _layout_atoms(space):
-        yield atom(text, holds)
+    yield from _layout_atoms(space, cases)
     for name, values in sizes.items():
         for block in _BLOCKS:
             yield f"{name} % {block} == 0", [value % block == 0 for value in values]
 
 
-def _layout_atoms(space: Space) -> Iterator[tuple[str, Callable[[Case], Any]]]:
-    def bound(function: Callable[..., Any], *args: Any) -> Callable[[Case], Any]:
-        return functools.partial(function, *args)
-
-    def amounts(role: str, sides: str, axes: str, case: Case) -> list[int]:
-        return [
-            case.layouts[role].padding(axis)[side == "u"]
-            for side in sides
-            for axis in axes or case.layouts[role].axes
-        ]
-
-    padded = {role: tensor.pad for role, tensor in space.spec.tensors.items() if tensor.pad}
-    for role, pad in padded.items():
-        for axes in ("", *(pad if pad not in padded else ""), "yx", "fyx"):
-            for sides, word in (("lu", ""), ("l", "lower "), ("u", "upper ")):
-                text = f"{role} has {word}padding" + f" on {' or '.join(axes)}" * bool(axes)
-                yield text, bound(lambda r, s, a, case: any(amounts(r, s, a, case)), role, sides, axes)
-        for axis, block in itertools.product(pad if pad not in padded else "", _BLOCKS[:6]):
-            text = f"the lower {axis} padding of {role} is no multiple of {block}"
-            yield text, bound(lambda r, a, n, case: case.layouts[r].padding(a)[0] % n, role, axis, block)
-        yield (
-            f"{role} has unequal lower and upper padding",
-            bound(lambda r, case: case.layouts[r].lower != case.layouts[r].upper, role),
-        )
-    yield "any tensor has padding", lambda case: any(each.is_padded for each in case.layouts.values())
-    for pair in itertools.combinations(space.spec.tensors, 2):
-        for word, key in (("padding", ("lower", "upper")), ("format", ("format",)), ("type", ("dtype",))):
-            differ = bound(
-                lambda p, get, case: get(case.layouts[p[0]]) != get(case.layouts[p[1]]),
-                pair,
-                operator.attrgetter(*key),
-            )
-            yield f"{pair[0]} and {pair[1]} differ in {word}", differ
-    for name, options in space.options.items():
-        subject = "the sub-group size" if name == SUB_GROUP_SIZE else name.split(".")[0]
+def _layout_atoms(space: Space, cases: list[Config]) -> Iterator[tuple[str, list[bool]]]:
+    layouts = {role: [case.layouts[role] for case in cases] for role in space.spec.tensors}
+    for role, tensor in space.spec.tensors.items():
+        if tensor.pad:
+            yield from _padding_atoms(role, "" if tensor.pad in layouts else tensor.pad, layouts[role])
+    yield "any tensor has padding", [any(each.is_padded for each in case.layouts.values()) for case in cases]
+    for first, second in itertools.combinations(layouts, 2):
+        for word, keys in (("padding", ("lower", "upper")), ("format", ("format",)), ("type", ("dtype",))):
+            ours, theirs = (map(operator.attrgetter(*keys), layouts[role]) for role in (first, second))
+            yield f"{first} and {second} differ in {word}", list(map(operator.ne, ours, theirs))
+    for name, knob in space.knobs.items():
+        chosen = [case.choices[name] for case in cases]
         if name == BACKWARDS:
-            yield "work-items run in descending order", lambda case: case.choices[BACKWARDS]
-            yield "work-items run in ascending order", lambda case: not case.choices[BACKWARDS]
-        elif name.count(".") == 1:
-            for (word, compare), option in itertools.product(
-                (("is", operator.eq), ("is not", operator.ne)), options
-            ):
-                yield (
-                    f"{subject} {word} {option}",
-                    bound(lambda c, n, o, case: c(case.choices[n], o), compare, name, option),
-                )
+            yield "work-items run in descending order", [bool(each) for each in chosen]
+            yield "work-items run in ascending order", [not each for each in chosen]
+        elif not knob.is_padding:
+            subject = "the sub-group size" if name == SUB_GROUP_SIZE else knob.role
+            yield from (
+                (f"{subject} is {option}", [each == option for each in chosen]) for option in knob.options
+            )
+            yield from (
+                (f"{subject} is not {option}", [each != option for each in chosen]) for option in knob.options
+            )
+
+
+def _padding_atoms(role: str, own_axes: str, layouts: list[Layout]) -> Iterator[tuple[str, list[bool]]]:
+    for axes in ("", *own_axes, "yx", "fyx"):
+        where = f" on {' or '.join(axes)}" if axes else ""
+        for sides, word in (((0, 1), ""), ((0,), "lower "), ((1,), "upper ")):
+            flags = [
+                any(each.padding(a)[side] for a in axes or each.axes for side in sides) for each in layouts
+            ]
+            yield f"{role} has {word}padding{where}", flags
+    for axis, block in itertools.product(own_axes, _BLOCKS[:6]):
+        text = f"the lower {axis} padding of {role} is no multiple of {block}"
+        yield text, [each.padding(axis)[0] % block != 0 for each in layouts]
+    yield f"{role} has unequal lower and upper padding", [each.lower != each.upper for each in layouts]

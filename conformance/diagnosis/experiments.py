@@ -1,31 +1,34 @@
 """Run a failing case again with one thing changed, to see what its result depends on."""
 
-import functools
+import dataclasses
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from clref.conformance.specs.builder import Space
-from clref.conformance.specs.config import BACKWARDS, SUB_GROUP_SIZE
-from clref.conformance.specs.expectation import Rules
-from clref.conformance.specs.runs import Execute, Outcome, Run, run_again
+from clref.conformance.core.allocation import Allocation, Zone, bits_of
+from clref.conformance.core.case import Executor, Symptom
+from clref.conformance.core.report import Report, judge
+from clref.conformance.core.tolerance import Tolerance
+from clref.conformance.specs.config import BACKWARDS, SUB_GROUP_SIZE, Config
+from clref.conformance.specs.samples import dirty_zones
+from clref.conformance.specs.space import Space
 from clref.conformance.specs.spec import Spec
-from clref.conformance.specs.sweep import Bench
-from clref.conformance.verify import buffers
 
 REPEATS = 10
-_EXACT = Rules()
+_EXACT = Tolerance()
+_NOISE = 99
+"""A number well above the data, in every type."""
 
 
 @dataclass
 class Dependence:
     differing_runs: int = 0
-    other: Run | None = None
+    other: Report | None = None
     """An identical run with another result."""
-    garbage: list[tuple[str, str]] = field(default_factory=list)
-    """Each input and region whose content changes the result."""
-    cure: str = ""
-    """A region which, once it is zero in every input, makes the result right."""
+    garbage: list[tuple[str, Zone]] = field(default_factory=list)
+    """Each input and zone whose content changes the result."""
+    cure: Zone | None = None
+    """A zone which, once it is zero in every input, makes the result right."""
     prefill: bool = False
     is_right_from_zeros: bool = False
     """Whether a result that depends on the pre-fill is right once the output starts as zeros."""
@@ -33,82 +36,82 @@ class Dependence:
     right_sub_group_size: int = 0
 
     def lines(self) -> list[str]:
-        found = [
-            f"the result varies: {self.differing_runs} of {REPEATS} identical runs differ from the first"
-        ] * bool(self.differing_runs)
-        found += [
-            f"the result depends on what lies in the {region} of {role}" for role, region in self.garbage
-        ]
-        found += ["the result depends on what the output held before"] * self.prefill
-        found += ["the result depends on the order in which work-items run"] * self.order
-        return found + [f"the result is right with sub-groups of {self.right_sub_group_size}"] * bool(
-            self.right_sub_group_size
+        found = []
+        if self.differing_runs:
+            found.append(
+                f"the result varies: {self.differing_runs} of {REPEATS} identical runs differ from the first"
+            )
+        found += [f"the result depends on what lies in the {zone} of {role}" for role, zone in self.garbage]
+        if self.prefill:
+            found.append("the result depends on what the output held before")
+        if self.order:
+            found.append("the result depends on the order in which work-items run")
+        if self.right_sub_group_size:
+            found.append(f"the result is right with sub-groups of {self.right_sub_group_size}")
+        return found
+
+
+def experiment(spec: Spec, first: Report, executor: Executor) -> Dependence:
+    found, case = Dependence(), first.case
+    if first.symptom is not Symptom.WRONG:
+        return found
+
+    def rerun(changed: dict[str, Allocation]) -> Report:
+        return judge(dataclasses.replace(case, before={**case.before, **changed}), executor)
+
+    def filled(roles: list[str], zone: Zone, value: int) -> Report:
+        return rerun(
+            {role: case.before[role].with_zone(zone, bits_of(value, case.layouts[role])) for role in roles}
         )
 
-
-def experiment(spec: Spec, outcome: Outcome, execute: Execute) -> Dependence:
-    found, run = Dependence(), outcome.shown
-    if outcome.mishap or not run.findings:
-        return found
-    rules = Rules.of(spec)
-
-    differs = functools.partial(_differs, run)
-
-    def zeroed(roles: list[str], region: str) -> Run:
-        changed = {
-            role: buffers.with_region(run.before[role], run.layouts[role], run.guard_bytes, region, 0)
-            for role in roles
-        }
-        return run_again(execute, rules, run, **changed)
-
     for _ in range(REPEATS):
-        if differs(again := run_again(execute, rules, run)):
+        if _differs(first, again := rerun({})):
             found.differing_runs, found.other = found.differing_runs + 1, again
-        if again.mishap:
+        if again.error:
             return found
     if found.differing_runs:
         return found
-    for region in (buffers.LANES, buffers.PADDING, buffers.GUARDS):
-        roles = [role for role in spec.inputs if region in buffers.dirty_regions(spec.tensors[role])]
-        for role in roles:
-            dirtied = buffers.with_region(
-                run.before[role], run.layouts[role], run.guard_bytes, region, _noise(run, role)
-            )
-            if differs(zeroed([role], region)) or differs(run_again(execute, rules, run, **{role: dirtied})):
-                found.garbage.append((role, region))
-        if any(each == region for _, each in found.garbage) and not zeroed(roles, region).failed:
-            found.cure = found.cure or region
-    if (again := run_again(execute, rules, run, output=~run.before["output"])).actual:
-        was_written = ~_EXACT.accepts(
-            run.data, buffers.data_of(run.before["output"], run.layouts["output"], run.guard_bytes)
-        )
-        found.prefill = bool((was_written & ~_EXACT.accepts(run.data, again.data)).any())
+    for zone in Zone:
+        roles = [role for role in spec.inputs if zone in dirty_zones(spec.tensors[role])]
+        felt = [role for role in roles if any(_differs(first, filled([role], zone, n)) for n in (0, _NOISE))]
+        found.garbage += [(role, zone) for role in felt]
+        if felt and not found.cure and filled(roles, zone, 0).passed:
+            found.cure = zone
+    outputs = {role: case.before[role] for role in spec.outputs}
+    inverted = rerun({role: each.with_raw(~each.raw) for role, each in outputs.items()})
+    if inverted.error:
+        return found
+    for role, before in outputs.items():
+        result, other = first.execution.after[role].data, inverted.execution.after[role].data
+        found.prefill |= bool((~_EXACT.accepts(result, before.data) & ~_EXACT.accepts(result, other)).any())
     if found.prefill:
-        cleared = run_again(execute, rules, run, output=np.zeros_like(run.before["output"]))
-        found.is_right_from_zeros = not cleared.failed
+        cleared = rerun({role: each.with_raw(np.zeros_like(each.raw)) for role, each in outputs.items()})
+        found.is_right_from_zeros = cleared.passed
     return found
 
 
-def try_schedules(bench: Bench, space: Space, outcome: Outcome, found: Dependence) -> None:
+def try_schedules(space: Space, config: Config, first: Report, executor: Executor, found: Dependence) -> None:
     """Add to `found` what another order or sub-group size changes. Each costs a build."""
-    run, rules = outcome.shown, Rules.of(space.spec)
-    if outcome.mishap or not run.findings or found.differing_runs:
+    if first.symptom is not Symptom.WRONG or found.differing_runs:
         return
-    for name in (BACKWARDS, SUB_GROUP_SIZE):
-        for option in (each for each in space.options.get(name, ()) if each != outcome.case.choices[name]):
-            if case := space.case({**outcome.case.choices, name: option}):
-                again = run_again(next(bench.station.load([case.launch], [case.layouts])).execute, rules, run)
-                found.order |= name == BACKWARDS and _differs(run, again)
-                if name == SUB_GROUP_SIZE and not again.failed:
-                    found.right_sub_group_size = option
-                    break
+
+    def reruns(name: str) -> dict[int, Report]:
+        options = space.knobs[name].options if name in space.knobs else ()
+        configs = {n: space.config({**config.choices, name: n}) for n in options if n != config.choices[name]}
+        return {
+            option: judge(dataclasses.replace(first.case, program=each.program), executor)
+            for option, each in configs.items()
+            if each
+        }
+
+    found.order = any(_differs(first, again) for again in reruns(BACKWARDS).values())
+    found.right_sub_group_size = next(
+        (size for size, again in reruns(SUB_GROUP_SIZE).items() if again.passed), 0
+    )
 
 
-def _differs(run: Run, other: Run) -> bool:
-    return not other.actual or not _EXACT.accepts(run.data, other.data).all()
-
-
-def _noise(run: Run, role: str) -> int:
-    """Bits that are a number well above the data in every type."""
-    dtype = run.layouts[role].dtype
-    return int(buffers.to_bits(np.array([dtype.scalar(99)], dtype.numpy), run.layouts[role])[0])
+def _differs(first: Report, other: Report) -> bool:
+    return bool(other.error) or not all(
+        _EXACT.accepts(first.execution.after[role].data, other.execution.after[role].data).all()
+        for role in first.case.expected
+    )

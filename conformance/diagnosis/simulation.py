@@ -1,4 +1,4 @@
-"""Replay a mistake in the reference, and see whether that gives the buffer which the kernel gave."""
+"""Simulate a mistake in the reference, and see whether that gives the buffer which the kernel gave."""
 
 import dataclasses
 import functools
@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clref.conformance.specs.altered_arithmetic import Bend
-from clref.conformance.specs.config import Case
-from clref.conformance.specs.expectation import Rules, Truth
-from clref.conformance.specs.runs import Run
-from clref.conformance.verify import buffers
+from clref.conformance.core.allocation import Zone, to_values
+from clref.conformance.core.tolerance import Lanes
+from clref.conformance.diagnosis.altered_arithmetic import Alteration, intercepted
+from clref.conformance.specs.config import Config
+from clref.conformance.specs.expectation import Truth
+from clref.conformance.specs.outcome import Run
 from clref.layouts.dtypes import BIN, Array
 from clref.layouts.layout import Layout
 from clref.reference.conversion import convert
-from clref.reference.packing import to_slots
 
 _NOWHERE = np.zeros(0, np.int64)
 
@@ -42,38 +42,47 @@ class Mistake(NamedTuple):
     text: str
     replay: Callable[["Scene"], Writes]
     """Any exception but `Contradiction` means that it can say nothing about a scene."""
+    roles: Sequence[str] = ()
+    """The tensors that it blames, for a mistake that may be made in any of them."""
 
 
 class Scene:
     """One run that finished, with the means to replay it."""
 
-    def __init__(self, truth: Truth, case: Case, run: Run) -> None:
-        assert run.sample.expected is not None
-        self.truth, self.case, self.run, self.rules = truth, case, run, Rules.of(truth.spec)
-        self.layouts, self.output = case.layouts, case.layouts["output"]
-        self.inputs, self.expected = run.sample.inputs, run.sample.expected
-        self.places = buffers.geometry(self.output, run.guard_bytes)
-        self.offsets = self.places.data - self.places.origin
+    def __init__(self, truth: Truth, config: Config, run: Run) -> None:
+        case = run.report.case
+        self.truth, self.config, self.run, self.tolerance = truth, config, run, case.tolerances["output"]
+        self.layouts, self.output = config.layouts, config.layouts["output"]
+        self.inputs, self.expected = case.inputs, case.expected["output"]
+        self.before, self.after = case.before["output"], run.report.execution.after["output"]
+        self.offsets = self.output.offsets()
+        self.global_size = config.launch.global_size if config.launch else ()
 
     def read(self, role: str, offsets: Array, layout: Layout | None = None) -> Array:
         """Elements of an allocation as it was before the run; `layout` may give them another type."""
-        layout = layout or self.layouts[role]
-        places = offsets + self.run.guard_bytes * 8 // layout.dtype.size_bits
+        allocation = dataclasses.replace(
+            self.run.report.case.before[role], layout=layout or self.layouts[role]
+        )
+        places = offsets + allocation.origin
         if places.min() < 0:
             raise IndexError("what lies before the guard is unknown")
-        return buffers.to_values(to_slots(self.run.before[role], layout)[places], layout)
+        return to_values(allocation.slots[places], allocation.layout)
 
-    def unconverted(self, changed: Mapping[str, Array], bend: Bend | None = None) -> Array:
-        return self.truth.unconverted(self.case, {**self.inputs, **changed}, bend)
+    def unconverted(self, changed: Mapping[str, Array], alteration: Alteration | None = None) -> Array:
+        inputs = {**self.inputs, **changed}
+        if not alteration:
+            return np.asarray(self.truth.unchecked(self.config, inputs))
+        wrap = functools.partial(intercepted, alteration=alteration)
+        return np.asarray(self.truth.unchecked(self.config, inputs, wrap, alteration.arithmetic))
 
-    def compute(self, changed: Mapping[str, Array], bend: Bend | None = None) -> Array:
-        if not changed and not bend:
+    def compute(self, changed: Mapping[str, Array], alteration: Alteration | None = None) -> Array:
+        if not changed and not alteration:
             return self.expected
-        return self.stored(self.unconverted(changed, bend), bend)
+        return self.stored(self.unconverted(changed, alteration), alteration)
 
-    def stored(self, result: Array, bend: Bend | None = None) -> Array:
-        if bend and bend.cast and self.output.dtype is not BIN:
-            result = bend.cast(result, self.output.dtype.numpy)
+    def stored(self, result: Array, alteration: Alteration | None = None) -> Array:
+        if alteration and alteration.cast and self.output.dtype is not BIN:
+            result = alteration.cast(result, self.output.dtype.numpy)
         return convert(result, self.output.dtype).reshape(self.output.shape)
 
     def in_place(self, values: Array, **more: Any) -> Writes:
@@ -81,16 +90,16 @@ class Scene:
 
     @functools.cached_property
     def _slots(self) -> tuple[Array, Array]:
-        return to_slots(self.run.before["output"], self.output), to_slots(
-            self.run.actual["output"], self.output
-        )
+        return self.before.slots, self.after.slots
 
     @functools.cached_property
     def _excused(self) -> Array:
         """Slots that may look untouched, or are, whatever the mistake."""
-        (before, actual), lanes = self._slots, self.places.regions[buffers.LANES]
+        (before, actual), lanes = self._slots, self.before.places.zones[Zone.LANES]
         excused: Array = before == actual
-        excused[lanes] |= (self.rules.lanes == "free") | ((self.rules.lanes == "zero") & (actual[lanes] == 0))
+        excused[lanes] |= (self.tolerance.lanes is Lanes.FREE) | (
+            (self.tolerance.lanes is Lanes.ZERO) & (actual[lanes] == 0)
+        )
         return excused
 
     @functools.cached_property
@@ -106,9 +115,9 @@ class Scene:
         # A stray write must show wherever it can, though a narrow value may equal the pre-fill by chance.
         (before, actual), stray = self._slots, np.zeros(len(matches), bool)
         stray[self._inside(writes.stray)] = True
-        stray[self.places.data] = False
-        if self.rules.lanes == "free":
-            stray[self.places.regions[buffers.LANES]] = False
+        stray[self.offsets + self.before.origin] = False
+        if self.tolerance.lanes is Lanes.FREE:
+            stray[self.before.places.zones[Zone.LANES]] = False
         unchanged, count = np.count_nonzero(stray & (before == actual)), np.count_nonzero(stray)
         chance = 2.0**-self.output.dtype.size_bits
         if unchanged > count * chance + 5 * (count * chance) ** 0.5 + (count > 8 or chance > 0.001):
@@ -124,17 +133,24 @@ class Scene:
         return int(np.count_nonzero(self.wrong & is_known & exactly & is_clear))
 
     def _inside(self, offsets: Array) -> Array:
-        places = offsets.ravel() + self.places.origin
+        places = offsets.ravel() + self.before.origin
         return places[(places >= 0) & (places < len(self._slots[0]))]
 
     def _matches(self, writes: Writes) -> tuple[Array, Array]:
         actual, matches = self._slots[1], self._excused.copy()
-        places = np.broadcast_to(writes.offsets, writes.values.shape).ravel() + self.places.origin
+        places = np.broadcast_to(writes.offsets, writes.values.shape).ravel() + self.before.origin
         inside = (places >= 0) & (places < len(actual))
         places, values = places[inside], writes.values.ravel()[inside]
-        rules = dataclasses.replace(self.rules, signed_zeros=self.rules.signed_zeros and writes.signed_zeros)
+        allowance = np.zeros(len(actual))
+        if self.tolerance.allowance is not None:
+            allowance[self.offsets + self.before.origin] = self.tolerance.allowance
+        tolerance = dataclasses.replace(
+            self.tolerance,
+            signed_zeros=self.tolerance.signed_zeros and writes.signed_zeros,
+            allowance=allowance[places] if allowance.any() else None,
+        )
         matches[places] = False
-        matches[places[rules.accepts(values, buffers.to_values(actual[places], self.output))]] = True
+        matches[places[tolerance.accepts(values, to_values(actual[places], self.output))]] = True
         is_known = np.ones(len(actual), bool)
         is_known[self._inside(writes.unsure)] = False
         matches[self._inside(writes.stray)] = True

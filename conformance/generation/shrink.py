@@ -7,6 +7,7 @@ edge case or from a crash, and it stops within a budget, since a try may cost a 
 import collections
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ def shrink(
     *,
     per_round: int = 1,
     is_worth_trying: Callable[[Recipe], bool] = lambda recipe: True,
-    others: Sequence[Recipe] = (),
+    others: Sequence[Mapping[str, Any]] = (),
 ) -> Attempt:
     """Move choices to earlier options for as long as the failure stays.
 
@@ -58,7 +59,7 @@ def shrink(
     return best
 
 
-def _moves(best: Attempt, others: Sequence[Recipe]) -> Iterator[Recipe]:
+def _moves(best: Attempt, others: Sequence[Mapping[str, Any]]) -> Iterator[Recipe]:
     """Changes to a recipe, the boldest first."""
     simpler = {}
     for name, value in best.recipe.items():

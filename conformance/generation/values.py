@@ -1,13 +1,37 @@
-"""Values for tensors, and garbage for what lies around them."""
+"""Values for tensors."""
 
 import functools
+from enum import StrEnum
 
 import numpy as np
 
+from clref.conformance.core.allocation import random_bytes
 from clref.layouts.dtypes import BIN, F32, Array, DataType
+from clref.layouts.layout import Layout
+from clref.reference.conversion import convert
 
-MOODS = ("integers", "ordinary", "ordinary", "a few special", "special", "tiny", "any bits")
-"""Kinds of values, the simplest first. Sums need the sparse kind, or nearly every result would be NaN."""
+
+class ValueKind(StrEnum):
+    INTEGERS = "small integers"
+    NEGATIVE = "negative integers"
+    POSITIVE = "positive integers"
+    ONES = "ones"
+    HUNDREDS = "hundreds"
+    HALVES = "halves"
+    NOT_FINITE = "integers, infinities and NaN"
+    ORDINARY = "ordinary values"
+    FEW_SPECIAL = "a few special values"
+    """Sums need this sparse kind, or nearly every result would be NaN."""
+    SPECIAL = "special values"
+    TINY = "tiny values"
+    ANY_BITS = "any bits"
+
+
+SMALL_INTEGERS = {ValueKind.INTEGERS: 0, ValueKind.NEGATIVE: -1, ValueKind.POSITIVE: 1}
+"""The kinds whose sums are exact in any order, each with its sign."""
+REAL = (ValueKind.ORDINARY, ValueKind.FEW_SPECIAL, ValueKind.SPECIAL, ValueKind.TINY, ValueKind.ANY_BITS)
+DRAWN = (ValueKind.INTEGERS, ValueKind.ORDINARY, *REAL)
+"""What a case of a built-in kernel chooses from, the simplest first."""
 
 _EDGES = (1, 2, 127, 128, 129, 255, 256, 2048, 2049, 2051, 65504, 65519, 65520)
 _WIDE_EDGES = (2**24 + 1, 2**24 + 3, 2**31 - 1, 2**31, 2**53 + 1, 2**60 + 2**36 + 1, 2**63 - 1, 2**63)
@@ -32,29 +56,40 @@ def special_values(dtype: DataType) -> Array:
     return np.append(numbers, np.append(-numbers, signalling))
 
 
-def random_values(random: np.random.Generator, dtype: DataType, shape: tuple[int, ...], mood: str) -> Array:
+def random_values(
+    random: np.random.Generator, dtype: DataType, shape: tuple[int, ...], kind: ValueKind
+) -> Array:
     if dtype is BIN:
         return np.where(random.integers(0, 2, shape, bool), np.int8(1), np.int8(-1))
-    if mood == "any bits" or (mood == "ordinary" and not dtype.is_float):
+    if kind == ValueKind.ANY_BITS or (kind == ValueKind.ORDINARY and not dtype.is_float):
         return random_bytes(random, int(np.prod(shape)) * dtype.size_bytes).view(dtype.numpy).reshape(shape)
-    if mood == "integers" or not dtype.is_float:
+    if kind == ValueKind.HUNDREDS:
+        return random.integers(0, int(min(dtype.max, 400)), shape, endpoint=True).astype(dtype.numpy)
+    if kind == ValueKind.HALVES:
+        return convert(random.integers(-600, 600, shape) / 2, dtype)
+    if kind in (ValueKind.INTEGERS, ValueKind.NOT_FINITE) or not dtype.is_float:
         values = random.integers(max(int(dtype.min), -9), 10, shape).astype(dtype.numpy)
     else:
         # Products of two tiny values are subnormal.
-        scale = 2 if mood != "tiny" else 2.0**-68 if dtype is F32 else 2.0**-10
+        scale = 2 if kind != ValueKind.TINY else 2.0**-68 if dtype is F32 else 2.0**-10
         values = (random.standard_normal(shape, np.float32) * np.float32(scale)).astype(dtype.numpy)
-    if "special" in mood:
-        count = values.size if mood == "special" else 2
+    if kind == ValueKind.NOT_FINITE and dtype.is_float:
+        values.flat[random.integers(0, values.size, 4)] = random.permutation([np.inf, -np.inf, np.nan, -0.0])
+    if kind in (ValueKind.SPECIAL, ValueKind.FEW_SPECIAL):
+        count = values.size if kind == ValueKind.SPECIAL else 2
         specials = special_values(dtype).view(dtype.unsigned)
         places = random.integers(0, values.size, count)
         values.view(dtype.unsigned).reshape(-1)[places] = specials[random.integers(0, len(specials), count)]
     return values
 
 
-def random_bytes(random: np.random.Generator, size: int) -> Array:
-    return random.bit_generator.random_raw(size // 8 + 1).view(np.uint8)[:size]
-
-
-def marker_bytes(random: np.random.Generator, size: int) -> Array:
-    """Noise that is never a NaN, which would equal a NaN result, nor zero, the likeliest stray value."""
-    return random_bytes(random, size) & np.uint8(0xBF) | np.uint8(0x01)
+def small_integers(random: np.random.Generator, layout: Layout, most: int, share: float, sign: int) -> Array:
+    """Up to `most`, of this sign or with 0 of both, and with all but a share of them zero."""
+    if layout.dtype is BIN:
+        return random_values(random, BIN, layout.shape, ValueKind.INTEGERS)
+    values = random.integers(abs(sign), most + 1, layout.shape)
+    if layout.dtype.min < 0:
+        values *= sign or random.integers(0, 2, layout.shape) * 2 - 1
+    if share < 1:
+        values *= random.random(layout.shape) < share
+    return values.astype(layout.dtype.numpy)

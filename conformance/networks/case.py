@@ -4,11 +4,13 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from clref.conformance.core.archive import Archive
-from clref.conformance.core.case import Report
+from clref.conformance.core.case import Mishap, Symptom
 from clref.conformance.core.comparison import Finding
+from clref.conformance.core.report import Report
+from clref.conformance.networks.stand_ins import StandIn
 from clref.layouts.dtypes import Array
 from clref.layouts.integers import whole
 from clref.layouts.layout import Layout
@@ -18,9 +20,6 @@ from clref.opencl_backend.networks.plan import Plan, Step
 from clref.opencl_backend.networks.planner import plan_network
 from clref.opencl_backend.runtime.description import DeviceDescription
 
-if TYPE_CHECKING:
-    from clref.conformance.networks.stand_ins import StandIn, StandInReport
-
 
 @dataclass(frozen=True, eq=False)
 class NetworkCase:
@@ -28,7 +27,7 @@ class NetworkCase:
     inputs: Mapping[str, Array]
     kernels: Mapping[str, str] = field(default_factory=dict)
     """By layer, the kernel to force."""
-    stand_ins: Mapping[str, "StandIn"] = field(default_factory=dict)
+    stand_ins: Mapping[str, StandIn] = field(default_factory=dict)
     """By layer. An archive leaves them out: one that fails is saved on its own."""
     deny: tuple[str, ...] = ()
     specialised: bool | None = None
@@ -87,11 +86,11 @@ class NetworkReport:
     """The layers that were compared and found right."""
     step: Step | None = None
     """The first step that went wrong."""
-    detail: "Report | StandInReport | None" = None
+    detail: Report | None = None
     """That step's buffers, and how they differ."""
-    error: str = ""
+    mishap: Mishap | None = None
     """Why it gave no result at all."""
-    alone: "Report | StandInReport | None" = None
+    alone: Report | None = None
     """Its kernel on its own, if that fails too."""
     notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
@@ -110,8 +109,14 @@ class NetworkReport:
         return [] if self.detail is None else self.detail.findings
 
     @property
-    def symptom(self) -> str:
-        return self.error.partition(":")[0] or ("wrong bits" if self.findings else "")
+    def error(self) -> str:
+        return str(self.mishap or "")
+
+    @property
+    def symptom(self) -> Symptom:
+        if self.mishap:
+            return self.mishap.symptom
+        return Symptom.NONE if self.detail is None else self.detail.symptom
 
     @property
     def verdict(self) -> Literal["pass", "fail", "inconclusive"]:
@@ -141,8 +146,10 @@ class NetworkReport:
         count = sum(isinstance(node, Layer) for node in self.plan.nodes.values())
         if not self.symptom:
             agreement = f"{self.verdict}: {len(self.agreed)} of {count} layers agree on {self.device}"
-            return "\n".join([agreement, *self.doubts])
-        lines = [f"the first layer that differs is {self.layer}, in the step {self.step}"] * bool(self.step)
+            return "\n".join([agreement, *self.doubts, *self.notes])
+        lines = (
+            [f"the first layer that differs is {self.layer}, in the step {self.step}"] if self.step else []
+        )
         lines += [
             f"device: {self.device}\n{self.error}" if self.detail is None else str(self.detail),
             *self.notes,

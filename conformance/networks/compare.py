@@ -1,17 +1,21 @@
 """Compare a user's network between the engines, and save the first layer that differs."""
 
+import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from clref.conformance.core.plugins import load_plugin
+from clref.conformance.core.case import Mishap
+from clref.conformance.core.pool import Pool
+from clref.conformance.core.python_loader import load_plugins
 from clref.conformance.networks.case import NetworkCase, NetworkReport
-from clref.conformance.networks.stand_ins import StandInReport, fit_stand_in
+from clref.conformance.networks.stand_ins import fit_stand_in
 from clref.conformance.networks.stepwise import in_layer_order, run_network_case
 from clref.layouts.engine import Tensor
 from clref.layouts.network import Network, checked_inputs
-from clref.layouts.system.worker import Worker, WorkerLost, note
+from clref.layouts.system.worker import WorkerLost, note
 from clref.opencl_backend.networks.planner import ForcedKernels, kernel_names
+from clref.opencl_backend.runtime.description import Identity
 from clref.opencl_backend.runtime.device import Device, open_device
 
 
@@ -42,13 +46,10 @@ def compare_network(
     case = NetworkCase(network, arrays, kernel_names(kernels), fitted, denied, specialised)
     report = run_guarded(case, device, [Path(each).resolve() for each in plugins], isolated, timeout)
     report.replay_options = tuple(word for plugin in plugins for word in ("--plugin", str(plugin)))
-    if isinstance(report.alone, StandInReport):
-        report.replay_options = report.alone.replay_options
     if report.symptom and save_to is not None:
-        try:
-            report.saved = report.archive().save(Path(save_to), report.layer or "network")
-        except OSError as error:
-            report.notes.append(f"the case could not be saved: {error}")
+        saved = report.archive()
+        report.saved = saved.try_save(Path(save_to), report.layer or "network", report.notes)
+        report.replay_options = saved.replay_options or report.replay_options
     return report
 
 
@@ -59,31 +60,27 @@ def run_guarded(
     isolated: bool,
     timeout: float,
 ) -> NetworkReport:
-    for plugin in plugins:
-        load_plugin(plugin)
+    load_plugins(plugins)
     device = open_device(device)
     plan = case.plan(device.description)
     if not isolated:
         return run_network_case(case, device, plan)
     steps, begun = in_layer_order(plan), list[int]()
-    with Worker() as worker:
+    with Pool(1) as pool, pool.borrow() as worker:
         try:
-            fields, failed = worker.call(
-                _in_worker, case, device.index, plugins, timeout=timeout, on_note=begun.append
+            report, failed = worker.call(
+                _in_worker, case, device.identity, plugins, timeout=timeout, on_note=begun.append
             )
         except WorkerLost as lost:
             failed = begun[-1] if begun else len(steps)
             agreed = [step.layer for step in steps[:failed] if begun and step.output == step.layer]
-            fields = {"agreed": agreed, "error": f"{'hung' if lost.hung else 'crashed'}: {lost}"}
-    return NetworkReport(case, str(device), plan, step=(*steps, None)[failed], **fields)
+            report = NetworkReport(case, str(device), plan, agreed, mishap=Mishap.of(lost))
+    return dataclasses.replace(report, case=case, plan=plan, step=(*steps, None)[failed])
 
 
-def _in_worker(case: NetworkCase, device: int, plugins: Sequence[Path]) -> tuple[dict[str, Any], int]:
-    """The report without its plan, which may hold a plugin's classes, and the index of its step."""
-    for plugin in plugins:
-        load_plugin(plugin)
+def _in_worker(case: NetworkCase, device: Identity, plugins: Sequence[Path]) -> tuple[NetworkReport, int]:
+    """The report without its steps, which may hold a plugin's classes, and the index of the failing one."""
+    load_plugins(plugins)
     report = run_network_case(case, device, on_step=note)
-    fields = {
-        key: value for key, value in vars(report).items() if key not in ("case", "device", "plan", "step")
-    }
-    return fields, (*in_layer_order(report.plan), None).index(report.step)
+    bare = dataclasses.replace(report, plan=dataclasses.replace(report.plan, setup=(), steps=()), step=None)
+    return bare, (*in_layer_order(report.plan), None).index(report.step)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from clref.conformance.generation.picker import Picker
-from clref.conformance.generation.values import random_values
+from clref.conformance.generation.values import ValueKind, random_values
 from clref.conformance.networks.case import NetworkCase
 from clref.layouts.dtypes import FLOATS, PLAIN
 from clref.layouts.format import Format
@@ -130,7 +130,8 @@ def _concatenation(graph: _Graph, name: str, source: Node) -> Node:
         return _crop(graph, name, source)
     axis = pick.one(f"{name}.axis", tuple("fffxyb"))
     kinds = ["activation", "activation", "itself", "crop", "reorder"]
-    kinds += ["convolution"] * 2 * (axis == "f" and _takes_any_op(source))
+    if axis == "f" and _takes_any_op(source):
+        kinds += ["convolution", "convolution"]
     for part in (f"{name}.part{index}" for index in range(pick.one(f"{name}.parts", (2, 2, 3)))):
         kind = pick.one(f"{part}.kind", kinds)
         if kind == "crop":
@@ -141,7 +142,9 @@ def _concatenation(graph: _Graph, name: str, source: Node) -> Node:
 
 
 def _activation(graph: _Graph, name: str, source: Node) -> Node:
-    functions = ("negative", "abs", "relu", *["tanh"] * source.layout.dtype.is_float)
+    functions = ["negative", "abs", "relu"]
+    if source.layout.dtype.is_float:
+        functions.append("tanh")
     return graph.add(name, "activation", source, function=graph.pick.one(f"{name}.function", functions))
 
 
@@ -212,8 +215,10 @@ def build_network(
     pick.assume(set("bfyx") <= set(format.axes) and can_hold(format, shape, dtype))
     layout = Layout(dtype, format, shape)
     nodes = [graph.network.input("input", layout)]
-    mood = pick.one("values", ("integers", "ordinary", "ordinary", "a few special"))
-    inputs = {"input": random_values(random, dtype, layout.shape, mood)}
+    values = pick.one(
+        "values", (ValueKind.INTEGERS, ValueKind.ORDINARY, ValueKind.ORDINARY, ValueKind.FEW_SPECIAL)
+    )
+    inputs = {"input": random_values(random, dtype, layout.shape, values)}
     for index in range(pick.one("length", (1, 2, 3, 4, 4, 5, 5, 6))):
         name = f"layer{index}"
         # Mostly a chain, whose buffers come free; now and then an older tensor, which must have survived.

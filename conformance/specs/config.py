@@ -1,48 +1,62 @@
-"""From choices, such as F = 17, to a case: layouts, macros, arguments and launch sizes."""
+"""From choices, such as F = 17, to a configuration: layouts, macros, arguments and launch sizes."""
 
 import contextlib
 import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from clref.conformance.specs.spec import Spec, formulas
-from clref.layouts.cldnn import macros as jit
+from clref.conformance.core.python_loader import UserFunction
+from clref.conformance.specs.spec import LaunchSpec, Spec, formulas
+from clref.layouts.cldnn import macros
 from clref.layouts.errors import InputError, unknown
 from clref.layouts.formulas.formula import Formula
-from clref.layouts.launch.source import UserKernel
+from clref.layouts.launch.program import SCALARS, Argument, KernelProgram, Launch
 from clref.layouts.layout import Layout
 from clref.layouts.problem import Op, Problem, ordered_inputs
-from clref.opencl_backend.user.building import Launch
-from clref.opencl_backend.user.launching import SCALARS
 
 Choices: TypeAlias = Mapping[str, Any]
 """Sizes by name; "ROLE.dtype", "ROLE.format", "ROLE.lower.AXIS" and "ROLE.upper.AXIS"; and the schedule."""
 BACKWARDS, SUB_GROUP_SIZE = "schedule.backwards", "schedule.sub_group_size"
 
 
+class Obstacle(Enum):
+    ASSUME = auto()
+    TOO_LARGE = auto()
+    OTHER = auto()
+
+
 class Unfit(InputError):
-    """The choices make no case, though others may."""
+    """The choices make no configuration, though others may."""
+
+    def __init__(self, message: str, obstacle: Obstacle = Obstacle.OTHER) -> None:
+        super().__init__(message)
+        self.obstacle = obstacle
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class Config:
+    """All of a case but its bytes. It is built once, and run on many values."""
+
+    sizes: Mapping[str, int]
     choices: Choices
     layouts: Mapping[str, Layout]
-    launch: Launch
+    program: KernelProgram | UserFunction
     params: Mapping[str, Any]
     problem: Problem[Any] | None = None
 
     @property
-    def sizes(self) -> dict[str, int]:
-        return {name: value for name, value in self.choices.items() if "." not in name}
-
-    @property
     def slots(self) -> int:
         return max(layout.size_slots for layout in self.layouts.values())
+
+    @property
+    def launch(self) -> Launch | None:
+        """The last launch, or None for a Python callable."""
+        return self.program.launches[-1] if isinstance(self.program, KernelProgram) else None
 
     @functools.cached_property
     def key(self) -> str:
@@ -50,27 +64,32 @@ class Case:
 
     @property
     def identity(self) -> str:
-        """All that tells it from another case, on one line."""
+        """All that tells it from another, on one line."""
         return " ".join(f"{name}={value}" for name, value in self.choices.items() if value)
 
     def __str__(self) -> str:
         return " ".join(f"{name}={value}" for name, value in self.sizes.items())
 
 
-def make_case(spec: Spec, choices: Choices) -> Case:
-    sizes = {name: value for name, value in choices.items() if "." not in name}
-    if spec.assume and spec.assume.names <= sizes.keys() and not spec.assume.evaluate(sizes):
-        raise Unfit(f"assume = {spec.assume} does not hold")
+def make_config(spec: Spec, sizes: Mapping[str, int], choices: Choices) -> Config:
+    if spec.assume and spec.assume.names <= sizes.keys():
+        _require_assumption(spec, sizes)
     try:
-        op, params = _op(spec, choices), _params(spec, choices)
+        op, params = _op(spec, sizes), _params(spec, sizes)
         layouts = {role: _layout(spec, role, choices) for role in spec.inputs}
         inputs = ordered_inputs(op, op_inputs(op, layouts)) if op else {}
-        shape = op.output_shape(inputs) if op and not spec.tensors["output"].shape else None
-        layouts["output"] = _layout(spec, "output", choices, shape)
-        problem = Problem(op, inputs, layouts["output"]) if op else None
+        for role in spec.outputs:
+            shape = op.output_shape(inputs) if op and not spec.tensors[role].shape else None
+            layouts[role] = _layout(spec, role, choices, shape)
+        problem = Problem(op, inputs, layouts[spec.outputs[0]]) if op else None
     except InputError as error:
         raise Unfit(str(error)) from None
-    return Case(choices, layouts, make_launch(spec, layouts, choices), params, problem)
+    return Config(sizes, choices, layouts, make_program(spec, layouts, choices), params, problem)
+
+
+def _require_assumption(spec: Spec, values: Mapping[str, int]) -> None:
+    if spec.assume and not spec.assume.evaluate(values):
+        raise Unfit(f"assume = {spec.assume} does not hold", Obstacle.ASSUME)
 
 
 def op_inputs(op: Op, tensors: Mapping[str, Any]) -> dict[str, Any]:
@@ -83,11 +102,11 @@ def op_inputs(op: Op, tensors: Mapping[str, Any]) -> dict[str, Any]:
     return {names.get(role, role): value for role, value in tensors.items()}
 
 
-def make_launch(spec: Spec, layouts: Mapping[str, Layout], choices: Choices) -> Launch:
+def make_program(spec: Spec, layouts: Mapping[str, Layout], choices: Choices) -> KernelProgram | UserFunction:
     op = _op(spec, choices)
-    tensor_macros = jit.tensor_macros(layouts)
+    tensor_macros = macros.tensor_macros(layouts)
     values = {name: value for name, value in tensor_macros.items() if isinstance(value, int)}
-    values |= dict.fromkeys("BFZYX", 1) | {name: value for name, value in choices.items() if "." not in name}
+    values |= dict.fromkeys("BFZYX", 1) | dict(choices)
     defines = {}
     for name, given in spec.defines.items():
         value = given if spec.is_custom_layer else _evaluated(given, values)
@@ -97,27 +116,37 @@ def make_launch(spec: Spec, layouts: Mapping[str, Layout], choices: Choices) -> 
         defines[name] = (
             given if isinstance(given, str) and given.isalnum() and given[0].isdigit() else _in_c(value)
         )
-    if spec.assume and not spec.assume.evaluate(values):
-        raise Unfit(f"assume = {spec.assume} does not hold")
-    if not isinstance(spec.kernel, UserKernel):
-        return Launch("", (), (), None)
-    global_size = tuple(_at_least(0, each, values) for each in spec.global_size)
-    local_size = tuple(_at_least(1, each, values) for each in spec.local_size) or None
+    _require_assumption(spec, values)
+    if isinstance(spec.kernel, UserFunction):
+        return spec.kernel
+    launches = tuple(_launch(each, values) for each in spec.launches)
+    first = launches[0]
     if spec.is_custom_layer:
-        text = jit.macro_text(jit.custom_layer_macros(layouts, global_size, local_size) | defines)
+        text = macros.macro_text(
+            macros.custom_layer_macros(layouts, first.global_size, first.local_size) | defines
+        )
     else:
         taken = {name.split("(")[0] for name in defines}
-        ours = jit.cldnn_macros(layouts, spec.kernel, op) | tensor_macros
+        ours = macros.cldnn_macros(layouts, spec.kernel, first.entry, op) | tensor_macros
         ours = {name: value for name, value in ours.items() if name.split("(")[0] not in taken}
-        text = jit.DEVICE_MACROS + jit.macro_text(ours | defines)
-    arguments = tuple((kind, _argument(kind, given, values)) for kind, given in spec.args)
-    schedule = bool(choices.get(BACKWARDS)), choices.get(SUB_GROUP_SIZE, 0)
-    return Launch(text, arguments, global_size, local_size, *schedule)
+        text = macros.DEVICE_MACROS + macros.macro_text(ours | defines)
+    return KernelProgram(
+        spec.kernel, text, launches, bool(choices.get(BACKWARDS)), choices.get(SUB_GROUP_SIZE, 0)
+    )
+
+
+def _launch(launch: LaunchSpec, values: Mapping[str, int]) -> Launch:
+    return Launch(
+        launch.entry,
+        tuple(Argument(kind, _argument(kind, given, values)) for kind, given in launch.arguments),
+        tuple(_at_least(0, each, values) for each in launch.global_size),
+        tuple(_at_least(1, each, values) for each in launch.local_size) or None,
+    )
 
 
 def shape_formulas(spec: Spec, role: str, format: Any) -> tuple[Formula, ...]:
     fixed = dict(format.fixed)
-    return spec.tensors[role].shape or _parsed(
+    return spec.tensors[role].shape or parsed(
         ",".join(str(fixed.get(axis, axis.upper())) for axis in format.axes)
     )
 
@@ -164,7 +193,7 @@ def _layout(spec: Spec, role: str, choices: Choices, shape: tuple[int, ...] | No
 
 
 @functools.lru_cache(256)
-def _parsed(text: str) -> tuple[Formula, ...]:
+def parsed(text: str) -> tuple[Formula, ...]:
     with contextlib.suppress(InputError):
         return formulas(text, "")
     return ()
@@ -174,8 +203,8 @@ def _evaluated(given: Any, values: Mapping[str, int]) -> Any:
     """A text that is a formula over known names becomes its value; all else stays."""
     if isinstance(given, list | tuple):
         return [_evaluated(each, values) for each in given]
-    if isinstance(given, str) and len(parsed := _parsed(given)) == 1 and parsed[0].names <= values.keys():
-        return parsed[0].evaluate(values)
+    if isinstance(given, str) and len(found := parsed(given)) == 1 and found[0].names <= values.keys():
+        return found[0].evaluate(values)
     return given
 
 
@@ -185,13 +214,17 @@ def _in_c(value: Any) -> str:
     if isinstance(value, str):
         return re.sub(r"\\?\n", " ", value)
     return (
-        jit.float_literal(value) if isinstance(value, float) else f"({value})" if value < 0 else f"{value:d}"
+        macros.float_literal(value)
+        if isinstance(value, float)
+        else f"({value})"
+        if value < 0
+        else f"{value:d}"
     )
 
 
 def _at_least(least: int, formula: Formula, values: Mapping[str, int]) -> int:
-    for name in sorted(formula.names - values.keys()):
-        known = [each for each in values if len(name) > 2 or len(each) <= 2]
+    if name := min(formula.names - values.keys(), default=None):
+        known = [each for each in values if each.isidentifier() and (len(name) > 2 or len(each) <= 2)]
         raise InputError(f"in the formula {formula}: {unknown('name', name, known)}")
     if (value := int(formula.evaluate(values))) < least:
         given = ", ".join(f"{name}={values[name]}" for name in sorted(formula.names))

@@ -8,13 +8,20 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from clref.conformance.specs.spec import Spec, changed, make_spec
+from clref.conformance.specs.spec import Spec, changed, load_spec, make_spec
 from clref.layouts.errors import InputError, quote, unknown
-from clref.layouts.launch.source import read_text
+from clref.layouts.system.files import read_text
 
 _FORMATS = ("bfyx", "byxf", "fyxb", "yxfb")
 _SIZE_MACROS = {"B": "BATCH_NUM", "F": "FEATURE_NUM", "Y": "SIZE_Y", "X": "SIZE_X"}
 _HALF_NOTE = "tested in f32, but OpenVINO runs layers in f16 unless told otherwise; try --dtype f16 too"
+
+
+def read_spec(path: Path | str | None, keys: Mapping[str, Any]) -> Spec:
+    """A TOML or XML file with some keys replaced, or only keys."""
+    if path is None:
+        return make_spec(keys, Path())
+    return (load_layer if Path(path).suffix.lower() == ".xml" else load_spec)(path, **keys)
 
 
 def load_layer(
@@ -33,7 +40,8 @@ def load_layer(
         spec = make_spec(changed(keys, changes), path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    notes += [_HALF_NOTE] * (str(dtype).strip().lower() in ("f32", "float32"))
+    if str(dtype).strip().lower() in ("f32", "float32"):
+        notes.append(_HALF_NOTE)
     return dataclasses.replace(spec, name=element.attrib["name"], is_custom_layer=True, notes=tuple(notes))
 
 
@@ -43,9 +51,9 @@ def _find_layer(text: str, name: str | None) -> Element:
         root = ElementTree.fromstring(f"<layers>{re.sub(r'<[?]xml[^>]*[?]>', '', text)}</layers>")
     except ElementTree.ParseError as error:
         raise InputError(f"it is not valid XML: {error}") from None
-    for other in (each for each in root if each.tag != "CustomLayer"):
+    if others := [each.tag for each in root if each.tag != "CustomLayer"]:
         raise InputError(
-            f"it has the top-level element {quote(other.tag)}; OpenVINO takes only CustomLayer there"
+            f"it has the top-level element {quote(others[0])}; OpenVINO takes only CustomLayer there"
         )
     layers = {_attribute(each, "name"): each for each in root if _attribute(each, "type") == "SimpleGPU"}
     if not layers:
@@ -64,8 +72,8 @@ def _keys(layer: Element, dtype: str, params: dict[str, Any], notes: list[str]) 
     if (kernel := layer.find("Kernel")) is None:
         raise InputError("the layer has no Kernel element")
     used = [each.attrib["param"] for each in kernel.findall("Define") if "param" in each.attrib]
-    for name in params.keys() - set(used):
-        raise unknown("param", name, used or ["(the layer has none)"])
+    if unused := params.keys() - set(used):
+        raise unknown("param", min(unused), used or ["(the layer has none)"])
     options = layer.find("CompilerOptions")
     return {
         "source": [_attribute(each, "filename") for each in kernel.findall("Source")] or None,
@@ -137,9 +145,8 @@ def _buffers(layer: Element, dtype: str, notes: list[str]) -> dict[str, Any]:
             role = f"input{port}" if kind == "input" else "output"
             if role == "output" and role in keys:
                 raise InputError("the layer has several outputs, but only one can be verified")
-            notes += [f'the only output has port-index="{port}", which was taken as 0'] * (
-                kind == "output" and port > 0
-            )
+            if kind == "output" and port > 0:
+                notes.append(f'the only output has port-index="{port}", which was taken as 0')
             keys[role] = {
                 "dtype": dtype,
                 "format": list(_FORMATS) if format == "any" else format,

@@ -1,50 +1,128 @@
-"""Input values for a case, chosen so that the order of a kernel's sums cannot change its result."""
+"""The values that a configuration is run on, and the cases that hold them."""
 
-import contextlib
-import functools
-from collections.abc import Iterator
+import dataclasses
+import zlib
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from clref.conformance.generation.values import MOODS, random_values
-from clref.conformance.specs.altered_arithmetic import Bend
-from clref.conformance.specs.config import Case
-from clref.conformance.specs.expectation import OutOfRange, Rules, Truth
-from clref.layouts.dtypes import BIN, F16, Array
-from clref.layouts.layout import Layout
-from clref.reference.conversion import convert
+from clref.conformance.core.allocation import GUARD_BYTES, Allocation, Garbage, Zone, bits_of
+from clref.conformance.core.case import Case, Origin
+from clref.conformance.generation.values import REAL, SMALL_INTEGERS, ValueKind, random_values, small_integers
+from clref.conformance.specs.config import Config
+from clref.conformance.specs.expectation import OutOfRange, Truth
+from clref.conformance.specs.spec import Spec, TensorSpec
+from clref.conformance.specs.sum_order import order_allowances
+from clref.layouts.dtypes import F16, Array
+from clref.layouts.integers import round_up
+from clref.layouts.launch.binding import Binding
 
 _WHOLE_IN_F16, _WHOLE_IN_F32 = 2**11, 2**24
 _SCALES = ((9, 1.0), (3, 1.0), (1, 1.0), (1, 1 / 4), (1, 1 / 32))
 """The largest value, and the share of values that are not zero."""
-_SIGNS = {"small integers": 0, "negative integers": -1, "positive integers": 1}
-_WIDE = ("hundreds", "halves", "integers, infinities and NaN", *dict.fromkeys(MOODS[1:]))
+WIDE = (ValueKind.HUNDREDS, ValueKind.HALVES, ValueKind.NOT_FINITE, *REAL)
+"""What `values = "any"` adds."""
+_MOST_GUARD_BYTES = 2**16
 
 
 class Sample(NamedTuple):
-    name: str
-    inputs: dict[str, Array]
-    expected: Array | None
-    """None if the result depends on the order of a sum by more than the rules allow."""
+    kind: ValueKind
+    garbage: Garbage
+    case: Case
 
 
-def samples(truth: Truth, case: Case, random: np.random.Generator) -> Iterator[Sample]:
-    spec, layouts = truth.spec, {role: case.layouts[role] for role in truth.spec.inputs}
-    has_half = any(layout.dtype is F16 for layout in case.layouts.values())
+def samples(truth: Truth, config: Config, seed: int) -> Iterator[Sample]:
+    """The first values amid each kind of garbage; then the rest, each amid what would show up against it."""
+    # The schedule is left out, so that two schedules of one configuration can be compared.
+    identity = repr([str(layout) for layout in config.layouts.values()])
+    random = np.random.default_rng([seed % 2**64, zlib.crc32(identity.encode())])
+    marked, turn = marked_outputs(truth.spec, config, random), 0
+    for kind, inputs, expected in _values(truth, config, random):
+        opposite = Garbage.LARGE_NEGATIVE if kind is ValueKind.POSITIVE else Garbage.LARGE
+        for garbage in [opposite] if turn else Garbage:
+            case = make_case(truth.spec, config, inputs, expected, garbage, marked[turn % 2], random)
+            yield Sample(kind, garbage, case)
+            turn += 1
+
+
+def allowing_any_order(truth: Truth, config: Config, sample: Sample) -> Case:
+    """The sample's case, with room for what the order of a sum can change. It calls the truth often."""
+    case = sample.case
+    allowances = order_allowances(truth, config, case.inputs) if sample.kind in WIDE else {}
+    tolerances = {
+        name: dataclasses.replace(case.tolerances[name], allowance=each) for name, each in allowances.items()
+    }
+    return dataclasses.replace(case, tolerances={**case.tolerances, **tolerances}) if tolerances else case
+
+
+def make_case(
+    spec: Spec,
+    config: Config,
+    inputs: Mapping[str, Array],
+    expected: Mapping[str, Array],
+    garbage: Garbage,
+    outputs: Mapping[str, Allocation],
+    random: np.random.Generator,
+) -> Case:
+    before = {}
+    for role, values in inputs.items():
+        tensor = spec.tensors[role]
+        around = Allocation.of_garbage(config.layouts[role], _guard_bytes(config), garbage, random)
+        if Zone.LANES not in dirty_zones(tensor):
+            around = around.with_zero_lanes()
+        before[role] = around.with_data(values, fill=tensor.fill is not None)
+    bindings = tuple(Binding(role, each, spec.tensors[role].access) for role, each in config.layouts.items())
+    return Case(
+        bindings, {**before, **outputs}, expected, spec.tolerances, config.program, origin_of(spec, config)
+    )
+
+
+def origin_of(spec: Spec, config: Config) -> Origin:
+    return Origin(spec.name, config.choices, config.sizes, spec.timeout, spec.origin)
+
+
+def marked_outputs(spec: Spec, config: Config, random: np.random.Generator) -> list[dict[str, Allocation]]:
+    """Two sets of outputs that differ in every bit, so that no result can be mistaken for "never written"."""
+    found: list[dict[str, Allocation]] = [{}, {}]
+    for role in spec.outputs:
+        marked, fill = (
+            Allocation.marked(config.layouts[role], _guard_bytes(config), random),
+            spec.tensors[role].fill,
+        )
+        for outputs, each in zip(found, (marked, marked.with_raw(~marked.raw)), strict=True):
+            outputs[role] = each if fill is None else each.with_zone(Zone.PADDING, bits_of(fill, each.layout))
+    return found
+
+
+def dirty_zones(tensor: TensorSpec) -> list[Zone]:
+    """Where an input may hold anything."""
+    is_dirty = {Zone.LANES: tensor.lanes == "any", Zone.PADDING: tensor.fill is None, Zone.GUARDS: True}
+    return [zone for zone in Zone if is_dirty[zone]]
+
+
+def _guard_bytes(config: Config) -> int:
+    """As long as the largest buffer, if that is modest, so that an index twice too large is still caught."""
+    largest = max(each.size_bytes for each in config.layouts.values())
+    return round_up(min(largest, _MOST_GUARD_BYTES), GUARD_BYTES)
+
+
+def _values(
+    truth: Truth, config: Config, random: np.random.Generator
+) -> Iterator[tuple[ValueKind, dict[str, Array], dict[str, Array]]]:
+    """Each kind, with inputs and the outputs that they should give."""
+    spec, layouts = truth.spec, {role: config.layouts[role] for role in truth.spec.inputs}
 
     def integers(scale: tuple[int, float], sign: int) -> dict[str, Array]:
-        return {role: _integers(random, layout, *scale, sign) for role, layout in layouts.items()}
+        return {role: small_integers(random, layout, *scale, sign) for role, layout in layouts.items()}
 
-    limit = _WHOLE_IN_F16 if has_half else _WHOLE_IN_F32 if case.layouts["output"].dtype.is_float else np.inf
-    scale = next(
-        (each for each in _SCALES if _stays_below(limit, truth, case, integers(each, 1))), _SCALES[1]
-    )
-    for name, sign in _SIGNS.items():
+    has_half = any(layout.dtype is F16 for layout in config.layouts.values())
+    scale = _exact_scale(truth, config, (integers(each, 1) for each in _SCALES), has_half)
+    for kind, sign in SMALL_INTEGERS.items():
         for smaller in _SCALES[_SCALES.index(scale) :]:
             inputs = integers(smaller, sign)
             try:
-                yield Sample(name, inputs, truth(case, inputs))
+                yield kind, inputs, truth(config, inputs)
                 break
             except OutOfRange:
                 if smaller == _SCALES[-1]:
@@ -52,82 +130,31 @@ def samples(truth: Truth, case: Case, random: np.random.Generator) -> Iterator[S
     # Whoever sets sizes at which even a sum of ones outgrows f16 wants to know about it.
     if has_half and spec.sizes and scale[1] < 1:
         ones = integers((1, 1.0), 1)
-        yield Sample("ones", ones, truth(case, ones))
-    for name in _WIDE if spec.values == "any" else ():
-        inputs = {role: _wide(random, layout, name) for role, layout in layouts.items()}
-        expected = truth(case, inputs)
-        yield Sample(
-            f"{name} values" if name in MOODS else name,
-            inputs,
-            None if _order_matters(truth, case, inputs, expected) else expected,
-        )
+        yield ValueKind.ONES, ones, truth(config, ones)
+    if spec.values == "any":
+        for kind in WIDE:
+            inputs = {
+                role: random_values(random, each.dtype, each.shape, kind) for role, each in layouts.items()
+            }
+            yield kind, inputs, truth(config, inputs)
 
 
-def _integers(random: np.random.Generator, layout: Layout, most: int, share: float, sign: int) -> Array:
-    if layout.dtype is BIN:
-        return random_values(random, BIN, layout.shape, "integers")
-    values = random.integers(int(bool(sign)), most + 1, layout.shape)
-    if layout.dtype.min < 0:
-        values *= sign or random.integers(0, 2, layout.shape) * 2 - 1
-    if share < 1:
-        values *= random.random(layout.shape) < share
-    return values.astype(layout.dtype.numpy)
-
-
-def _wide(random: np.random.Generator, layout: Layout, name: str) -> Array:
-    dtype, shape = layout.dtype, layout.shape
-    if name in MOODS or dtype is BIN:
-        return random_values(random, dtype, shape, name)
-    if name == "hundreds":
-        return random.integers(0, int(min(dtype.max, 400)), shape, endpoint=True).astype(dtype.numpy)
-    if name == "halves":
-        return convert(random.integers(-600, 600, shape) / 2, dtype)
-    values = random_values(random, dtype, shape, "integers")
-    if dtype.is_float:
-        values.reshape(-1)[random.integers(0, values.size, 4)] = random.permutation(
-            [np.inf, -np.inf, np.nan, -0.0]
-        )
-    return values
-
-
-def _stays_below(limit: float, truth: Truth, case: Case, inputs: dict[str, Array]) -> bool:
-    try:
-        seen = [truth(case, inputs).astype(np.float64)]
-    except OutOfRange:
-        return False
-
-    def watched(terms: Array) -> Array:
-        seen.append(np.abs(terms).sum(axis=0))
-        return np.asarray(terms.sum(axis=0))
-
-    # A mean hides its sum.
-    if limit == _WHOLE_IN_F16 and not case.problem:
-        with contextlib.suppress(Exception, SystemExit):
-            truth.unconverted(case, inputs, Bend(total=watched))
-    return all(np.abs(each[np.isfinite(each)]).max(initial=0) <= limit for each in map(np.atleast_1d, seen))
-
-
-def _order_matters(truth: Truth, case: Case, inputs: dict[str, Array], expected: Array) -> bool:
-    """Move each sum to both ends of what an f32 accumulator can give in some order, and compare."""
-    rules, output, moved = Rules(truth.spec.ulp, signed_zeros=False), case.layouts["output"], []
-
-    def at_end(terms: Array, side: int) -> Array:
-        finite = np.where(np.isfinite(terms), terms, 0)
-        size = np.abs(finite).sum(axis=0)
-        # Terms that are all multiples of the sum's last place add up exactly.
-        place = np.ldexp(1.0, np.maximum(np.frexp(size)[1] - 24, -149))
-        is_exact = (finite % place == 0).all(axis=0) | (len(terms) < 2)
-        error = np.where(
-            size > np.finfo(np.float32).max, np.inf, np.where(is_exact, 0, len(terms) * place / 2)
-        )
-        moved.append(error.any())
-        return np.asarray(terms.sum(axis=0) + side * error)
-
-    with contextlib.suppress(Exception, SystemExit):
-        for side in (1, -1) if not case.problem else ():
-            result = truth.unconverted(case, inputs, Bend(total=functools.partial(at_end, side=side)))
-            if not any(moved):
-                break
-            if not rules.accepts(expected, convert(result.reshape(output.shape), output.dtype)).all():
-                return True
-    return False
+def _exact_scale(
+    truth: Truth, config: Config, trials: Iterator[dict[str, Array]], has_half: bool
+) -> tuple[int, float]:
+    """The largest scale at which sums stay exact in the narrowest float, whatever their order."""
+    has_float = any(config.layouts[role].dtype.is_float for role in truth.spec.outputs)
+    limit, terms = _WHOLE_IN_F16 if has_half else _WHOLE_IN_F32 if has_float else np.inf, 1
+    for scale, inputs in zip(_SCALES, trials, strict=True):
+        try:
+            results = [each[np.isfinite(each)].astype(np.float64) for each in truth(config, inputs).values()]
+        except OutOfRange:
+            continue
+        # A result with fractions may be a mean, which hides its sum.
+        if has_half and inputs and any((each % 1).any() for each in results):
+            terms = max(
+                1, max(each.size for each in inputs.values()) // config.layouts[truth.spec.outputs[0]].count
+            )
+        if all(np.abs(each).max(initial=0) * terms <= limit for each in results):
+            return scale
+    return _SCALES[1]

@@ -8,16 +8,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from clref.conformance.core.case import TIMEOUT_SECONDS
+from clref.conformance.core.python_loader import UserFunction
+from clref.conformance.core.tolerance import Lanes, Tolerance
 from clref.layouts.dtypes import F32, DataType, data_type
 from clref.layouts.errors import InputError, quote, unknown
 from clref.layouts.format import AXIS_ALIASES, AXIS_ORDER, Format
 from clref.layouts.format_lookup import find_format
 from clref.layouts.formulas.formula import Formula
 from clref.layouts.integers import whole
-from clref.layouts.launch.source import UserKernel, read_kernel, read_text
+from clref.layouts.launch.binding import Access
+from clref.layouts.launch.program import LOCAL, SCALARS, SCRATCH, TENSOR, Argument
+from clref.layouts.launch.source import KernelSource, read_kernel
 from clref.layouts.ops import find_op
 from clref.layouts.problem import Op
-from clref.opencl_backend.user.launching import SCALARS
+from clref.layouts.system.files import read_text
 
 KEYS = (
     *("source", "entry", "include", "options", "timeout", "defines", "args", "global_size", "local_size"),
@@ -28,7 +33,6 @@ _SOURCE_KEYS = ("source", "entry", "include", "options", "args", "global_size", 
 _ROLE = re.compile(r"input(0|[1-9][0-9]?)|weights|bias|output")
 _AXIS_SIZES = frozenset((AXIS_ORDER + "".join(AXIS_ALIASES)).upper())
 _PYTHON_SPELLINGS = {r"//": "/", r"\band\b": "&&", r"\bor\b": "||"}
-TIMEOUT_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -41,14 +45,16 @@ class TensorSpec:
     pad: str
     lanes: str
     fill: float | None
+    access: Access
 
 
 @dataclass(frozen=True)
-class UserFunction:
-    """A callable, or "file.py:name", which is loaded only when it is called for."""
-
-    target: Callable[..., Any] | str
-    folder: Path
+class LaunchSpec:
+    entry: str
+    arguments: tuple[Argument, ...]
+    """A value that depends on the sizes is a formula."""
+    global_size: tuple[Formula, ...]
+    local_size: tuple[Formula, ...]
 
 
 @dataclass(frozen=True)
@@ -56,10 +62,8 @@ class Spec:
     name: str
     tensors: Mapping[str, TensorSpec]
     """The inputs in the order in which `expect` takes them, and then the output."""
-    kernel: UserKernel | UserFunction
-    args: tuple[tuple[str, Any], ...]
-    global_size: tuple[Formula, ...]
-    local_size: tuple[Formula, ...]
+    kernel: KernelSource | UserFunction
+    launches: tuple[LaunchSpec, ...]
     defines: Mapping[str, Any]
     expect: UserFunction | type[Op] | None
     params: Mapping[str, Any]
@@ -75,7 +79,19 @@ class Spec:
 
     @property
     def inputs(self) -> list[str]:
-        return [role for role in self.tensors if role != "output"]
+        return [role for role in self.tensors if self.tensors[role].access is Access.READ]
+
+    @property
+    def outputs(self) -> list[str]:
+        return [role for role in self.tensors if self.tensors[role].access is Access.WRITE]
+
+    @property
+    def tolerances(self) -> dict[str, Tolerance]:
+        # The sign of a sum that comes to zero depends on its order, which "exact" promises not to matter.
+        signed_zeros = self.values == "any"
+        return {
+            role: Tolerance(self.ulp, Lanes(self.tensors[role].lanes), signed_zeros) for role in self.outputs
+        }
 
     def formats(self, role: str) -> tuple[Format, ...]:
         formats = self.tensors[role].formats
@@ -125,8 +141,8 @@ def make_spec(keys: Mapping[str, Any], folder: Path) -> Spec:
         [role for role in (*op.roles[1:], *op.optional_roles) if not role.startswith("input")] if op else []
     )
     roles = [key for key in keys if _ROLE.fullmatch(key) or key in others]
-    for key in sorted(keys.keys() - {*KEYS, *roles}):
-        raise unknown("key", key, [*KEYS, "input0", "input1", "weights", "bias", "output", *others])
+    if strays := keys.keys() - {*KEYS, *roles}:
+        raise unknown("key", min(strays), [*KEYS, "input0", "input1", "weights", "bias", "output", *others])
     if "output" not in roles:
         raise InputError("the table [output] is missing; give the output's dtype and format there")
     if "expect" in keys and op:
@@ -142,29 +158,25 @@ def make_spec(keys: Mapping[str, Any], folder: Path) -> Spec:
             raise InputError(f"[{role}]: {error}") from None
     sizes = {name: _range(name, given) for name, given in _table(keys.get("sizes", {}), "sizes").items()}
     for role, tensor in tensors.items():
-        for name in sorted(
-            {name for each in tensor.shape or () for name in each.names} - _AXIS_SIZES - sizes.keys()
-        ):
-            raise InputError(f"the shape of {role} uses {name}, which is no axis; give its range in [sizes]")
+        if free := {name for each in tensor.shape or () for name in each.names} - _AXIS_SIZES - sizes.keys():
+            raise InputError(
+                f"the shape of {role} uses {min(free)}, which is no axis; give its range in [sizes]"
+            )
     timeout = keys.get("timeout", TIMEOUT_SECONDS)
     if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 < timeout <= 1e6:
         raise InputError(f"timeout is {quote(timeout)}; give seconds, above 0 and up to a million")
     kernel, origin = _kernel(keys, folder)
-    is_opencl = isinstance(kernel, UserKernel)
-    global_size, local_size = (formulas(keys.get(key, ()), key) for key in ("global_size", "local_size"))
-    if is_opencl and (not 1 <= len(global_size) <= 3 or len(local_size) not in (0, len(global_size))):
-        raise InputError(
-            f"global_size has {len(global_size)} formulas and local_size {len(local_size)}; "
-            "global_size needs 1 to 3, and local_size none or as many"
-        )
+    launches: tuple[LaunchSpec, ...] = ()
+    if isinstance(kernel, KernelSource):
+        launches = (_launch(keys, kernel, roles),)
     conditions = formulas(keys.get("assume", ()), "assume")
     return Spec(
-        name=kernel.entry if isinstance(kernel, UserKernel) else getattr(kernel.target, "__name__", "kernel"),
+        name=launches[0].entry
+        if isinstance(kernel, KernelSource)
+        else getattr(kernel.target, "__name__", "kernel"),
         tensors=tensors,
         kernel=kernel,
-        args=_arguments(keys["args"], roles) if is_opencl else (),
-        global_size=global_size,
-        local_size=local_size,
+        launches=launches,
         defines=_defines(_table(keys.get("defines", {}), "defines")),
         expect=op or (_function(keys["expect"], "expect", folder) if "expect" in keys else None),
         params=_table(keys.get("params", {}), "params"),
@@ -189,33 +201,45 @@ def formulas(given: Any, key: str) -> tuple[Formula, ...]:
         raise InputError(f"{key}: {error}") from None
 
 
-def _kernel(keys: Mapping[str, Any], folder: Path) -> tuple[UserKernel | UserFunction, dict[str, Any]]:
+def _kernel(keys: Mapping[str, Any], folder: Path) -> tuple[KernelSource | UserFunction, dict[str, Any]]:
     if "kernel" in keys:
-        for key in (key for key in _SOURCE_KEYS if key in keys):
+        if needless := [key for key in _SOURCE_KEYS if key in keys]:
             raise InputError(
-                f"kernel names a Python callable, so {key} has no meaning; for OpenCL use source"
+                f"kernel names a Python callable, so {needless[0]} has no meaning; for OpenCL use source"
             )
         return _function(keys["kernel"], "kernel", folder), {}
-    for key in (key for key in ("source", "args", "global_size") if key not in keys):
-        raise InputError(f"the key {key} is missing; it must stand above the first [table]")
+    if missing := [key for key in ("source", "args", "global_size") if key not in keys]:
+        raise InputError(f"the key {missing[0]} is missing; it must stand above the first [table]")
     sources, include = (
         [folder / _text(each, key).replace("\\", "/") for each in _listed(keys.get(key, []))]
         for key in ("source", "include")
     )
-    for each in (each for each in include if not each.exists()):
-        raise InputError(f"include names {each}, which does not exist; give folders to search for headers")
+    if absent := [each for each in include if not each.exists()]:
+        raise InputError(
+            f"include names {absent[0]}, which does not exist; give folders to search for headers"
+        )
     # A file among the folders is a header that comes before the sources.
     sources = [each for each in include if each.is_file()] + sources
     include = [each for each in include if each.is_dir()] + [folder]
-    entry = _text(keys["entry"], "entry").strip() if "entry" in keys else None
-    if entry is not None and not re.fullmatch(r"[A-Za-z_]\w*", entry, re.ASCII):
-        raise InputError(f"entry is {quote(entry)}; give the name of the kernel function")
     options = " ".join(_text(each, "options") for each in _listed(keys.get("options", [])))
     origin = {
         "sources": [str(each.resolve()) for each in sources],
         "include": [str(each.resolve()) for each in include],
     }
-    return read_kernel(sources, entry, include, options, folder), origin
+    return read_kernel(sources, include, options, folder), origin
+
+
+def _launch(keys: Mapping[str, Any], source: KernelSource, roles: list[str]) -> LaunchSpec:
+    entry = _text(keys["entry"], "entry").strip() if "entry" in keys else source.only_entry
+    if not re.fullmatch(r"[A-Za-z_]\w*", entry, re.ASCII):
+        raise InputError(f"entry is {quote(entry)}; give the name of the kernel function")
+    global_size, local_size = (formulas(keys.get(key, ()), key) for key in ("global_size", "local_size"))
+    if not 1 <= len(global_size) <= 3 or len(local_size) not in (0, len(global_size)):
+        raise InputError(
+            f"global_size has {len(global_size)} formulas and local_size {len(local_size)}; "
+            "global_size needs 1 to 3, and local_size none or as many"
+        )
+    return LaunchSpec(entry, _arguments(keys["args"], roles), global_size, local_size)
 
 
 def _function(given: Any, key: str, folder: Path) -> UserFunction:
@@ -225,7 +249,7 @@ def _function(given: Any, key: str, folder: Path) -> UserFunction:
 
 
 def _tensor(role: str, keys: Mapping[str, Any], earlier: Mapping[str, TensorSpec]) -> TensorSpec:
-    for key in sorted(keys.keys() - set(_TENSOR_KEYS)):
+    if key := min(keys.keys() - set(_TENSOR_KEYS), default=None):
         if key in KEYS:
             raise InputError(f"{key} is no key of a tensor; move it above the first [table]")
         raise unknown("key", key, _TENSOR_KEYS)
@@ -246,14 +270,16 @@ def _tensor(role: str, keys: Mapping[str, Any], earlier: Mapping[str, TensorSpec
         pad = "".join(
             dict.fromkeys(AXIS_ALIASES.get(axis, axis) for axis in re.sub(r"[\s,]", "", pad.lower()))
         )
-        for axis in (axis for axis in pad if all(axis not in each.axes for each in listed)):
-            raise InputError(f"pad names {quote(axis)}, but {listed[0]} has the axes {listed[0].axes}")
+        if foreign := [axis for axis in pad if all(axis not in each.axes for each in listed)]:
+            raise InputError(f"pad names {quote(foreign[0])}, but {listed[0]} has the axes {listed[0].axes}")
     shape = formulas(keys["shape"], "shape") if "shape" in keys else None
-    for each in (each for each in listed if shape is not None and not 1 <= len(shape) <= len(each.axes)):
-        raise InputError(
-            f"shape has {len(shape or ())} formulas, but {each} has the axes {', '.join(each.axes)}"
-        )
-    rules = ("free", "zero", "untouched") if role == "output" else ("any", "zero")
+    for each in listed:
+        if shape is not None and not 1 <= len(shape) <= len(each.axes):
+            raise InputError(
+                f"shape has {len(shape)} formulas, but {each} has the axes {', '.join(each.axes)}"
+            )
+    access = Access.WRITE if role == "output" else Access.READ
+    rules = ("free", "zero", "untouched") if access is Access.WRITE else ("any", "zero")
     return TensorSpec(
         options("dtype", next(iter(earlier), F32), data_type),
         formats,
@@ -261,6 +287,7 @@ def _tensor(role: str, keys: Mapping[str, Any], earlier: Mapping[str, TensorSpec
         pad,
         _one_of(keys.get("lanes", rules[0]), "rule for lanes", rules),
         None if keys.get("fill") is None else _fill(keys["fill"]),
+        access,
     )
 
 
@@ -270,27 +297,27 @@ def _fill(given: Any) -> float:
     return number
 
 
-def _arguments(given: Any, roles: list[str]) -> tuple[tuple[str, Any], ...]:
-    found: list[tuple[str, Any]] = []
+def _arguments(given: Any, roles: list[str]) -> tuple[Argument, ...]:
+    found = []
     for each in _listed(given):
         kind, colon, value = (part.strip() for part in _text(each, "an entry of args").partition(":"))
         kind = kind.lower()
         if not colon and kind in roles:
-            found.append(("tensor", kind))
+            found.append(Argument(TENSOR, kind))
         elif not colon and _ROLE.fullmatch(kind):
             raise InputError(f"args names {kind}, but the table [{kind}] is missing")
         elif not colon:
             raise unknown("argument", each, roles, 'a scalar is written like "int: F" or "float: 0.5"')
-        elif kind not in (*SCALARS, "local", "scratch"):
-            raise unknown("type of argument", kind, [*SCALARS, "local", "scratch"])
+        elif kind not in (*SCALARS, LOCAL, SCRATCH):
+            raise unknown("type of argument", kind, [*SCALARS, LOCAL, SCRATCH])
         elif SCALARS.get(kind, "").startswith("f") and (number := _float(value)) is not None:
-            found.append((kind, repr(number)))
+            found.append(Argument(kind, repr(number)))
         elif len(parsed := formulas(value, f"the argument {quote(each)}")) == 1:
-            found.append((kind, parsed[0]))
+            found.append(Argument(kind, parsed[0]))
         else:
             raise InputError(f"the argument {quote(each)} needs one value after its colon")
-    for role in (role for role in reversed(roles) if ("tensor", role) not in found):
-        raise InputError(f"args lacks {role}; list all the kernel's arguments in order")
+    if unbound := [role for role in roles if (TENSOR, role) not in found]:
+        raise InputError(f"args lacks {unbound[-1]}; list all the kernel's arguments in order")
     return tuple(found)
 
 

@@ -114,23 +114,15 @@ def _run_file(
             tally.skips[" ".join(str(error).split())] += 1
             continue
         tally.count("kind", kind.name)
-        if not problem:
-            tally.passed += 1
-            continue
-        tally.failed += 1
-        if len(tally.failures) < _FAILURES_SHOWN:
+        tally.record(problem)
+        if problem and len(tally.failures) < _FAILURES_SHOWN:
             text = f"{path.name}, {_title(vector, kind)}\n{problem}"
             description = {"kind": "vector", "vector": vector, "error": text, "is_bundled": is_bundled}
-            tally.failures.append(_saved_failure(text, Archive(description, {}), save_to, kind))
+            lines = [text]
+            saved = Archive(description, {}).try_save(save_to, f"vector-{kind.name}", lines)
+            tally.failures.append(Failure("\n".join(lines), saved))
     tally.seconds = time.perf_counter() - started
     return tally
-
-
-def _saved_failure(text: str, archive: Archive, save_to: Path, kind: VectorKind) -> Failure:
-    try:
-        return Failure(text, archive.save(save_to, f"vector-{kind.name}"))
-    except OSError as error:
-        return Failure(f"{text}\nthe case could not be saved: {error}")
 
 
 def _run_one(

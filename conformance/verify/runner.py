@@ -2,31 +2,30 @@
 
 import itertools
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from clref.conformance.check.runner import default_jobs
 from clref.conformance.core.archive import Archive
+from clref.conformance.core.pool import Pool, default_jobs
 from clref.conformance.core.summary import Failure, Summary, Tally
-from clref.conformance.diagnosis.causes import measured_causes, replayed_causes
-from clref.conformance.diagnosis.conditions import separating_condition
-from clref.conformance.diagnosis.experiments import Dependence, experiment, try_schedules
-from clref.conformance.specs.builder import Space
-from clref.conformance.specs.custom_layer import load_layer
+from clref.conformance.executors.routes import Route, on_capable_route
+from clref.conformance.specs.custom_layer import read_spec
 from clref.conformance.specs.expectation import Truth
-from clref.conformance.specs.runs import HUNG
-from clref.conformance.specs.spec import Spec, load_spec, make_spec
-from clref.conformance.specs.sweep import Bench, Station, on_capable_device
-from clref.conformance.verify import index_overflow as far
-from clref.conformance.verify import report, saved
-from clref.conformance.verify.reducing import smallest_failure
+from clref.conformance.specs.outcome import Outcome
+from clref.conformance.specs.plan import largest, plan
+from clref.conformance.specs.samples import samples
+from clref.conformance.specs.space import Space
+from clref.conformance.specs.sweep import Sweep
+from clref.conformance.verify.explain import explain
+from clref.conformance.verify.index_overflow import SIGNED_LIMIT, find_overflow, overflow_archive
+from clref.conformance.verify.wording import not_checked
 from clref.layouts.errors import DeviceError, InputError
 from clref.layouts.integers import whole
-from clref.layouts.launch.source import UserKernel
-from clref.opencl_backend.runtime.discovery import Candidate
+from clref.layouts.launch.source import KernelSource
 from clref.opencl_backend.user.building import is_emulated
+from clref.opencl_backend.user.oclgrind import find_oclgrind
 
 SHRINK = 48
 _MOST_EXAMPLES = 10_000
@@ -68,142 +67,104 @@ def verify(
         raise InputError(f"the shard is {shard}; give (I, N) with I from 1 to N")
     if examples is not None and whole(examples, "examples", 0) > _MOST_EXAMPLES:
         raise InputError(f"examples is {examples}; each is a build, so give {_MOST_EXAMPLES:,} at most")
-    if sanitize and not isinstance(loaded.kernel, UserKernel):
+    if sanitize and not isinstance(loaded.kernel, KernelSource):
         raise InputError("only an OpenCL kernel can be sanitized, and this one is a Python callable")
+    if sanitize:
+        find_oclgrind()
     jobs = default_jobs() if jobs is None else whole(jobs, "jobs", 1)
     folder = None if save_to is None else Path(save_to)
     settings = _Settings(
         examples, whole(seed, "the seed"), jobs, shard, sanitize, whole(shrink, "shrink", 0), folder, progress
     )
     truth = Truth(loaded)
-    summary = on_capable_device(loaded.kernel, device, lambda chosen: _verify(truth, chosen, settings))
+    summary = on_capable_route(loaded.kernel, device, lambda route: _verify(truth, route, settings))
     summary.seconds = summary.tallies[0].seconds = time.perf_counter() - started
     return summary
 
 
-def read_spec(path: Path | str | None, keys: Mapping[str, Any]) -> Spec:
-    if path is None:
-        return make_spec(keys, Path())
-    return (load_layer if Path(path).suffix.lower() == ".xml" else load_spec)(path, **keys)
-
-
-def _verify(truth: Truth, device: Candidate | None, settings: _Settings) -> Summary:
+def _verify(truth: Truth, route: Route, settings: _Settings) -> Summary:
     spec, (part, parts) = truth.spec, settings.shard
-    space = Space(spec, _leaves_sub_group_size_open(spec, device))
-    planned, obstacle = space.plan(settings.examples, settings.seed), space.obstacle
-    if obstacle and not planned and not space.largest():
+    space = Space(spec, _leaves_sub_group_size_open(truth, route))
+    planned, obstacle = plan(space, settings.examples, settings.seed), space.obstacle
+    if obstacle and not planned and not largest(space):
         raise InputError(f"no case fits {spec.name}: {obstacle}")
-    cases, tally, counter = planned[part - 1 :: parts], Tally("verify", spec.name), itertools.count(1)
-    shown_settings = {
-        "seed": settings.seed,
-        "shard": f"{part}/{parts}",
-        "cases": [case.identity for case in cases],
-    }
-    summary = Summary(
-        [tally], 0, str(device.description) if device else None, list(spec.notes), shown_settings
+    configs, tally, counter = planned[part - 1 :: parts], Tally("verify", spec.name), itertools.count(1)
+    shown = {"seed": settings.seed, "shard": f"{part}/{parts}", "cases": [each.identity for each in configs]}
+    summary, jobs = (
+        Summary([tally], 0, route.name, list(spec.notes), shown),
+        min(settings.jobs, max(len(configs), 1)),
     )
-    with Bench(
-        truth, device, min(settings.jobs, max(len(cases), 1)), settings.seed, settings.sanitize
-    ) as bench:
-        outcomes = bench.run(cases, lambda: settings.progress(next(counter), len(cases)))
-        tally.failed = sum(each.failed for each in outcomes)
-        tally.passed = len(outcomes) - tally.failed
-        if len(outcomes) < len(cases):
-            tally.skips[bench.stopped] = len(cases) - len(outcomes)
+    with route.pool(jobs) as pool, Pool(jobs) as simulators:
+        sweep = Sweep(truth, route, pool, settings.seed, simulators if settings.sanitize else None)
+        outcomes = sweep.run(configs, lambda: settings.progress(next(counter), len(configs)))
+        for outcome in outcomes:
+            if outcome.unfinished and not outcome.failed:
+                tally.skips[outcome.unfinished] += 1
+            else:
+                tally.record(outcome.failed)
+        if sweep.stopped and len(outcomes) < len(configs):
+            tally.skips[str(sweep.stopped)] = len(configs) - len(outcomes)
         if tally.failed:
-            tally.failures.append(_explain(bench, space, settings, summary))
-    gaps = report.not_checked(space, outcomes, settings.sanitize)
+            _add_failure(summary, *explain(sweep, space, settings.shrink), settings.save_to)
     if part == 1 and not tally.failed:
-        _check_far_end(space, device, settings, summary)
-    if not outcomes:
-        summary.inconclusive = (
-            f"no values were compared: {obstacle}" if obstacle and not planned else "no case was due"
-        )
-    elif not any(each.is_telling for each in outcomes):
-        summary.inconclusive = "an output of zeros would have passed too; see expect, values and ulp"
-    elif settings.sanitize and all(each.objections is None for each in outcomes):
-        summary.inconclusive = "no case ran under Oclgrind"
-    if clash := next((each.clash for each in outcomes if each.clash and not tally.failed), None):
-        summary.notes.append(f"{clash}; that did no harm in these cases")
+        _check_indices(space, route, summary, settings.save_to)
+    if obstacle and not planned:
+        summary.inconclusive = f"no values were compared: {obstacle}"
+    else:
+        summary.inconclusive = _doubt(outcomes, settings.sanitize)
+    if not tally.failed and (clashes := [each.compiled.clash for each in outcomes if each.compiled.clash]):
+        summary.notes.append(f"{clashes[0]}; that did no harm in these cases")
+    gaps = summary.settings["not_checked"] = not_checked(space, route, outcomes, settings.sanitize)
     summary.notes.append("not checked:" + "".join(f"\n  {each}" for each in gaps))
-    summary.settings["not_checked"] = gaps
     return summary
 
 
-def _leaves_sub_group_size_open(spec: Spec, device: Candidate | None) -> bool:
+def _doubt(outcomes: list[Outcome], sanitize: bool) -> str:
+    """Why the cases that passed prove nothing."""
+    if not outcomes:
+        return "no case was due"
+    if not any(each.is_telling for each in outcomes):
+        return "an output of zeros would have passed too; see expect, values and ulp"
+    return (
+        "no case ran under Oclgrind" if sanitize and not any(each.is_sanitized for each in outcomes) else ""
+    )
+
+
+def _leaves_sub_group_size_open(truth: Truth, route: Route) -> bool:
     """Whether sub-groups are emulated for a kernel that asks for no size, and so must work with any."""
-    kernel = spec.kernel
-    if not device or not isinstance(kernel, UserKernel) or not is_emulated(kernel, device.description):
+    kernel, device = truth.spec.kernel, route.device
+    if not device or not isinstance(kernel, KernelSource) or not is_emulated(kernel, device.description):
         return False
     if not kernel.mentions("(?i)reqd_sub_group"):
         return True
     # The attribute may stand in a branch that is not taken; only PoCL is known to tell.
-    if device.description.platform != "PoCL" or not (cases := Space(spec).plan(1, 0)):
+    if device.description.platform != "PoCL" or not (configs := plan(Space(truth.spec), 1, 0)):
         return False
-    with Station(kernel, device, spec.timeout) as station:
-        return not next(station.load([cases[0].launch], [cases[0].layouts])).asks_for_size
+    with route.alone() as executor:
+        return not executor(next(samples(truth, configs[0], 0)).case).compiled.asks_for_size
 
 
-def _explain(bench: Bench, space: Space, settings: _Settings, summary: Summary) -> Failure:
-    spec = bench.truth.spec
-    # On PoCL, a case that cannot share a program costs several that can.
-    is_slow = "PoCL" in str(summary.device) and not any(each.is_batched for each in bench.outcomes.values())
-    budget = settings.shrink // (3 if is_slow and len(bench.outcomes) > settings.jobs else 1)
-    bench.allow_more_crashes()
-    smallest_failure(bench, space, budget * 5 // 8)
-    condition = None if bench.stopped else separating_condition(bench, space, settings.shrink // 4)
-    # The search for a condition may have come upon a smaller failure.
-    shown, dependence = smallest_failure(bench, space, budget // 8), Dependence()
-    outcomes, has_passed = list(bench.outcomes.values()), False
-    if shown.mishap != HUNG and not shown.clash:
-        # What is reported and saved is a run of the user's source on its own.
-        alone, execute = bench.run_alone(shown.case)
-        shown, has_passed = alone if alone.failed else shown, not alone.failed
-        dependence = experiment(spec, shown, execute)
-    if not (causes := replayed_causes(bench.truth, shown, outcomes)):
-        try_schedules(bench, space, shown, dependence)
-        causes = measured_causes(shown, outcomes, dependence)
-    depends = dependence.lines() + ["the result varies: this case passed when it ran again"] * has_passed
-    failure = report.failure_report(spec, shown, outcomes, condition, depends, causes)
-    _save(
-        saved.to_archive(spec, shown, dependence.other, failure, summary.device), failure, settings, summary
-    )
-    return failure
-
-
-def _check_far_end(space: Space, device: Candidate | None, settings: _Settings, summary: Summary) -> None:
+def _check_indices(space: Space, route: Route, summary: Summary, folder: Path | None) -> None:
     spec, tally = space.spec, summary.tallies[0]
-    if not spec.sizes or not (case := space.largest()) or case.slots <= far.SIGNED_LIMIT:
+    if not spec.sizes or not (config := largest(space)) or config.slots <= SIGNED_LIMIT:
         return
+    identity = route.device.identity if route.device else None
     try:
-        if not device or not isinstance(spec.kernel, UserKernel):
-            raise DeviceError("it needs an OpenCL kernel")
-        failure, name = far.replay(spec.kernel, case.launch, case.layouts, device.index, spec.timeout)
+        failure, device = find_overflow(config.program, config.layouts, identity, spec.timeout)
     except DeviceError as error:
-        tally.skips[f"the check for indices beyond 32 bits at {case}: {error}"] += 1
+        tally.skips[f"the check for indices beyond 32 bits at {config}: {error}"] += 1
         return
-    tally.passed, tally.failed = tally.passed + (not failure), tally.failed + bool(failure)
+    tally.record(failure)
     if failure:
-        tally.failures.append(failure)
-        described = {
-            **saved.describe(spec, case, name),
-            "far": failure.details["tensors"],
-            "error": failure.text,
-        }
-        _save(Archive(described, {}), failure, settings, summary)
+        _add_failure(summary, failure, overflow_archive(spec, config, failure, device), folder)
     else:
         summary.notes.append(
-            f"at {case}, the last work-group's indices do not wrap; its values were not compared"
+            f"at {config}, the last work-group's indices do not wrap; its values were not compared"
         )
 
 
-def _save(archive: Archive, failure: Failure, settings: _Settings, summary: Summary) -> None:
-    if settings.save_to is None:
-        return
-    try:
-        failure.saved = archive.save(settings.save_to, archive.description["name"])
-    except OSError as error:
-        summary.notes.append(f"the case could not be saved in {settings.save_to}: {error.strerror}")
-    if archive.description["kernel"] is None:
-        spec = archive.description["origin"].get("spec")
-        failure.replay_options = ("--spec", spec) if spec else ("--offline",)
+def _add_failure(summary: Summary, failure: Failure, saved: Archive, folder: Path | None) -> None:
+    summary.tallies[0].failures.append(failure)
+    if folder is not None:
+        failure.saved = saved.try_save(folder, saved.description["name"], summary.notes)
+        failure.replay_options = saved.replay_options

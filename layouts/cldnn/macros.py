@@ -11,7 +11,7 @@ from clref.layouts.catalog import NAMES_OF_2019
 from clref.layouts.cldnn.macro_names import DATA_WORDS, FILTER_WORDS, extent_macro
 from clref.layouts.dtypes import BIN, F16, F32, DataType
 from clref.layouts.index_expression import index_expression
-from clref.layouts.launch.source import UserKernel
+from clref.layouts.launch.source import KernelSource
 from clref.layouts.layout import Layout
 from clref.layouts.problem import Op
 
@@ -112,11 +112,11 @@ def tensor_macros(layouts: Mapping[str, Layout]) -> Macros:
     return macros
 
 
-def cldnn_macros(layouts: Mapping[str, Layout], kernel: UserKernel, op: Op | None) -> Macros:
+def cldnn_macros(layouts: Mapping[str, Layout], kernel: KernelSource, entry: str, op: Op | None) -> Macros:
     """All but `tensor_macros`. A kernel that brings its own version of one of these keeps it."""
     used = {layout.dtype.name: layout.dtype for role, layout in layouts.items() if "put" in role}
     is_single = len(set(re.findall(r"\bKERNEL\s*\(\s*(\w+)", kernel.code))) == 1
-    entry = kernel.entry if is_single and not kernel.mentions(r"kernel\s+void") else "name"
+    entry = entry if is_single and not kernel.mentions(r"kernel\s+void") else "name"
     macros: Macros = {
         **_HELPERS,
         "KERNEL(name)": f"__kernel void {entry}",

@@ -5,7 +5,7 @@
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, Self
 
@@ -116,6 +116,18 @@ class Formula:
         except UndefinedError as error:
             given = ", ".join(f"{n}={v}" for n, (v, _) in sorted(variables.items()) if isinstance(v, int))
             raise UndefinedError(f"{quote(self.text)} {error}" + (f" for {given}" if given else "")) from None
+
+    def blocks(self) -> Iterator[tuple[str, int]]:
+        """Each name with a number that it is cut into, as in X / 4, (X + 3) / 4, X % 4 and align(X, 4)."""
+        waiting = [self._tree]
+        while waiting:
+            kind, detail, operands = waiting.pop()
+            waiting += operands
+            is_cut = [symbol in "/%" for symbol in detail] if kind == "chain" else [kind == "call"]
+            for cuts, left, right in zip(is_cut, operands, operands[1:], strict=False):
+                named = left.operands[0] if left.detail == ("+",) else left
+                if cuts and (named.kind, right.kind) == ("name", "number"):
+                    yield named.detail, right.detail.number
 
     def _require(self, known: Iterable[str]) -> None:
         if missing := self.names.difference(known):

@@ -1,7 +1,6 @@
 """A user's kernel as one self-contained text, which keeps their file names and line numbers."""
 
 import functools
-import os
 import re
 import shlex
 from collections.abc import Sequence
@@ -9,9 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from clref.layouts.errors import InputError, quote
-from clref.layouts.system.encodings import decode
+from clref.layouts.system.files import MAX_TEXT_BYTES, read_text, shown_path
 
-MAX_BYTES = 2**24
 _INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 _BRANCH = re.compile(r"\s*#\s*(else|elif|endif)\b")
 _ONCE = re.compile(r"\s*#\s*pragma\s+once\b")
@@ -21,9 +19,8 @@ _SUPPLIED = re.compile(r"include/(batch_headers/)?(include_all|common|data_types
 
 
 @dataclass(frozen=True)
-class UserKernel:
+class KernelSource:
     text: str
-    entry: str
     options: tuple[str, ...] = ()
 
     @functools.cached_property
@@ -40,22 +37,22 @@ class UserKernel:
     def mentions(self, pattern: str) -> bool:
         return bool(re.search(pattern, self.code))
 
+    @property
+    def only_entry(self) -> str:
+        code = re.sub(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)", " ", self.code)
+        names = re.findall(r"(?:\bKERNEL\s*\(\s*|kernel\s+void\s+)(\w+)", code)
+        if len(set(names)) != 1:
+            raise InputError("the key entry is missing; give the name of the kernel function")
+        return str(names[0])
 
-def read_text(path: Path, what: str) -> str:
-    """A text file in any of the usual encodings, with plain line ends."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {what} {path}: {getattr(error, 'strerror', error)}") from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{what} {path} has over {MAX_BYTES:,} bytes; is it the right file?")
-    return re.sub(r"\r\n?", "\n", decode(content)).rstrip("\x1a")
+    @property
+    def allows_non_uniform_groups(self) -> bool:
+        """From OpenCL C 2.0 on, the last work-group along an axis may be smaller than the others."""
+        is_recent = any(re.fullmatch(r"(?i)-cl-std=CL([23]\.\d|C\+\+.*)", each) for each in self.options)
+        return is_recent and "-cl-uniform-work-group-size" not in self.options
 
 
-def read_kernel(
-    sources: Sequence[Path], entry: str | None, include: Sequence[Path], options: str, folder: Path
-) -> UserKernel:
+def read_kernel(sources: Sequence[Path], include: Sequence[Path], options: str, folder: Path) -> KernelSource:
     """Join the sources and paste their headers in. A -I among the options is relative to `folder`."""
     try:
         words = shlex.split(re.sub(r"(^|\s)-I\s+", r"\1-I", options), posix=False)
@@ -65,31 +62,16 @@ def read_kernel(
     guards: dict[Path, int] = {}
     text = "\n".join(_expanded(path, folders, (), guards) for path in sources) + "\n"
     words = [word for word in words if not word.startswith("-I")]
-    kernel = UserKernel(text, entry or "", tuple(words))
-    if kernel.mentions(r"#\s*include\s+\w"):
+    if KernelSource(text).mentions(r"#\s*include\s+\w"):
         # Only the compiler can follow an include through a macro, and runtimes split options at spaces.
         searched = [str(each.resolve()) for each in (*folders, *(path.parent for path in sources))]
         words += [f"-I{each}" for each in searched if " " not in each]
-    return UserKernel(text, entry or _only_entry(kernel), tuple(words))
+    return KernelSource(text, tuple(words))
 
 
 def without_comments(text: str) -> str:
     """Each line keeps its number."""
     return _COMMENT_OR_TEXT.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), text)
-
-
-def shown_path(path: Path) -> str:
-    """Relative to the current folder, if it lies there."""
-    whole = Path(os.path.abspath(path))
-    return str(whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole)
-
-
-def _only_entry(kernel: UserKernel) -> str:
-    code = re.sub(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)", " ", kernel.code)
-    names = re.findall(r"(?:\bKERNEL\s*\(\s*|kernel\s+void\s+)(\w+)", code)
-    if len(set(names)) != 1:
-        raise InputError("the key entry is missing; give the name of the kernel function")
-    return str(names[0])
 
 
 def _expanded(
@@ -122,6 +104,6 @@ def _expanded(
     if is_guarded:
         guard = f"CLREF_INCLUDED_{guards.setdefault(path.resolve(), len(guards))}"
         lines = [f"#ifndef {guard}", f"#define {guard}", *lines, "\n#endif"]
-    if sum(map(len, lines)) > MAX_BYTES:
-        raise InputError(f"{path} grows to over {MAX_BYTES:,} bytes with its headers; guard them")
+    if sum(map(len, lines)) > MAX_TEXT_BYTES:
+        raise InputError(f"{path} grows to over {MAX_TEXT_BYTES:,} bytes with its headers; guard them")
     return "\n".join(lines) + "\n"

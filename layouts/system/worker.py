@@ -16,6 +16,7 @@ import tempfile
 import threading
 import traceback
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from typing import IO, Any, Self, TypeVar
 
 from clref.layouts.errors import Error
@@ -44,6 +45,10 @@ def note(value: Any) -> None:
 class InlineWorker:
     """The interface of `Worker`, in this process and without its protection."""
 
+    is_spoiled = False
+    """Whether a kernel may have written into the worker's own memory, so that no later run should use it."""
+    _is_retired = False
+
     def call(
         self,
         function: Callable[..., _Result],
@@ -56,6 +61,11 @@ class InlineWorker:
 
     def close(self) -> None:
         pass
+
+    def retire(self) -> None:
+        """From another thread: end the call that is under way, and refuse all later ones."""
+        self._is_retired = self.is_spoiled = True
+        self.close()
 
     def __enter__(self) -> Self:
         return self
@@ -78,6 +88,8 @@ class Worker(InlineWorker):
         on_note: Callable[[Any], None] = lambda value: None,
     ) -> _Result:
         """`function(*args)` in the child, which may stay silent for `timeout` seconds at most."""
+        if self._is_retired:
+            raise CancelledError
         process = self._process or self._start()
         assert process.stdin
         with contextlib.suppress(BrokenPipeError):

@@ -8,7 +8,7 @@ not hold are not batched.
 import re
 from collections.abc import Collection, Sequence
 
-from clref.layouts.launch.source import UserKernel
+from clref.layouts.launch.source import KernelSource
 
 _STATEFUL = (
     r"__COUNTER__|__func__|__FUNCTION__|_Pragma|\bextern\b|\basm\b|__asm|#\s*include"
@@ -18,7 +18,7 @@ _DIRECTIVE = re.compile(r"(?m)^\s*#.*")
 _KEYWORDS = {"struct", "union", "enum", "__attribute__", "KERNEL", "FUNC"}
 
 
-def can_batch(kernel: UserKernel) -> bool:
+def can_batch(kernel: KernelSource) -> bool:
     if kernel.mentions(_STATEFUL):
         return False
     # A pragma at file scope would reach into the next copy, unless it stands before all code anyway.
@@ -30,7 +30,7 @@ def can_batch(kernel: UserKernel) -> bool:
     return True
 
 
-def declared_names(kernel: UserKernel) -> set[str]:
+def declared_names(kernel: KernelSource, entry: str) -> set[str]:
     """A guess at the names that the source declares at file scope."""
     outline, count = _DIRECTIVE.sub("", kernel.code), 1
     helpers = {f"CLREF_FUNC_{name}" for name in re.findall(r"\bFUNC\s*\(\s*(\w+)", outline)}
@@ -38,7 +38,7 @@ def declared_names(kernel: UserKernel) -> set[str]:
         outline, count = re.subn(r"\([^(){}]*\)|\{[^(){}]*\}|\[[^][]*\]", " @ ", outline)
     names = set(re.findall(r"\b([A-Za-z_]\w*)\s*(?=[@;=])", re.sub(r"=[^;]*", "=", outline)))
     names = {name for name in names - _KEYWORDS - kernel.macros if not name.startswith("__")}
-    return names | ({kernel.entry} if "FUNC" in kernel.macros else {kernel.entry, *helpers})
+    return names | ({entry} if "FUNC" in kernel.macros else {entry, *helpers})
 
 
 def clashing_names(log: str) -> set[str]:
@@ -46,7 +46,7 @@ def clashing_names(log: str) -> set[str]:
     return set(re.findall(r"(?:redefinition of(?: enumerator)?|conflicting types for) '(\w+)'", log))
 
 
-def batched(kernel: UserKernel, preambles: Sequence[str], names: Collection[str]) -> str | None:
+def batched(kernel: KernelSource, preambles: Sequence[str], names: Collection[str]) -> str | None:
     """One copy for each preamble, or None if the preprocessor could tell that `names` are renamed."""
     defined = {name for text in preambles for name in re.findall(r"(?m)^#define (\w+)", text)} | kernel.macros
     if (defined | _tested_names(kernel.code + "\n" + "".join(preambles))) & set(names):

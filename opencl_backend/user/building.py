@@ -1,19 +1,19 @@
-"""Build a user's kernel for some launches. This runs in a worker process."""
+"""Build a user's kernel for some shapes. This runs in a worker process."""
 
 import contextlib
-import dataclasses
 import functools
+import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from clref.layouts.errors import BuildError, DeviceError
-from clref.layouts.launch.source import UserKernel
+from clref.layouts.launch.program import KernelProgram, Launch, Parameter
+from clref.layouts.launch.source import KernelSource
 from clref.opencl_backend.runtime.description import DeviceDescription
 from clref.opencl_backend.runtime.device import Device
 from clref.opencl_backend.runtime.programs import KERNELS, build, find_entry, read_source
-from clref.opencl_backend.user import batching as user_batch
+from clref.opencl_backend.user import batching
 
 USUAL_SUB_GROUP_SIZE = 16
 _HALF = "#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n"
@@ -32,32 +32,14 @@ _RENAMING_ROUNDS = 3
 
 
 class Lacks(DeviceError):
-    """The kernel needs a feature, the second argument, that another device may have."""
+    """The kernel needs something that another device may have: a feature or a trait, by its name."""
+
+    def __init__(self, message: str, need: str) -> None:
+        super().__init__(message, need)
+        self.need = need
 
     def __str__(self) -> str:
         return str(self.args[0])
-
-
-@dataclass(frozen=True)
-class Launch:
-    """All that differs between two shapes of one kernel. It holds only what JSON can."""
-
-    macros: str
-    arguments: tuple[tuple[str, Any], ...]
-    """Each is ("tensor", role), ("local", bytes), ("scratch", bytes) or (scalar type, number)."""
-    global_size: tuple[int, ...]
-    local_size: tuple[int, ...] | None
-    backwards: bool = False
-    """Hand out the ids in descending order, which is as legal a schedule as any other."""
-    sub_group_size: int = 0
-    """For emulation, unless the kernel asks for a size."""
-
-
-class Parameter(NamedTuple):
-    name: str
-    type: str
-    is_local: bool
-    is_const: bool
 
 
 class Built(NamedTuple):
@@ -67,26 +49,50 @@ class Built(NamedTuple):
     is_batched: bool
 
 
-def is_emulated(kernel: UserKernel, device: DeviceDescription) -> bool:
+class _Unit(NamedTuple):
+    """What one build of the source depends on."""
+
+    macros: str
+    entry: str
+    sub_group_size: int
+
+
+def is_emulated(kernel: KernelSource, device: DeviceDescription) -> bool:
     """Whether the kernel uses sub-groups, and the device has none."""
     return kernel.mentions("sub_group") and "sub_groups" not in device.features
 
 
-def can_run_backwards(kernel: UserKernel) -> bool:
+def can_run_backwards(kernel: KernelSource) -> bool:
     """Not if it also learns its place from functions that are not renumbered."""
     return not kernel.mentions(r"sub_group|linear_id|\bwork_group_(?!size|barrier)|\basm\b|__asm")
 
 
+def is_flattened(device: Device, program: KernelProgram, launch: Launch) -> bool:
+    """Whether work-groups must run as one row, because the device forms sub-groups only along dimension 0."""
+    has_rows = math.prod((launch.local_size or ())[1:]) > 1
+    is_native = program.source.mentions("sub_group") and "sub_groups" in device.description.features
+    return has_rows and is_native and not device.traits.linear_sub_groups
+
+
 @functools.lru_cache(16)
-def build_launches(device: Device, kernel: UserKernel, launches: tuple[Launch, ...]) -> list[Built]:
-    if not is_emulated(kernel, device.description):
-        return _build_group(device, kernel, launches, 0)
-    literal = re.search(r"(?i)reqd_sub_group_size\s*\(\s*(4|8|16|32|64)\s*\)", kernel.code)
-    guess = int(literal[1]) if literal else USUAL_SUB_GROUP_SIZE
-    built = _build_by_size(device, kernel, launches, [each.sub_group_size or guess for each in launches])
-    asked = [asked_size(device, each.handle) or each.sub_group_size for each in built]
-    is_right = asked == [each.sub_group_size for each in built]
-    return built if is_right else _build_by_size(device, kernel, launches, asked)
+def build_programs(device: Device, programs: tuple[KernelProgram, ...]) -> list[list[Built]]:
+    """Each launch of each of several programs that have one source."""
+    source, usual = programs[0].source, 0
+    if is_emulated(source, device.description):
+        literal = re.search(r"(?i)reqd_sub_group_size\s*\(\s*(4|8|16|32|64)\s*\)", source.code)
+        usual = int(literal[1]) if literal else USUAL_SUB_GROUP_SIZE
+    units = [
+        _Unit(_macros(device, each, launch), launch.entry, usual and (each.sub_group_size or usual))
+        for each in programs
+        for launch in each.launches
+    ]
+    built = _build_units(device, source, units)
+    if usual:
+        sizes = [asked_size(device, each.handle) or each.sub_group_size for each in built]
+        asked = [unit._replace(sub_group_size=size) for unit, size in zip(units, sizes, strict=True)]
+        built = built if asked == units else _build_units(device, source, asked)
+    in_order = iter(built)
+    return [[next(in_order) for _ in each.launches] for each in programs]
 
 
 def parameters(device: Device, handle: Any) -> list[Parameter]:
@@ -114,57 +120,67 @@ def asked_size(device: Device, handle: Any) -> int:
     return 0
 
 
-def _build_by_size(
-    device: Device, kernel: UserKernel, launches: Sequence[Launch], sizes: Sequence[int]
+def _macros(device: Device, program: KernelProgram, launch: Launch) -> str:
+    text = f'#line 1 "(defines)"\n{program.macros}'
+    if is_flattened(device, program, launch):
+        x, y, z = (*(launch.local_size or ()), 1)[:3]
+        sizes = f"#define CLREF_LOCAL_X {x}\n#define CLREF_LOCAL_Y {y}\n#define CLREF_LOCAL_Z {z}\n"
+        return sizes + read_source(KERNELS / "flat_groups.h") + text
+    # In a smaller last group the reversed local and global ids would not agree.
+    return text + _REVERSED if program.backwards and launch.is_uniform else text
+
+
+def _build_units(device: Device, source: KernelSource, units: Sequence[_Unit]) -> list[Built]:
+    source = KernelSource(source.text, (*source.options, "-cl-kernel-arg-info"))
+    built: dict[_Unit, Built] = {}
+    for entry, size in dict.fromkeys(unit[1:] for unit in units):
+        alike = [unit for unit in dict.fromkeys(units) if unit[1:] == (entry, size)]
+        handles = _build_group(device, source, entry, size, [unit.macros for unit in alike])
+        built |= dict(zip(alike, handles, strict=True))
+    return [built[unit] for unit in units]
+
+
+def _build_group(
+    device: Device, source: KernelSource, entry: str, size: int, macros: list[str]
 ) -> list[Built]:
-    groups = {
-        size: iter(
-            _build_group(device, kernel, [a for a, b in zip(launches, sizes, strict=True) if b == size], size)
-        )
-        for size in set(sizes)
-    }
-    return [next(groups[size]) for size in sizes]
-
-
-def _build_group(device: Device, kernel: UserKernel, launches: Sequence[Launch], size: int) -> list[Built]:
     head = _HALF
     if size:
         head += f"#define CLREF_SUB_GROUP_SIZE {size}\n{read_source(KERNELS / 'sub_groups.h')}"
-    preambles = [f'#line 1 "(defines)"\n{each.macros}{_REVERSED * each.backwards}' for each in launches]
-    kernel = dataclasses.replace(kernel, options=(*kernel.options, "-cl-kernel-arg-info"))
     # Elsewhere a build is quick, so batching would gain little.
-    if len(launches) > 1 and device.description.platform == "PoCL":
+    if len(macros) > 1 and device.description.platform == "PoCL":
         with contextlib.suppress(BuildError):
-            if program := _build_batch(device, kernel, head, preambles):
-                names = [user_batch.renamed(kernel.entry, index) for index in range(len(launches))]
+            if program := _build_batch(device, source, entry, head, macros):
+                names = [batching.renamed(entry, index) for index in range(len(macros))]
                 return [Built(find_entry(program, name), size, True) for name in names]
-    return [Built(_build_alone(device, kernel, head + each + kernel.text), size, False) for each in preambles]
+    return [Built(_build_alone(device, source, entry, head + each), size, False) for each in macros]
 
 
 @functools.lru_cache(16)
-def _names_to_rename(kernel: UserKernel) -> set[str]:
+def _names_to_rename(kernel: KernelSource, entry: str) -> set[str]:
     """Shared between builds, so that what one learns saves the next a try. Empty means: do not batch."""
-    return user_batch.declared_names(kernel) if user_batch.can_batch(kernel) else set()
+    return batching.declared_names(kernel, entry) if batching.can_batch(kernel) else set()
 
 
-def _build_batch(device: Device, kernel: UserKernel, head: str, preambles: Sequence[str]) -> Any:
-    names = _names_to_rename(kernel)
+def _build_batch(
+    device: Device, kernel: KernelSource, entry: str, head: str, preambles: Sequence[str]
+) -> Any:
+    names = _names_to_rename(kernel, entry)
     for _ in range(_RENAMING_ROUNDS):
-        if not names or not (text := user_batch.batched(kernel, preambles, names)):
+        if not names or not (text := batching.batched(kernel, preambles, names)):
             break
         try:
             return build(device.context, head + text, kernel.options)
         except BuildError as error:
-            if not (more := user_batch.clashing_names(str(error)) - names):
+            if not (more := batching.clashing_names(str(error)) - names):
                 break
             names |= more
     names.clear()
     return None
 
 
-def _build_alone(device: Device, kernel: UserKernel, text: str) -> Any:
+def _build_alone(device: Device, kernel: KernelSource, entry: str, head: str) -> Any:
     try:
-        return find_entry(build(device.context, text, kernel.options), kernel.entry)
+        return find_entry(build(device.context, head + kernel.text, kernel.options), entry)
     except BuildError as error:
         log = re.sub(r" <Spelling=[^>]*>|\nDevice .* failed to build the program.*", "", str(error))
     errors = [line for line in log.splitlines() if re.search(r"error|Cannot find symbol", line)]

@@ -15,10 +15,12 @@ import numpy as np
 
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import DeviceError
+from clref.layouts.launch.program import KernelProgram, Launch
 from clref.layouts.layout import Layout
+from clref.opencl_backend.runtime.description import Identity
 from clref.opencl_backend.runtime.device import open_device
-from clref.opencl_backend.user.building import Launch, build_launches
-from clref.opencl_backend.user.launching import Batch, bind
+from clref.opencl_backend.user.building import build_programs
+from clref.opencl_backend.user.launching import bind
 
 _WINDOW_BYTES = 2**18
 _MOST_PER_GROUP = 2**24
@@ -51,14 +53,15 @@ class _Space:
         return self.raw[end - _WINDOW_BYTES : end]
 
 
-def find_wrap(batch: Batch, layouts: Mapping[str, Layout]) -> Wrap | None:
+def find_wrap(identity: Identity, program: KernelProgram, layouts: Mapping[str, Layout]) -> Wrap | None:
     """The first index that wraps. Raises `DeviceError` if the run shows neither that nor the opposite."""
-    device, launch = open_device(batch.device), batch.launches[0]
+    device, launch = open_device(identity), program.launches[0]
     local = launch.local_size or (1,) * len(launch.global_size)
     groups = [size // step for size, step in zip(launch.global_size, local, strict=True)]
     if max(layout.count for layout in layouts.values()) > _MOST_PER_GROUP * math.prod(groups):
         raise DeviceError("a single work-group handles too much of the tensor")
-    handle = build_launches(device, batch.kernel, (_last_group(launch, local, groups),))[0].handle
+    macros = program.macros + _last_group(launch, local, groups)
+    ((built,),) = build_programs(device, (dataclasses.replace(program, macros=macros, backwards=False),))
     spaces = {role: _Space(layout) for role, layout in layouts.items()}
     flags = device.cl.mem_flags.READ_WRITE | device.cl.mem_flags.USE_HOST_PTR
     buffers = {
@@ -70,7 +73,7 @@ def find_wrap(batch: Batch, layouts: Mapping[str, Layout]) -> Wrap | None:
     def run() -> dict[int, Array]:
         for offset in (output.last, *output.wrapped):
             output.window(offset)[:] = _MARK
-        device.launch(handle, arguments, local, local).wait()
+        device.launch(built.handle, arguments, local, local).wait()
         return {offset: output.window(offset).copy() for offset in (output.last, *output.wrapped)}
 
     plain = run()
@@ -95,7 +98,9 @@ def find_wrap(batch: Batch, layouts: Mapping[str, Layout]) -> Wrap | None:
     return None
 
 
-def _last_group(launch: Launch, local: tuple[int, ...], groups: list[int]) -> Launch:
+def _last_group(launch: Launch, local: tuple[int, ...], groups: list[int]) -> str:
+    """Macros that make the only work-group take itself for the last."""
+
     def pick(values: list[int], default: int) -> str:
         return (
             "((size_t)("
@@ -110,5 +115,4 @@ def _last_group(launch: Launch, local: tuple[int, ...], groups: list[int]) -> La
         "get_num_groups": pick(groups, 1),
         "get_global_size": pick(list(launch.global_size), 1),
     }
-    text = "".join(f"#define {name}(d) {body}\n" for name, body in overrides.items())
-    return dataclasses.replace(launch, macros=launch.macros + text, backwards=False)
+    return "".join(f"#define {name}(d) {body}\n" for name, body in overrides.items())

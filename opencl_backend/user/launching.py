@@ -4,116 +4,103 @@ import math
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from clref.layouts.dtypes import Array
-from clref.layouts.launch.source import UserKernel
+from clref.layouts.launch.program import LOCAL, SCRATCH, TENSOR, Argument, KernelProgram, Launch, Parameter
 from clref.layouts.layout import Layout
+from clref.opencl_backend.runtime.description import Identity
 from clref.opencl_backend.runtime.device import Device, open_device
 from clref.opencl_backend.runtime.memory import Memory
-from clref.opencl_backend.user.building import Launch, Parameter, asked_size, build_launches, parameters
+from clref.opencl_backend.user.building import Lacks, asked_size, build_programs, is_flattened, parameters
 
-SCALARS = {
-    **{"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"},
-    **{"long": "i8", "ulong": "u8", "half": "f2", "float": "f4", "double": "f8"},
-}
-"""OpenCL's scalar types, as NumPy dtypes."""
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Launches that are built together."""
-
-    device: int
-    kernel: UserKernel
-    launches: tuple[Launch, ...]
+Buffers: TypeAlias = Mapping[str, tuple[Layout, int, Array]]
+"""By name: the layout, the bytes of each guard, and the whole allocation."""
 
 
 class Prepared(NamedTuple):
-    parameters: list[Parameter]
-    sub_group_size: int
+    parameters: list[list[Parameter]]
+    """For each launch."""
     is_batched: bool
+    sub_group_size: int
     asks_for_size: bool
 
 
-def prepare(batch: Batch, index: int) -> Prepared:
+def prepare(identity: Identity, programs: tuple[KernelProgram, ...], index: int) -> Prepared:
+    """Build the programs together, and describe one of them."""
     # Or PoCL spends up to a second a shape on turning a kernel's own loops inside out.
     os.environ.setdefault("POCL_FORCE_PARALLEL_OUTER_LOOP", "1")
-    device = open_device(batch.device)
-    built = build_launches(device, batch.kernel, batch.launches)[index]
-    asks = bool(built.sub_group_size and asked_size(device, built.handle))
-    return Prepared(parameters(device, built.handle), built.sub_group_size, built.is_batched, asks)
-
-
-def execute(
-    batch: Batch, index: int, layouts: Mapping[str, Layout], guard_bytes: int, before: Mapping[str, Array]
-) -> dict[str, Array]:
-    """One run of one launch. Gives back the allocations that it changed, by role."""
-    return run_on(
-        open_device(batch.device), batch.kernel, batch.launches, index, layouts, guard_bytes, before
-    )
+    device = open_device(identity)
+    built = build_programs(device, programs)[index]
+    first, signatures = built[0], [parameters(device, each.handle) for each in built]
+    asks = bool(first.sub_group_size and asked_size(device, first.handle))
+    return Prepared(signatures, first.is_batched, first.sub_group_size, asks)
 
 
 def run_on(
-    device: Device,
-    kernel: UserKernel,
-    launches: tuple[Launch, ...],
-    index: int,
-    layouts: Mapping[str, Layout],
-    guard_bytes: int,
-    before: Mapping[str, Array],
+    spec: Device | Identity, programs: tuple[KernelProgram, ...], index: int, buffers: Buffers
 ) -> dict[str, Array]:
-    launch, handle = launches[index], build_launches(device, kernel, launches)[index].handle
-    whole = {role: device.allocate(raw.size, raw) for role, raw in before.items()}
-    tensors, images = {}, []
-    for (kind, role), parameter in zip(launch.arguments, parameters(device, handle), strict=True):
-        if kind == "tensor":
-            layout = layouts[role]
-            tensors[role] = (
-                whole[role].get_sub_region(guard_bytes, layout.size_bytes) if guard_bytes else whole[role]
-            )
-            if layout.image and "*" not in parameter.type:
-                images.append(Memory(device, layout, tensors[role]))
+    """One run of one of the programs. Gives back the allocations that it changed."""
+    device, program = open_device(spec), programs[index]
+    guarded = {name: device.guarded(raw, guard_bytes) for name, (_, guard_bytes, raw) in buffers.items()}
+    for launch, built in zip(program.launches, build_programs(device, programs)[index], strict=True):
+        tensors, images = {name: inner for name, (_, inner) in guarded.items()}, []
+        for (kind, name), parameter in zip(launch.arguments, parameters(device, built.handle), strict=True):
+            if kind == TENSOR and buffers[name][0].image and "*" not in parameter.type:
+                images.append(Memory(device, buffers[name][0], guarded[name][1]))
                 images[-1].written()
-                tensors[role] = images[-1].image
-    if all(launch.global_size):
-        arguments = bind(device, launch.arguments, tensors)
-        device.launch(handle, arguments, launch.global_size, _local_size(device, kernel, launch))
-    for memory in images:
-        memory.readable()
-    after = {role: device.read(buffer) for role, buffer in whole.items()}
-    return {role: raw for role, raw in after.items() if not np.array_equal(raw, before[role])}
+                tensors[name] = images[-1].image
+        if all(launch.global_size):
+            _enqueue(device, program, launch, built.handle, bind(device, launch.arguments, tensors))
+        for memory in images:
+            memory.readable()
+    after = {name: device.read(whole) for name, (whole, _) in guarded.items()}
+    return {name: raw for name, raw in after.items() if not np.array_equal(raw, buffers[name][2])}
 
 
-def bind(device: Device, arguments: Sequence[tuple[str, Any]], tensors: Mapping[str, Any]) -> list[Any]:
-    def one(kind: str, value: Any) -> Any:
-        if kind == "tensor":
-            return tensors[value]
-        if kind == "local":
-            return device.cl.LocalMemory(value)
-        if kind == "scratch":
-            return device.allocate(value, np.full(value, 0xFF, np.uint8))
-        return scalar(kind, value)
+def bind(device: Device, arguments: Sequence[Argument], tensors: Mapping[str, Any]) -> list[Any]:
+    def one(argument: Argument) -> Any:
+        if argument.kind == TENSOR:
+            return tensors[argument.value]
+        if argument.kind == LOCAL:
+            return device.cl.LocalMemory(argument.value)
+        if argument.kind == SCRATCH:
+            return device.allocate(argument.value, np.full(argument.value, 0xFF, np.uint8))
+        return argument.scalar
 
-    return [one(kind, value) for kind, value in arguments]
-
-
-def scalar(kind: str, value: float | str) -> Any:
-    """Floats travel as text, since JSON has no infinity."""
-    with np.errstate(over="ignore"):
-        return np.array(float(value) if isinstance(value, str) else value).astype(SCALARS[kind])[()]
+    return list(map(one, arguments))
 
 
-def _local_size(device: Device, kernel: UserKernel, launch: Launch) -> tuple[int, ...] | None:
+def _enqueue(device: Device, program: KernelProgram, launch: Launch, handle: Any, values: list[Any]) -> None:
+    global_size, local_size = launch.global_size, launch.local_size
+    non_uniform = not launch.is_uniform and program.source.allows_non_uniform_groups
+    is_flat = is_flattened(device, program, launch)
+    if non_uniform and not device.traits.non_uniform_groups:
+        raise Lacks(
+            f"the launch ({launch}) has a smaller last work-group, which the options allow but {device} "
+            "cannot run; choose another device",
+            "non_uniform_groups",
+        )
+    if non_uniform and is_flat:
+        raise Lacks(
+            f"{device} forms sub-groups along dimension 0 only, and the launch ({launch}) cannot be "
+            "rearranged for it, since its last work-group is smaller; choose another device",
+            "linear_sub_groups",
+        )
+    if is_flat and local_size and launch.is_uniform:
+        groups = [size // step for size, step in zip(global_size, local_size, strict=True)]
+        local_size = (math.prod(local_size), 1, 1)[: len(groups)]
+        global_size = (groups[0] * local_size[0], *groups[1:])
+    elif _can_run_singly(device, program, launch):
+        local_size = (1,) * len(global_size)
+    device.launch(handle, values, global_size, local_size, non_uniform)
+
+
+def _can_run_singly(device: Device, program: KernelProgram, launch: Launch) -> bool:
     """PoCL compiles groups of one twice as fast, and a kernel that knows only global ids cannot tell."""
-    asked, ones = launch.local_size, (1,) * len(launch.global_size)
-    steps = zip(launch.global_size, asked or ones, strict=True)
-    is_valid = math.prod(asked or ones) <= device.description.max_group_size and not any(
-        a % b for a, b in steps
-    )
-    text = " ".join([kernel.code, launch.macros, *kernel.options])
+    is_valid = launch.is_uniform and math.prod(launch.local_size or ()) <= device.description.max_group_size
+    text = " ".join([program.source.code, program.macros, *program.source.options])
     is_blind = not re.search(r"local|group|barrier|#\s*include|get_\w*\s*(##|,)", text)
-    return ones if is_valid and is_blind and device.description.platform == "PoCL" else asked
+    return is_valid and is_blind and device.description.platform == "PoCL"

@@ -5,20 +5,18 @@ import functools
 import os
 import re
 import shutil
-from collections.abc import Mapping
+import tempfile
 from pathlib import Path
+from typing import IO
 
-from clref.layouts.dtypes import Array
 from clref.layouts.errors import DeviceError
-from clref.layouts.launch.source import UserKernel
-from clref.layouts.layout import Layout
+from clref.layouts.launch.observation import Hazard, Observation
+from clref.layouts.launch.program import KernelProgram
 from clref.opencl_backend.runtime.device import Device, open_unprobed
-from clref.opencl_backend.user.building import Launch
-from clref.opencl_backend.user.launching import run_on
+from clref.opencl_backend.user.launching import Buffers, run_on
 
-_REPORT = re.compile(
-    r"(?m)^(Invalid (?:read|write).*?memory|\S+ data race at \w+ memory|Work-group divergence.*)"
-)
+_HEADING = re.compile(r"(?m)(?<=\n\n)(\S.*?)(?: address 0x\w+)?$")
+_HAZARDS = {"Invalid read": Hazard.READ_OUT_OF_BOUNDS, "data race": Hazard.RACE}
 _PLACE = re.compile(r"At line (\d+) \(column \d+\) of (.*):")
 
 
@@ -34,32 +32,29 @@ def find_oclgrind() -> Path:
     )
 
 
-def sanitize(
-    library: Path,
-    log: Path,
-    kernel: UserKernel,
-    launch: Launch,
-    layouts: Mapping[str, Layout],
-    buffers: Mapping[str, Array],
-) -> list[str]:
+def sanitize(library: Path, program: KernelProgram, buffers: Buffers) -> tuple[Observation, ...]:
     """What Oclgrind objects to, once for each line. Call it in a worker that does nothing else."""
-    device = _open(library, log)
-    start = log.stat().st_size if log.exists() else 0
+    device, log = _open(library)
+    start = log.seek(0, os.SEEK_END)
     # An optimiser would drop a read whose value is not used, though another compiler might keep it.
-    kernel = dataclasses.replace(kernel, options=(*kernel.options, "-cl-opt-disable"))
-    run_on(device, kernel, (launch,), 0, layouts, 0, buffers)
-    with log.open("rb") as file:
-        file.seek(start)
-        parts = _REPORT.split(file.read(2**22).decode(errors="replace"))
+    source = dataclasses.replace(program.source, options=(*program.source.options, "-cl-opt-disable"))
+    run_on(device, (dataclasses.replace(program, source=source),), 0, buffers)
+    log.seek(start)
+    parts = _HEADING.split("\n" + log.read(2**22).decode(errors="replace"))
     found = []
     for heading, body in zip(parts[1::2], parts[2::2], strict=True):
-        places = dict.fromkeys(f"{name}:{line}" for line, name in _PLACE.findall(body))
-        found.append(f"{heading[0].lower()}{heading[1:]}" + f" ({' and '.join(places)})" * bool(places))
-    return list(dict.fromkeys(found))
+        if heading.startswith("OCLGRIND FATAL ERROR"):
+            raise DeviceError(body.strip().partition("\n")[0])
+        places = " and ".join(dict.fromkeys(f"{name}:{line}" for line, name in _PLACE.findall(body)))
+        hazard = next((hazard for words, hazard in _HAZARDS.items() if words in heading), Hazard.OTHER)
+        text = f"Oclgrind: {heading[0].lower()}{heading[1:]}"
+        found.append(Observation(hazard, f"{text} ({places})" if places else text))
+    return tuple(dict.fromkeys(found))
 
 
 @functools.cache
-def _open(library: Path, log: Path) -> Device:
-    os.environ.update(OCLGRIND_LOG=str(log), OCLGRIND_DATA_RACES="1")
+def _open(library: Path) -> tuple[Device, IO[bytes]]:
+    log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
+    os.environ.update(OCLGRIND_LOG=f"/dev/fd/{log.fileno()}", OCLGRIND_DATA_RACES="1")
     os.environ.update(OCLGRIND_MAX_ERRORS=str(2**30), OCLGRIND_LOCAL_MEM_SIZE=str(2**20))
-    return open_unprobed(library)
+    return open_unprobed(library), log

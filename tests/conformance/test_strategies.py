@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from hypothesis import Phase, find, settings
+from hypothesis import Phase, find, given, settings
 
-from clref import Error, strategies
+from clref import Error, run_case, strategies
 from clref.conformance.generation.values import special_values
 from clref.layouts.dtypes import F16, I64
 
@@ -48,3 +48,33 @@ def test_special_values():
 def test_bad_arguments_fail_at_once(make):
     with pytest.raises(Error):
         make()
+
+
+def test_hypothesis_finds_and_shrinks_a_failing_case_of_a_spec(story):
+    def whole_blocks(buffers, layouts):
+        kept = layouts["output"].shape[1] // 16 * 16
+        places = [layouts[role].offsets()[:, :kept] for role in ("output", "input0")]
+        buffers["output"][places[0]] = buffers["input0"][places[1]]
+
+    keys = {"kernel": whole_blocks, "expect": lambda x: x, "input0": {"pad": "x"}, "output": {}}
+    case = find(strategies.spec_cases(**keys, sizes={"F": [16, 70]}), lambda case: not run_case(case))
+    assert case.sizes["F"] % 16
+    assert (case.sizes["B"], case.sizes["Y"], case.sizes["X"], case.layouts["input0"].is_padded) == (
+        1,
+        1,
+        1,
+        False,
+    )
+
+
+def test_the_cases_of_a_spec_run_on_a_device_and_obey_a_tight_assume(story):
+    @settings(max_examples=4)
+    @given(strategies.spec_cases("scale.toml", assume="F % 16 == 0 && X == 7"))
+    def test(case):
+        assert (case.sizes["F"] % 16, case.sizes["X"]) == (0, 7)
+        assert np.array_equal(case.expected["output"], 2 * case.inputs["input0"])
+        assert (report := run_case(case)), report
+
+    test()
+    with pytest.raises(Error, match="no case fits"):
+        strategies.spec_cases("scale.toml", assume="F > 99")

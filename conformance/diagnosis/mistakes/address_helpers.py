@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from clref.conformance.core.tolerance import Lanes
 from clref.conformance.diagnosis.simulation import Mistake, Scene, Writes, grid, listing
 from clref.layouts.dtypes import Array
 from clref.layouts.integers import round_up
@@ -18,7 +19,7 @@ Address: TypeAlias = Callable[[Layout, list[Array]], Array]
 def in_each(scenes: Sequence[Scene], text: str, address: Address) -> Iterator[Mistake]:
     """The mistake in each tensor alone, and in several at once."""
     for roles in role_sets(scenes):
-        yield Mistake(text.format(subject(roles)), partial(replay_at, roles, address))
+        yield Mistake(text.format(subject(roles)), partial(replay_at, roles, address), roles)
 
 
 def replay_at(roles: Sequence[str], address: Address, scene: Scene) -> Writes:
@@ -35,20 +36,15 @@ def replay_at(roles: Sequence[str], address: Address, scene: Scene) -> Writes:
         round_up(extent, output.format.multiples.get(axis, 1))
         for axis, extent in zip(output.axes, output.shape, strict=True)
     ]
-    is_spare = np.ones(whole, bool) & (scene.rules.lanes != "untouched")
+    is_spare = np.ones(whole, bool) & (scene.tolerance.lanes is not Lanes.UNTOUCHED)
     is_spare[tuple(map(slice, output.shape))] = False
     return Writes(found["output"], values, unsure=offsets(output, whole)[is_spare])
 
 
 def role_sets(scenes: Sequence[Scene]) -> list[tuple[str, ...]]:
     roles = tuple(scenes[0].layouts)
-    return list(
-        dict.fromkeys(
-            filter(
-                None, [*((role,) for role in roles), roles[:-1], (roles[0], roles[-1])[: len(roles)], roles]
-            )
-        )
-    )
+    sets = [*((role,) for role in roles), roles[:-1], (roles[0], roles[-1])[: len(roles)], roles]
+    return list(dict.fromkeys(filter(None, sets)))
 
 
 def subject(roles: Sequence[str]) -> str:
@@ -56,7 +52,9 @@ def subject(roles: Sequence[str]) -> str:
     parts = (
         [f"{listing(read)} {'is' if len(read) == 1 and read != ['weights'] else 'are'} read"] if read else []
     )
-    return " and ".join(parts + ["the output is written"] * ("output" in roles))
+    if "output" in roles:
+        parts.append("the output is written")
+    return " and ".join(parts)
 
 
 def all_axes(scenes: Sequence[Scene]) -> str:

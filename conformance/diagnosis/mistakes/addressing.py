@@ -102,12 +102,12 @@ def wrong_unit(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         )
         if "output" not in roles:
             return scene.in_place(scene.stored(result))
-        raw = scene.run.before["output"].copy()
-        places = scene.offsets + scene.run.guard_bytes // dtype.size_bytes
+        raw = scene.before.raw.copy()
+        places = scene.offsets + scene.before.guard_bytes // dtype.size_bytes
         raw.view(dtype.numpy)[places] = convert(result, dtype).reshape(places.shape)
         slots = to_slots(raw, scene.output)
-        changed = np.flatnonzero(slots != to_slots(scene.run.before["output"], scene.output))
-        return Writes(changed - scene.places.origin, slots[changed].view(scene.output.dtype.numpy))
+        changed = np.flatnonzero(slots != scene.before.slots)
+        return Writes(changed - scene.before.origin, slots[changed].view(scene.output.dtype.numpy))
 
     def scaled(
         up: bool, part: Callable[[Layout, list[Array]], Array | int], layout: Layout, at: list[Array]

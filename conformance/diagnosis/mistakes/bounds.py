@@ -57,13 +57,13 @@ def tail_skipped(scenes: Sequence[Scene]) -> Iterator[Mistake]:
 
 def launch_too_small(scenes: Sequence[Scene]) -> Iterator[Mistake]:
     def launched(dimension: int, scene: Scene, extent: int) -> int:
-        return (*scene.case.launch.global_size, 1, 1)[dimension]
+        return (*scene.global_size, 1, 1)[dimension]
 
     def stored_first(scene: Scene) -> Writes:
-        kept = scene.offsets < math.prod(scene.case.launch.global_size)
+        kept = scene.offsets < math.prod(scene.global_size)
         return Writes(scene.offsets[kept], scene.expected[kept])
 
-    if not scenes[0].case.launch.global_size:
+    if not scenes[0].global_size:
         return
     lines = _lines(scenes[0].output)
     for count in (1, 2):
@@ -97,7 +97,7 @@ def surplus_items(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         offsets = output.offset_unchecked(
             [each % n for each, n in zip(reach(output), output.shape, strict=True)]
         )
-        if math.prod(scene.case.launch.global_size) != offsets.size:
+        if math.prod(scene.global_size) != offsets.size:
             raise Contradiction
         return Writes(offsets, convert(scene.unconverted(wider), output.dtype).reshape(offsets.shape))
 
@@ -159,7 +159,7 @@ def _overruns(scenes: Sequence[Scene], has_own_items: bool, text: str) -> Iterat
             is_written &= _position(layout, line, at) < stop
             is_data &= _position(layout, line, at) < _extent(layout, line)
         stray = np.broadcast_to(layout.offset_unchecked(at), shape)[is_written & ~is_data]
-        if has_own_items and math.prod(scene.case.launch.global_size or [0]) < is_written.sum():
+        if has_own_items and math.prod(scene.global_size or [0]) < is_written.sum():
             raise Contradiction
         return scene.in_place(scene.expected, stray=stray)
 

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from clref.conformance.diagnosis.altered_arithmetic import Alteration, in_order
 from clref.conformance.diagnosis.simulation import Mistake, Scene, Writes
-from clref.conformance.specs.altered_arithmetic import Bend, in_order
+from clref.conformance.generation.values import SMALL_INTEGERS, ValueKind
 from clref.layouts.arithmetic import Arithmetic
 from clref.layouts.dtypes import F16, Array
 from clref.reference.conversion import narrow_toward_zero, round_half_away
 
+_WHOLE = (*SMALL_INTEGERS, ValueKind.ONES, ValueKind.HUNDREDS, ValueKind.HALVES)
 _ROUNDINGS: dict[str, Callable[[Array], Array] | None] = {
     "": None,
     "fractions are cut off instead of rounded": np.trunc,
@@ -29,33 +31,33 @@ def _to_half(values: Array) -> Array:
 
 
 _HALF_SUMS = (
-    Bend(total=in_order(np.float16, False), arithmetic=Arithmetic("f16", "f16")),
-    Bend(total=in_order(np.float16, True), arithmetic=Arithmetic("f16")),
+    Alteration(total=in_order(np.float16, False), arithmetic=Arithmetic("f16", "f16")),
+    Alteration(total=in_order(np.float16, True), arithmetic=Arithmetic("f16")),
 )
-_ALL_HALF = (Bend(total=in_order(np.float16, False), after=_to_half),)
+_ALL_HALF = (Alteration(total=in_order(np.float16, False), after=_to_half),)
 
 
 def half_overflow(scenes: Sequence[Scene]) -> Iterator[Mistake]:
     if _overflows(scenes):
-        yield from _bent("an f16 accumulator passes 65504 on the way; keep sums in float", _HALF_SUMS)
-        yield from _bent(
+        yield from _altered("an f16 accumulator passes 65504 on the way; keep sums in float", _HALF_SUMS)
+        yield from _altered(
             "an intermediate result is kept in f16 and passes 65504; compute in float", _ALL_HALF
         )
 
 
 def half_rounding(scenes: Sequence[Scene]) -> Iterator[Mistake]:
     if not _overflows(scenes):
-        yield from _bent(
+        yield from _altered(
             "terms are added one by one in f16, where a long sum stalls; keep sums in float", _HALF_SUMS
         )
-        yield from _bent("every intermediate result is rounded to f16; compute in float", _ALL_HALF)
+        yield from _altered("every intermediate result is rounded to f16; compute in float", _ALL_HALF)
 
 
 def conversion(scenes: Sequence[Scene]) -> Iterator[Mistake]:
-    def replay(bend: Bend, is_copy: bool, scene: Scene) -> Writes:
-        # A kernel that only converts needs no reference, which may hide its rounding from a bend.
+    def replay(alteration: Alteration, is_copy: bool, scene: Scene) -> Writes:
+        # A kernel that only converts needs no reference, which may hide its rounding from an alteration.
         first = next(iter(scene.inputs.values()))
-        values = scene.stored(first, bend) if is_copy else scene.compute({}, bend)
+        values = scene.stored(first, alteration) if is_copy else scene.compute({}, alteration)
         is_undefined = np.zeros(scene.output.shape, bool)
         for each in scene.inputs.values():
             if (
@@ -66,16 +68,20 @@ def conversion(scenes: Sequence[Scene]) -> Iterator[Mistake]:
                 is_undefined |= ~(np.abs(each.astype(np.float64)) < 2**24)
         return scene.in_place(values, unsure=scene.offsets[is_undefined])
 
-    bends = {"results are rounded toward zero when they are stored as f16": Bend(cast=_half_toward_zero)}
+    alterations = {
+        "results are rounded toward zero when they are stored as f16": Alteration(cast=_half_toward_zero)
+    }
     for wraps, (words, rounding) in itertools.product((False, True), _ROUNDINGS.items()):
         swaps: dict[str, Callable[..., Any]] = {"clip": lambda values, *ends: values} if wraps else {}
         swaps |= dict.fromkeys(("rint", "round", "around", "trunc"), rounding) if rounding else {}
-        if text := ", and ".join(filter(None, [words, "values wrap around instead of saturating" * wraps])):
-            bends[text] = Bend(swaps, cast=partial(_cast, rounding, wraps))
-    for is_copy, (text, bend) in itertools.product((False, True), bends.items()):
-        yield Mistake(text, partial(replay, bend, is_copy))
-    yield from _bent(
-        "results are rounded toward zero when stored", [Bend(arithmetic=Arithmetic(store="toward_zero"))]
+        parts = [words, "values wrap around instead of saturating"] if wraps else [words]
+        if text := ", and ".join(filter(None, parts)):
+            alterations[text] = Alteration(swaps, cast=partial(_cast, rounding, wraps))
+    for is_copy, (text, alteration) in itertools.product((False, True), alterations.items()):
+        yield Mistake(text, partial(replay, alteration, is_copy))
+    yield from _altered(
+        "results are rounded toward zero when stored",
+        [Alteration(arithmetic=Arithmetic(store="toward_zero"))],
     )
 
 
@@ -97,7 +103,7 @@ def special_values(scenes: Sequence[Scene]) -> Iterator[Mistake]:
     yield Mistake(
         "NaN becomes 0", partial(after, lambda values: np.where(np.isnan(values), 0, values), False)
     )
-    swallowing = Bend({"maximum": np.fmax, "minimum": np.fmin, "clip": clipped})
+    swallowing = Alteration({"maximum": np.fmax, "minimum": np.fmin, "clip": clipped})
     text = "a maximum or minimum drops NaN, as fmax and fmin do"
     yield Mistake(text, lambda scene: scene.in_place(scene.compute({}, swallowing), signed_zeros=False))
     yield Mistake(
@@ -118,9 +124,13 @@ def equality(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         {"greater": np.greater, "less": np.less},
         {"greater": np.greater_equal, "less": np.less_equal},
     )
-    yield from _bent("equal values pass a test that should be strict, as with >= for >", [Bend(loose)])
+    yield from _altered(
+        "equal values pass a test that should be strict, as with >= for >", [Alteration(loose)]
+    )
     swaps = {f"{name}_equal": each for name, each in strict.items()}
-    yield from _bent("equal values fail a test that they should pass, as with > for >=", [Bend(swaps)])
+    yield from _altered(
+        "equal values fail a test that they should pass, as with > for >=", [Alteration(swaps)]
+    )
 
 
 def negatives_lost(scenes: Sequence[Scene]) -> Iterator[Mistake]:
@@ -134,25 +144,22 @@ def negatives_lost(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         yield Mistake(text, partial(replay, least))
 
 
-def _bent(text: str, bends: Sequence[Bend]) -> Iterator[Mistake]:
-    def replay(bend: Bend, scene: Scene) -> Writes:
-        return scene.in_place(scene.compute({}, bend), signed_zeros=False)
+def _altered(text: str, alterations: Sequence[Alteration]) -> Iterator[Mistake]:
+    def replay(alteration: Alteration, scene: Scene) -> Writes:
+        return scene.in_place(scene.compute({}, alteration), signed_zeros=False)
 
-    return (Mistake(text, partial(replay, bend)) for bend in bends)
+    return (Mistake(text, partial(replay, alteration)) for alteration in alterations)
 
 
 def _overflows(scenes: Sequence[Scene]) -> bool:
     """Whether the gravest fault is an overflow: on whole numbers, a finite result that is lost altogether."""
     for scene in scenes:
-        if scene.wrong.any() and scene.run.sample.name.endswith(("integers", "ones", "hundreds", "halves")):
-            got, wanted = scene.run.data, scene.expected
-            if (
-                np.isfinite(wanted)
-                & (
-                    ~np.isfinite(got)
-                    | ((got == 0) & (np.abs(wanted) > 2**-10) & (scene.run.sample.name == "hundreds"))
-                )
-            ).any():
+        if scene.wrong.any() and scene.run.kind in _WHOLE:
+            got, wanted = scene.after.data, scene.expected
+            is_lost = ~np.isfinite(got)
+            if scene.run.kind is ValueKind.HUNDREDS:
+                is_lost |= (got == 0) & (np.abs(wanted) > 2**-10)
+            if (np.isfinite(wanted) & is_lost).any():
                 return True
     return False
 

@@ -1,11 +1,10 @@
-"""The builder of every op's problems, and the step from a problem to a case."""
+"""The builder of every op's problems, and of values for their inputs."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from clref.conformance.core.case import Case
 from clref.conformance.generation.ops import (
     binary_convolution,
     broadcast,
@@ -22,7 +21,8 @@ from clref.conformance.generation.ops import (
     winograd,
 )
 from clref.conformance.generation.picker import Picker
-from clref.conformance.generation.values import MOODS, random_values
+from clref.conformance.generation.values import DRAWN, random_values
+from clref.layouts.dtypes import Array
 from clref.layouts.problem import Problem
 
 BUILDERS: dict[str, Callable[[Picker], Problem[Any]]] = {
@@ -59,14 +59,14 @@ def build_problem(op: str, pick: Picker) -> Problem[Any]:
     return problem
 
 
-def fill_case(problem: Problem[Any], pick: Picker, stream: int = 0, **options: Any) -> Case:
-    """The problem with values. Cases of different `stream`s never share them."""
-    mood, seed = pick.one("values", MOODS), pick.one("seed", range(64))
+def draw_inputs(problem: Problem[Any], pick: Picker, stream: int) -> tuple[dict[str, Array], int]:
+    """Logical arrays, and a seed for the garbage around them. No two `stream`s share them."""
+    kind, seed = pick.one("values", DRAWN), pick.one("seed", range(64))
     random = np.random.default_rng([stream, seed])
     arrays = {
         role: pick.values[role](random, layout)
         if role in pick.values
-        else random_values(random, layout.dtype, layout.shape, mood)
+        else random_values(random, layout.dtype, layout.shape, kind)
         for role, layout in problem.inputs.items()
     }
-    return Case.of(problem, arrays, int(random.integers(2**32)), **options)
+    return arrays, int(random.integers(2**32))

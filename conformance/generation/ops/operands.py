@@ -1,4 +1,4 @@
-"""Choices that the builders of the everyday ops share."""
+"""Choices that the builders of many ops share."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar

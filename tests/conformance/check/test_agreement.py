@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 import clref
 from clref import Layout, run_case, strategies
 from clref.cli.select import read_problem
-from clref.conformance.core.case import Case
+from clref.conformance.executors.built_in import built_in_case
 from clref.conformance.generation.ops import BUILDERS
-from clref.conformance.generation.values import random_values
+from clref.conformance.generation.values import ValueKind, random_values
 from clref.layouts.catalog import FORMATS
 from clref.layouts.dtypes import DTYPES
 from clref.layouts.ops import OPS
@@ -53,7 +53,7 @@ def test_both_build_modes_give_the_same_bits(kernel):
     # Each specialised case is a build, so take one: the largest, with the other width of index.
     case = max(drawn, key=lambda each: each.problem.output.count)
     for build in (Build(), Build(specialised=True, wide_indices=True)):
-        report = run_case(dataclasses.replace(case, build=build))
+        report = run_case(dataclasses.replace(case, program=case.program._replace(build=build)))
         assert report.passed, report
 
 
@@ -93,10 +93,10 @@ def test_tuned_kernels_over_several_tiles(kernel, inputs, output, params):
         np.random.default_rng(0),
     )
     arrays = {
-        role: random_values(random, each.dtype, each.shape, "ordinary")
+        role: random_values(random, each.dtype, each.shape, ValueKind.ORDINARY)
         for role, each in problem.inputs.items()
     }
-    report = run_case(Case.of(problem, arrays, kernel=kernel))
+    report = run_case(built_in_case(problem, arrays, kernel=kernel))
     assert report.passed, report
 
 
@@ -108,5 +108,7 @@ def test_every_f16_value_and_every_tie_converts_alike():
     for values, target in ((halves, "f32"), (floats, "f16")):
         layout = Layout(values.dtype, "bfyx", (1, 1, 1, values.size))
         problem = read_problem("reorder", [str(layout)], str(layout.replace(dtype=target)), {})
-        report = run_case(Case.of(problem, {"input": values.reshape(layout.shape)}, kernel="reorder_general"))
+        report = run_case(
+            built_in_case(problem, {"input": values.reshape(layout.shape)}, kernel="reorder_general")
+        )
         assert report.passed, report

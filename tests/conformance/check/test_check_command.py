@@ -7,8 +7,11 @@ import pytest
 import clref
 from clref.conformance.check import targets as subjects
 from clref.conformance.core.summary import Failure, Summary, Tally
+from clref.conformance.executors.routes import UNSEEN_GUARDS
 from clref.opencl_backend.ops.lrn import LrnGeneral
+from clref.opencl_backend.runtime.description import Traits
 from clref.opencl_backend.runtime.device import open_device
+from clref.opencl_backend.runtime.discovery import Candidate
 from clref.opencl_backend.runtime.programs import KERNELS
 
 LRN = ("check", "--kernel", "lrn_general", "--examples", 20)
@@ -35,15 +38,15 @@ def cases_run(monkeypatch, **options):
     return seen
 
 
-def fingerprints(cases):
-    return [(repr(case), case.allocations["input"].tobytes()) for case in cases]
+def problems(monkeypatch, **options):
+    return sorted(repr(case) for case in cases_run(monkeypatch, **options))
 
 
 def test_seeds_repeat_and_shards_are_disjoint(monkeypatch):
-    whole = fingerprints(cases_run(monkeypatch))
-    assert whole == fingerprints(cases_run(monkeypatch)) != fingerprints(cases_run(monkeypatch, seed=1))
-    first, second = (fingerprints(cases_run(monkeypatch, shard=(index, 2))) for index in (1, 2))
-    assert len(first) + len(second) == len(whole)
+    whole = problems(monkeypatch)
+    assert whole == problems(monkeypatch) != problems(monkeypatch, seed=1)
+    first, second = (problems(monkeypatch, shard=(index, 2)) for index in (1, 2))
+    assert sorted(first + second) == whole
     assert not set(first) & set(second)
 
 
@@ -88,6 +91,12 @@ def test_what_the_device_lacks_is_skipped_and_not_a_pass(monkeypatch):
     summary = clref.check(kernels=["reorder_general"], examples=0)
     assert (summary.verdict, summary.total.failed) == ("inconclusive", 0)
     assert all("no images" in reason for reason in summary.total.skips)
+
+
+def test_guards_that_a_device_does_not_show_are_named(monkeypatch, flat):
+    monkeypatch.setattr(Candidate, "traits", Traits(sees_guards=False))
+    assert clref.check(kernels=["lrn_general"], examples=0).notes == [f"not checked: {UNSEEN_GUARDS}"]
+    assert UNSEEN_GUARDS in clref.verify(**flat(device=open_device().index)).settings["not_checked"]
 
 
 @pytest.mark.parametrize(

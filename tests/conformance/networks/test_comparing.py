@@ -7,9 +7,7 @@ import pytest
 
 import clref
 from clref.conformance.core import archive
-from clref.conformance.core.plugins import _load, load_plugin
-from clref.conformance.networks.replay import replay_network
-from clref.conformance.replay import Request
+from clref.conformance.core.python_loader import _run_file, load_plugins
 from clref.networks import Network, compare_network
 from clref.opencl_backend.selection.registry import KERNELS_BY_NAME, unregister
 
@@ -23,7 +21,7 @@ def forget_the_plugin():
     yield
     for name in KERNELS_BY_NAME.keys() - before:
         unregister(name)
-    _load.cache_clear()
+    _run_file.cache_clear()
 
 
 def compare(kernel, folder, joined=False, **options):
@@ -38,7 +36,7 @@ def compare(kernel, folder, joined=False, **options):
 
 
 def test_a_right_kernel_passes_and_saves_nothing(tmp_path):
-    load_plugin(PLUGIN)
+    load_plugins([PLUGIN])
     report = compare(type(KERNELS_BY_NAME["right"]), tmp_path)
     assert str(report.plan.steps[1]) == "mine = right(first)"
     assert (report.verdict, report.layer, report.agreed) == ("pass", None, ["first", "mine", "last"])
@@ -72,7 +70,7 @@ def test_nothing_else_may_go_to_spare_lanes(tmp_path):
 def test_a_crash_is_charged_to_its_layer(tmp_path):
     report = compare("crashes", tmp_path, isolated=True)
     assert (report.layer, report.symptom, report.agreed) == ("mine", "crashed", ["first"])
-    failure, _ = replay_network(archive.load(report.saved), Request(report.saved, None, (PLUGIN,), 120, True))
+    (failure,) = clref.replay(report.saved, plugins=[PLUGIN]).total.failures
     assert (failure.details["layer"], "crashed" in failure.text) == ("mine", True)
 
 
@@ -96,5 +94,5 @@ def test_a_folder_that_cannot_be_written_does_not_hide_the_failure(tmp_path):
 def test_a_damaged_network_is_refused(tmp_path, damage):
     path = compare("right", None).archive().save(tmp_path, "network")
     damage(saved := archive.load(path))
-    with pytest.raises(clref.Error, match="damaged"):
-        replay_network(saved, Request(path, None, (), 120, False))
+    with pytest.raises(clref.Error, match="is damaged"):
+        clref.replay(saved.save(tmp_path, "changed"), isolated=False)

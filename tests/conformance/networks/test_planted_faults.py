@@ -1,14 +1,11 @@
 """The fixed networks that open every `clref check` must catch each of these faults of the planner."""
 
-import importlib
-
 import pytest
 
 import clref
 from clref.conformance.check import batch as batches
+from clref.conformance.check import runner
 from clref.conformance.core import archive
-from clref.conformance.networks.replay import replay_network
-from clref.conformance.replay import Request
 from clref.opencl_backend.networks import buffers, placement, planner
 
 
@@ -77,9 +74,7 @@ FAULTS = [
 @pytest.mark.parametrize("plant", FAULTS)
 def test_the_default_check_catches(plant, monkeypatch, tmp_path):
     plant(monkeypatch)
-    monkeypatch.setitem(
-        importlib.import_module("clref.conformance.check.runner")._SHRINK_TRIES, "ordinary", 0
-    )
+    monkeypatch.setattr(runner, "_SHRINK_TRIES", 0)
     monkeypatch.setattr(batches, "_FAILURES_ENOUGH", 1)
     summary = clref.check("network", examples=0, save_to=tmp_path)
     assert summary.verdict == "fail"
@@ -94,9 +89,8 @@ def test_a_planning_fault_is_shrunk_saved_and_replayed(monkeypatch, tmp_path):
         patch.setattr(batches, "_FAILURES_ENOUGH", 1)
         (failure,) = clref.check("network", examples=0, save_to=tmp_path).total.failures
         saved = archive.load(failure.saved)
-        request = Request(failure.saved, None, (), 120, isolated=False)
-        again, _ = replay_network(saved, request)
+        (again,) = clref.replay(failure.saved, isolated=False).total.failures
     assert again.text == failure.text
     assert sum("op" in node for node in saved.description["nodes"]) <= 2
     assert [each.to_json() for each in saved.findings()] == failure.details["findings"]
-    assert replay_network(saved, request)[0] is None
+    assert clref.replay(failure.saved, isolated=False)

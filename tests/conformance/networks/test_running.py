@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from clref import OpenCL, Reference, strategies
-from clref.conformance.core.comparison import compare
+from clref import OpenCL, Reference, assert_buffers_equal, strategies
 from clref.networks import Network, PlannedNetwork, compare_network, run_network_case
 from clref.opencl_backend.runtime.device import Device
 
@@ -55,7 +54,7 @@ def test_a_run_reads_nothing_back_and_leaves_the_weights_alone(monkeypatch):
         return launch(self, kernel, *args)
 
     monkeypatch.setattr(Device, "launch", counted)
-    monkeypatch.delattr(Device, "read")
+    monkeypatch.setattr(Device, "read", None)
     outputs = planned.run({"x": IMAGES[1]})
     assert planned.plan.setup
     assert sum(name.startswith("reorder") for name in launched) == len(outputs)
@@ -77,8 +76,7 @@ def test_a_user_gets_what_the_comparison_saw(case):
     assert report.passed, report
     outputs = PlannedNetwork(case.network, kernels=case.kernels, specialised=False).run(case.inputs)
     for name, tensor in outputs.items():
-        expected = Reference().tensor(report.outputs[name], tensor.layout)
-        assert not compare(expected.raw(), tensor.raw(), tensor.layout, exact_nan=False)
+        assert_buffers_equal(tensor.raw(), report.outputs[name], tensor.layout, lanes="untouched")
 
 
 def test_the_check_exercises_every_feature_of_a_plan(run_cli):

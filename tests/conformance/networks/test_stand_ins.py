@@ -76,7 +76,10 @@ def test_lanes_that_one_kernel_dirties_fail_the_next_that_relies_on_them(spec):
 
 @pytest.mark.parametrize(
     ("statement", "words"),
-    [("output[to + (1L << 54)] = 1", "crashed"), ("output[-1] = 1", "outside its output")],
+    [
+        ("output[to + (1L << 54)] = 1", "crashed"),
+        ("output[-1] = 1", "written before the start, at offset=-1"),
+    ],
 )
 def test_a_stray_write_is_a_failure_of_its_layer(spec, statement, words):
     report = compare({"doubled": spec(statement)})

@@ -1,12 +1,14 @@
 """Kernels that are Python callables. They need no build, so the report's logic is tested through them."""
 
+import functools
 import itertools
 import os
 
 import numpy as np
 import pytest
 
-from clref.conformance.verify.assertion import assert_buffers_equal
+from clref.conformance.core import archive
+from clref.conformance.core.assertion import assert_buffers_equal
 from clref.conformance.verify.runner import verify
 from clref.layouts.errors import InputError
 from clref.layouts.layout import Layout
@@ -128,6 +130,67 @@ def test_the_order_of_a_sum_never_accuses(dtype, values):
     run(
         backwards, expect=lambda x: x.astype("f8").sum((1, 2, 3)), values=values, examples=12, **tensors
     ).assert_passed()
+
+
+def summing(total):
+    def kernel(buffers, layouts):
+        rows = np.moveaxis(buffers["input0"][layouts["input0"].offsets()], 1, 0)
+        buffers["output"][:] = total(rows).ravel()
+
+    return kernel
+
+
+def descending(rows, dtype=np.float32):
+    return functools.reduce(lambda total, row: total + row.astype(dtype), rows[::-1], dtype(0))
+
+
+SPELLINGS = {
+    "method": {"expect": lambda x: x.sum(1)},
+    "asarray": {"expect": lambda x: np.asarray(x).sum(1)},
+    "wide": {"expect": lambda x: x.astype("f8").sum(1).astype("f4")},
+    "loop": {"expect": lambda x: sum(x[:, f] for f in range(x.shape[1]))},
+    "op": {"expect": None, "op": "reduce", "params": {"mode": "sum", "axes": "f"}},
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize(
+    ("total", "verdict"),
+    [
+        (descending, "pass"),
+        (lambda rows: descending(rows, np.float16), "fail"),
+        (lambda rows: descending(np.where(np.isnan(rows), 0, rows)), "fail"),
+        (lambda rows: descending(np.where(np.abs(rows) < 0.01, 0, rows)), "fail"),
+    ],
+)
+def test_a_verdict_does_not_depend_on_how_the_truth_is_spelt(spelling, total, verdict):
+    keys = {"input0": {}, "output": {"shape": "B, 1, Y, X"}, "values": "any", "examples": 8, "shrink": 0}
+    summary = run(summing(total), **keys | SPELLINGS[spelling])
+    assert summary.verdict == verdict, summary.total.failures[0].text
+
+
+def test_a_maximum_gets_no_room_for_the_order_of_a_sum():
+    def nearly(rows):
+        return np.where(rows.max(0) % 1 > 0, np.nextafter(rows.max(0), np.inf), rows.max(0))
+
+    keys = {"input0": {}, "output": {"shape": "B, 1, Y, X"}, "values": "any", "sizes": {"F": 5}, "shrink": 0}
+    assert run(summing(nearly), expect=lambda x: x.max(1), examples=2, **keys).verdict == "fail"
+
+
+def test_the_values_of_a_failure_are_shrunk(tmp_path):
+    def forgets_signs(rows):
+        return rows.sum(0) - 2 * np.minimum(rows[5], 0)
+
+    keys = {"input0": {}, "output": {"shape": "B, 1, Y, X"}, "sizes": {"F": 20}, "save_to": tmp_path}
+    (failure,) = run(summing(forgets_signs), expect=lambda x: x.sum(1), examples=2, **keys).total.failures
+    saved = archive.load(failure.saved).case(None).inputs["input0"].ravel()
+    assert np.flatnonzero(saved).tolist() == [5]
+    assert f"input0 was shrunk to zeros, but for {saved[5]} at b=0 f=5 y=0 x=0" in failure.text
+
+
+def test_values_that_have_no_part_in_a_failure_stay(tmp_path):
+    (failure,) = run(lambda *args: None, sizes={"F": 20}, examples=2, save_to=tmp_path).total.failures
+    assert np.count_nonzero(archive.load(failure.saved).case(None).inputs["input0"]) > 10
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_without_a_device_the_saved_difference_is_shown(saved, run_cli, monkeypa
         raise DeviceError("no OpenCL device was found")
 
     assert archive.load(saved).findings()[0].kind == "never written"
-    monkeypatch.setattr("clref.conformance.specs.sweep.find_device", no_device)
+    monkeypatch.setattr("clref.conformance.executors.routes.find_device", no_device)
     for options, status in ((["--offline"], 1), ([], 3), (["--source", "scale_fixed.cl"], 3)):
         result = run_cli("replay", saved, *options)
         assert result.exit_code == status

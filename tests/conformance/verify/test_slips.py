@@ -7,8 +7,10 @@ import sys
 import numpy as np
 import pytest
 
-from clref.conformance.specs.builder import Space
-from clref.conformance.verify.runner import read_spec, verify
+from clref.conformance.specs.custom_layer import read_spec
+from clref.conformance.specs.plan import plan
+from clref.conformance.specs.space import Space
+from clref.conformance.verify.runner import verify
 from clref.layouts.errors import InputError
 
 
@@ -62,7 +64,7 @@ def test_an_untouched_output_is_no_skipped_block(kernel, words):
 
 def test_sizes_that_are_set_are_large_together():
     keys = {"kernel": copying(), "input0": {}, "output": {}, "sizes": {"Y": [1, 1000], "X": [1, 1000]}}
-    assert max(case.slots for case in Space(read_spec(None, keys)).plan(None, 0)) > 2**17
+    assert max(case.slots for case in plan(Space(read_spec(None, keys)), None, 0)) > 2**17
     assert any(each.startswith("Y * X above") for each in run(**keys).settings["not_checked"])
 
 

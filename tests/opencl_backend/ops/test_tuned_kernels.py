@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from clref import Layout, OpenCL, run_case
-from clref.conformance.core.case import Case
+from clref.conformance.executors.built_in import built_in_case
 from clref.layouts.ops import find_op
 from clref.layouts.problem import Problem
 from clref.opencl_backend.execution import Build
@@ -31,7 +31,7 @@ def run(problem, **options):
         role: random.normal(0, 3, each.shape).astype(each.dtype.numpy)
         for role, each in problem.inputs.items()
     }
-    report = run_case(Case.of(problem, arrays, **options))
+    report = run_case(built_in_case(problem, arrays, **options))
     assert report.passed, report
     return report
 

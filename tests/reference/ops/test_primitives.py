@@ -7,9 +7,9 @@ import pytest
 from hypothesis import Phase, find, given, settings
 
 from clref import Arithmetic, Error, Layout, OpenCL, Reference, strategies
+from clref.conformance.generation.drawing import built
 from clref.conformance.generation.ops import build_problem
 from clref.conformance.generation.picker import Scope
-from clref.conformance.strategies import built
 from clref.layouts.arithmetic import FLOAT64
 from clref.layouts.ops import OPS
 from clref.reference.ops import evaluate

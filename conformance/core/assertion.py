@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from clref.conformance.core.allocation import Allocation
 from clref.conformance.core.comparison import compare
-from clref.conformance.specs.expectation import Rules
-from clref.conformance.verify import buffers
+from clref.conformance.core.tolerance import Lanes, Tolerance
 from clref.layouts.errors import unknown
 from clref.layouts.integers import whole
 from clref.layouts.layout import Layout, as_layout
@@ -37,8 +37,7 @@ def assert_buffers_equal(
     if np.ndim(expected) > 1:
         expected = pack(checked_array(expected, layout), layout)
     got, wanted = checked_bytes(actual, layout), checked_bytes(expected, layout)
-    start = None if before is None else checked_bytes(before, layout)
-    rules, values = Rules(whole(ulp, "ulp", 0), lanes), unpack(wanted, layout)
-    right = buffers.acceptable(rules, layout, 0, wanted if start is None else start, values, got)
-    if findings := compare(right, got, layout, before=start):
+    start = Allocation(layout, 0, wanted if before is None else checked_bytes(before, layout))
+    tolerance = Tolerance(whole(ulp, "ulp", 0), Lanes(lanes))
+    if findings := compare("output", start, start.with_raw(got), unpack(wanted, layout), tolerance):
         raise AssertionError("\n".join([f"{layout} differs", *map(str, findings)]))

@@ -1,7 +1,7 @@
 """Run a user's NumPy function with other arithmetic, such as an f16 accumulator or a missing clip.
 
-The function gets arrays of a subclass, through which NumPy offers every operation to a `Bend`. A function
-that drops the subclass, as `np.asarray` does, simply computes what it always does.
+The function gets arrays of a subclass, through which NumPy offers every operation to an `Alteration`. A
+function that drops the subclass, as `np.asarray` does, simply computes what it always does.
 """
 
 import math
@@ -19,7 +19,7 @@ _MOST_TERMS = 2**22
 
 
 @dataclass(frozen=True)
-class Bend:
+class Alteration:
     swaps: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """Stand-ins for NumPy's functions, by name."""
     total: Callable[[Array], Array] | None = None
@@ -31,62 +31,63 @@ class Bend:
     """The same mistake for a built-in op."""
 
 
-class Bent(np.ndarray[Any, Any]):
-    bend: Bend
+class InterceptedArray(np.ndarray[Any, Any]):
+    alteration: Alteration
 
     def __array_finalize__(self, source: Any) -> None:
-        self.bend = getattr(source, "bend", Bend())
+        self.alteration = getattr(source, "alteration", Alteration())
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
-        bend, operands, targets = self.bend, plain(inputs), options.pop("out", None)
+        alteration, operands, targets = self.alteration, plain(inputs), options.pop("out", None)
         options = {key: plain(value) for key, value in options.items()}
         is_float = any(np.asarray(each).dtype.kind == "f" for each in operands)
-        if bend.total and is_float and ufunc is np.add and method == "reduce":
-            result = _reduced(bend.total, operands[0], **options)
-        elif bend.total and is_float and ufunc is np.matmul:
-            result = _matmul(bend.total, *operands)
-        elif method == "__call__" and ufunc.__name__ in bend.swaps:
-            result = bend.swaps[ufunc.__name__](*operands)
+        if alteration.total and is_float and ufunc is np.add and method == "reduce":
+            result = _reduced(alteration.total, operands[0], **options)
+        elif alteration.total and is_float and ufunc is np.matmul:
+            result = _matmul(alteration.total, *operands)
+        elif method == "__call__" and ufunc.__name__ in alteration.swaps:
+            result = alteration.swaps[ufunc.__name__](*operands)
         else:
             kept = {"out": tuple(each.copy() for each in plain(targets))} if targets else {}
             result = getattr(ufunc, method)(*operands, **options, **kept)
-        if bend.after and getattr(result, "dtype", np.dtype(int)).kind == "f":
-            result = bend.after(result).astype(result.dtype)
+        if alteration.after and getattr(result, "dtype", np.dtype(int)).kind == "f":
+            result = alteration.after(result).astype(result.dtype)
         if targets:
             plain(targets[0])[...] = result
             result = targets[0]
-        return bent(result, bend)
+        return intercepted(result, alteration)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        bend, name = self.bend, function.__name__
-        if name in bend.swaps:
-            return bent(bend.swaps[name](*plain(args)), bend)
-        if bend.total and self.dtype.kind == "f":
+        alteration, name = self.alteration, function.__name__
+        if name in alteration.swaps:
+            return intercepted(alteration.swaps[name](*plain(args)), alteration)
+        if alteration.total and self.dtype.kind == "f":
             if name == "einsum" and isinstance(args[0], str) and "->" in args[0] and "." not in args[0]:
-                return bent(_einsum(bend.total, *plain(args)), bend)
+                return intercepted(_einsum(alteration.total, *plain(args)), alteration)
             if name == "dot" and all(np.ndim(each) in (1, 2) for each in args):
-                return bent(_matmul(bend.total, *plain(args)), bend)
-        return bent(super().__array_function__(function, types, args, options), bend)
+                return intercepted(_matmul(alteration.total, *plain(args)), alteration)
+        return intercepted(super().__array_function__(function, types, args, options), alteration)
 
     def astype(self, dtype: Any, *args: Any, **options: Any) -> Any:
         values = plain(self)
-        return bent(
-            self.bend.cast(values, np.dtype(dtype)) if self.bend.cast else values.astype(dtype), self.bend
+        return intercepted(
+            self.alteration.cast(values, np.dtype(dtype)) if self.alteration.cast else values.astype(dtype),
+            self.alteration,
         )
 
 
-def bent(value: Any, bend: Bend) -> Any:
+def intercepted(value: Any, alteration: Alteration) -> Any:
     if not isinstance(value, np.ndarray | np.floating):
         return value
-    result = np.asarray(value).view(Bent)
-    result.bend = bend
+    result = np.asarray(value).view(InterceptedArray)
+    result.alteration = alteration
     return result
 
 
 def plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple(map(plain, value))
-    return value.view(np.ndarray) if isinstance(value, Bent) else value
+    return value.view(np.ndarray) if isinstance(value, InterceptedArray) else value
 
 
 def in_order(dtype: type[np.floating[Any]], is_fused: bool) -> Callable[[Array], Array]:

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from clref import Error, Layout
-from clref.conformance.specs.builder import Space
-from clref.conformance.specs.config import make_launch
+from clref.conformance.specs.config import make_program
+from clref.conformance.specs.plan import plan as plan_of
+from clref.conformance.specs.space import Space
 from clref.conformance.specs.spec import load_spec
 from clref.conformance.verify.runner import verify
 from clref.layouts.catalog import FORMATS
@@ -17,7 +18,7 @@ from clref.layouts.formulas.formula import Formula
 
 
 def plan(examples=None, seed=0, **changes):
-    return Space(load_spec("scale.toml", **changes)).plan(examples, seed)
+    return plan_of(Space(load_spec("scale.toml", **changes)), examples, seed)
 
 
 @pytest.mark.parametrize(
@@ -107,9 +108,9 @@ def test_defines_are_formulas_numbers_or_text(story):
     }
     spec = load_spec("scale.toml", defines=defines, global_size="X, Y, N * 16")
     layouts = dict.fromkeys(spec.tensors, Layout.parse("f32:b_fs_yx_fsv16:1x33x1x1"))
-    launch = make_launch(spec, layouts, {"F": 33})
-    assert launch.global_size == (1, 1, 48)
-    assert launch.macros.splitlines()[-6:] == [
+    program = make_program(spec, layouts, {"F": 33})
+    assert program.launches[0].global_size == (1, 1, 48)
+    assert program.macros.splitlines()[-6:] == [
         *("#define N 3", "#define M (-2)", "#define U 1u", "#define A 0.10000000149011612f"),
         *("#define T float4", "#define G(v) (v + 1)"),
     ]
@@ -130,7 +131,7 @@ def test_get_index_is_the_offset_in_every_format(format):
 
 def test_a_kernel_keeps_its_own_helper_macros(story):
     Path("scale.cl").write_text("#ifndef ACCUMULATOR_TYPE\n#define ACCUMULATOR_TYPE int\n#endif\n")
-    macros = plan(1)[0].launch.macros
+    macros = plan(1)[0].program.macros
     assert not re.search("define ACCUMULATOR_TYPE ", macros)
     assert re.search("define UNIT_TYPE float", macros)
 

@@ -5,16 +5,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from clref import Layout, pack, unpack
-from clref.conformance.specs.spec import load_spec
-from clref.conformance.verify.once import run_kernel
+from clref import Layout, run_case
+from clref.conformance.core.allocation import Allocation
+from clref.conformance.core.case import Case, bind
+from clref.conformance.core.tolerance import Tolerance
 from clref.conformance.verify.runner import verify
 from clref.layouts.errors import BuildError, DeviceError, InputError
-from clref.layouts.launch.source import UserKernel
-from clref.opencl_backend.runtime.device import open_device
-from clref.opencl_backend.user import batching as user_batch
-from clref.opencl_backend.user.building import Launch, build_launches
-from clref.opencl_backend.user.launching import run_on
+from clref.layouts.launch.binding import Access, Binding
+from clref.layouts.launch.program import Argument, KernelProgram, Launch
+from clref.layouts.launch.source import KernelSource
+from clref.opencl_backend.runtime.discovery import find_device
 
 HALF = {"parameters": "__global const half *in, __global half *out", "input0": {"dtype": "f16"}}
 SHUFFLE = {
@@ -93,8 +93,13 @@ def test_a_run_that_zeros_would_pass_is_inconclusive(flat, keys):
     assert verify(**flat("out[i] = 0;", **keys)).exit_status == 3
 
 
-@pytest.mark.parametrize("keys", [HALF | {"body": "out[i] = in[i] * (half)1;"}, SHUFFLE])
-def test_what_pocl_lacks_asks_for_the_intel_extra(flat, keys):
+@pytest.mark.parametrize(
+    ("feature", "keys"), [("f16", HALF | {"body": "out[i] = in[i] * (half)1;"}), ("sub_groups", SHUFFLE)]
+)
+def test_what_pocl_lacks_asks_for_the_intel_extra(flat, feature, keys):
+    if feature in find_device("pocl").description.features:
+        verify(**flat(**keys, device="pocl")).assert_passed()
+        return
     with pytest.raises(DeviceError, match=r"\.\[intel\]"):
         verify(**flat(**keys, device="pocl"))
 
@@ -137,6 +142,27 @@ def test_oclgrind_finds_a_race_that_gives_the_right_result(flat, run_cli):
     assert run_cli("replay", failure.saved).exit_code == 1
 
 
+@pytest.mark.oclgrind
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("__local float l[1]; async_work_group_copy(l, in, 1, 0); out[i] = in[i];", "without waiting"),
+        ("volatile float2 v = *(__global const float2 *)(in + 1); out[i] = in[i];", "not aligned"),
+    ],
+)
+def test_no_report_of_oclgrind_is_dropped(flat, body, words):
+    assert words in verify(**flat(body, sanitize=True)).total.failures[0].text
+
+
+@pytest.mark.oclgrind
+@pytest.mark.intel
+def test_what_oclgrind_did_not_finish_is_no_pass(flat):
+    keys = flat(**HALF, body="out[i] = in[i] + in[i];", expect=lambda x: 2 * x, sanitize=True, device="intel")
+    summary = verify(**keys)
+    assert summary.exit_status == 3
+    assert "Oclgrind did not finish" in next(iter(summary.total.skips))
+
+
 def test_sanitize_without_oclgrind_is_never_a_pass(flat, monkeypatch):
     monkeypatch.setattr(
         "clref.opencl_backend.user.oclgrind.shutil", type("Empty", (), {"which": lambda name: None})
@@ -145,61 +171,69 @@ def test_sanitize_without_oclgrind_is_never_a_pass(flat, monkeypatch):
         verify(**flat(sanitize=True))
 
 
-STATEFUL = """
-#ifndef GUARD
-#define GUARD
-#define BASE (N * 100)
-#endif
-#if N == 2
-#define EXTRA 1000
-#endif
-#ifndef EXTRA
-#define EXTRA 0
-#endif
-#define MAKE(name) static int name##_made(void) { return N; }
-MAKE(pasted)
-typedef struct pair { int first, second; } pair_t;
-enum { TEN = 10 * N };
-__constant pair_t TABLE[] = {{BASE, EXTRA}};
-__kernel void k(__global int *out) { *out = TABLE[0].first + TABLE[0].second + TEN + pasted_made() + STEP; }
-#undef STEP
-#define STEP 7
-"""
-
-
-def test_each_shape_of_a_batch_means_what_it_means_alone():
-    device, kernel = open_device("pocl"), UserKernel(STATEFUL, "k", ("-DSTEP=0",))
-    launches = tuple(Launch(f"#define N {n}\n", (("tensor", "output"),), (1,), None) for n in (1, 2, 3))
-    assert all(each.is_batched for each in build_launches(device, kernel, launches))
-    layouts, before = {"output": Layout.parse("i32:bfyx:1x1x1x1")}, {"output": np.zeros(4, np.uint8)}
-    results = [
-        run_on(device, kernel, launches, index, layouts, 0, before)["output"].view("i4")[0]
-        for index in range(3)
-    ]
-    assert results == [111, 1222, 333]
+TWO_STEPS = """
+kernel void total(global const int *in, global int *kept) { kept[0] = in[0] + in[1]; }
+kernel void spread(global const int *kept, global int *first, global int *second) {
+    first[0] = kept[0], second[0] = -kept[0];
+    STRAY;
+}"""
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("stray", "faults"),
     [
-        "int f(void) { return __COUNTER__; }",
-        "float f(float x) { return x; }\n#pragma OPENCL FP_CONTRACT OFF\n",
-        "#if N\n#pragma OPENCL FP_CONTRACT OFF\n#endif\n",
-        "#pragma pack(1)\n",
-        "#define HAS(x) defined(f)\nint f(void) { return 1; }\n#if HAS(1)\n#endif\n",
+        ("", []),
+        ("second[0] = 7", [("second", "wrong")]),
+        (
+            "first[-1] = second[1] = 0",
+            [("first", "written before the start"), ("second", "written past the end")],
+        ),
+        ("((global int *)kept)[1] = 0", [("kept", "written past the end")]),
     ],
 )
-def test_a_source_that_could_tell_is_not_batched(text):
-    kernel = UserKernel(text, "k")
-    assert not (
-        user_batch.can_batch(kernel) and user_batch.batched(kernel, [""], user_batch.declared_names(kernel))
+def test_several_launches_share_scratch_and_write_several_outputs(stray, faults):
+    one, two = Layout.parse("i32:bfyx:1x1x1x1"), Layout.parse("i32:bfyx:1x1x1x2")
+    bindings = (*bind({"in": two}, {"first": one, "second": one}), Binding("kept", one, Access.SCRATCH))
+    before = {each.name: Allocation.marked(each.layout, 4096, np.random.default_rng(0)) for each in bindings}
+    before["in"] = before["in"].with_data(np.int32([3, 4]).reshape(two.shape))
+    launches = tuple(
+        Launch(entry, tuple(Argument("tensor", name) for name in names), (1,), None)
+        for entry, names in {"total": ["in", "kept"], "spread": ["kept", "first", "second"]}.items()
     )
+    expected = {"first": np.full(one.shape, 7, np.int32), "second": np.full(one.shape, -7, np.int32)}
+    program = KernelProgram(KernelSource(TWO_STEPS), f"#define STRAY {stray}\n", launches)
+    report = run_case(Case(bindings, before, expected, dict.fromkeys(expected, Tolerance()), program))
+    assert [(each.tensor, each.kind) for each in report.findings] == faults
+    assert report.passed == (not faults)
 
 
-def test_a_kernel_runs_once_on_given_bytes(story):
-    layout = Layout.parse("f32:b_fs_yx_fsv16:1x17x2x1:y=1")
-    values = np.arange(34, dtype=np.float32).reshape(layout.shape)
-    raw = run_kernel(
-        load_spec("scale_fixed.toml"), {"input0": layout, "output": layout}, {"input0": pack(values, layout)}
-    )
-    assert np.array_equal(unpack(raw, layout), 2 * values)
+DEVICES = ["pocl", pytest.param("intel", marks=pytest.mark.intel)]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_smaller_last_work_group(flat, device):
+    keys = flat(local_size="64", device=device, examples=4)
+    assert verify(**keys).total.failures[0].details["cause"] == "wrong launch size"
+    assert not KernelSource("", ("-cl-std=CL2.0", "-cl-uniform-work-group-size")).allows_non_uniform_groups
+    if find_device(device).traits.non_uniform_groups:
+        verify(**keys, options="-cl-std=CL2.0").assert_passed()
+    else:
+        with pytest.raises(DeviceError, match="smaller last work-group"):
+            verify(**keys, options="-cl-std=CL2.0")
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    ("local", "required", "verdict"),
+    [("1, 16, 1", "1, 16, 1", "pass"), ("4, 4, 2", "4, 4, 2", "pass"), ("1, 16, 1", "16, 1, 1", "fail")],
+)
+def test_sub_groups_are_formed_by_linear_id(flat, device, local, required, verdict):
+    head = f"__attribute__((intel_reqd_sub_group_size(16))) __attribute__((reqd_work_group_size({required})))"
+    body = """const size_t item = get_sub_group_id() * 16 + get_sub_group_local_id();
+    const size_t wide = get_local_size(0), high = get_local_size(1);
+    const size_t x = get_group_id(0) * wide + item % wide, y = get_group_id(1) * high + item / wide % high;
+    const size_t f = get_group_id(2) * get_local_size(2) + item / wide / high;
+    out[(f * get_global_size(1) + y) * get_global_size(0) + x] =
+        in[INPUT0_GET_INDEX(0, get_global_id(2), get_global_id(1), get_global_id(0))];"""
+    launch = {"global_size": "X, Y, F", "local_size": local, "sizes": {"B": 1, "F": 4, "Y": 32, "X": 8}}
+    assert verify(**flat(body, head, device=device, **launch)).verdict == verdict

@@ -1,0 +1,79 @@
+"""`judge` runs a case, and gives the `Report` on it."""
+
+from dataclasses import dataclass
+
+from clref.conformance.core.archive import Archive, nearest_right, write_case
+from clref.conformance.core.case import Case, Execution, Executor, Symptom
+from clref.conformance.core.comparison import Finding, compare_all
+from clref.layouts.dtypes import Array
+from clref.layouts.layout import Layout
+
+
+@dataclass(eq=False, repr=False)
+class Report:
+    """It is true only if the case passed."""
+
+    case: Case
+    execution: Execution
+    findings: list[Finding]
+
+    @property
+    def symptom(self) -> Symptom:
+        if self.execution.mishap:
+            return self.execution.mishap.symptom
+        if self.findings:
+            return Symptom.WRONG
+        return Symptom.OBSERVED if self.execution.observations else Symptom.NONE
+
+    @property
+    def passed(self) -> bool:
+        return not self.symptom
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    @property
+    def device(self) -> str | None:
+        return self.execution.device
+
+    @property
+    def error(self) -> str:
+        """Why the kernel gave no result at all."""
+        return str(self.execution.mishap or "")
+
+    @property
+    def source(self) -> str:
+        return self.execution.compiled.source
+
+    @property
+    def layouts(self) -> list[Layout]:
+        return list(self.case.layouts.values())
+
+    @property
+    def actual(self) -> dict[str, Array]:
+        """The bytes of each buffer and its guards after the run."""
+        return {name: each.raw for name, each in self.execution.after.items()}
+
+    @property
+    def expected(self) -> Array:
+        """The same for the first output, as it should have been."""
+        return nearest_right(self.case, self.execution, self.findings, next(iter(self.case.expected)))
+
+    def archive(self) -> Archive:
+        return write_case(self.case, self.execution, self.findings)
+
+    def describe(self) -> list[str]:
+        """What went wrong."""
+        lines = [self.error] if self.error else []
+        return [*lines, *map(str, self.findings), *(each.text for each in self.execution.observations)]
+
+    def __repr__(self) -> str:
+        lines = [repr(self.case), f"  device: {self.device or 'none, since the kernel is Python'}"]
+        return "\n".join(lines + (self.describe() or ["every bit agrees"]))
+
+
+def judge(case: Case, executor: Executor) -> Report:
+    """Each output must hold what is expected, and every other slot of every allocation what it held."""
+    execution = executor(case)
+    findings = compare_all(case.bindings, case.before, execution.after, case.expected, case.tolerances)
+    return Report(case, execution, findings)

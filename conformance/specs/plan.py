@@ -1,0 +1,132 @@
+"""Which configurations of a spec to run: edge cases first, then those that Hypothesis draws."""
+
+import itertools
+import math
+import zlib
+from collections.abc import Iterator
+from random import Random
+
+from clref.conformance.generation.drawing import built, for_each_drawn
+from clref.conformance.generation.picker import RandomPicker, Recipe
+from clref.conformance.specs.config import Config
+from clref.conformance.specs.space import TRIES, USUAL_BLOCKS, USUAL_ELEMENTS, About, Space
+
+EXAMPLES = 40
+_CORNER_ELEMENTS = 2**18
+"""One case may be this large, which is past any 16-bit index."""
+_EDGES = ((1, 1), (1, 0), (1, -1), (2, 0), (3, 1), (2, 3), (0, 1), (3, 0), (0, 2), (2, -1), (2, 1))
+"""Sizes as (blocks, rest)."""
+_SMALL = {"B": (2, 1, 3), "Y": (3, 2, 1, 5, 4), "X": (5, 4, 7, 1, 8, 3, 2)}
+_DRAWN_AT_ONCE = 32
+
+
+def plan(space: Space, examples: int | None, seed: int) -> list[Config]:
+    """By default, enough cases to give every combination of the listed types and formats a turn."""
+    usual = min(max(EXAMPLES, 2 * _combinations(space)), 4 * EXAMPLES)
+    count = usual if examples is None else examples
+    found: dict[str, Config] = {}
+    for config in itertools.islice(_in_turn(space, seed), 4 * count):
+        found.setdefault(config.key, config)
+        if len(found) == count:
+            break
+    return list(found.values())
+
+
+def drawn(space: Space, seed: int) -> Iterator[Recipe]:
+    """Endless. They are drawn ahead of any run, so that several can be built together."""
+    for turn in itertools.count():
+        recipes: list[Recipe] = []
+        for_each_drawn(
+            built(space.choose), recipes.append, _DRAWN_AT_ONCE, zlib.crc32(f"{seed} {turn}".encode())
+        )
+        # Hypothesis starts with its simplest examples, which the edge cases have covered.
+        yield from reversed(recipes)
+
+
+def largest(space: Space) -> Config | None:
+    """The largest sizes that fit, however large their buffers are."""
+    random = Random(0)
+    for attempt in range(TRIES):
+        sizes = {}
+        for name, (low, high) in space.ranges.items():
+            size = high - random.randint(0, min(attempt, high // 8))
+            sizes[name] = max(low, size - size % space.blocks[name] if attempt % 2 else size)
+        if config := space.config(space.simplest | sizes, math.inf):
+            return config
+    return None
+
+
+def _in_turn(space: Space, seed: int) -> Iterator[Config]:
+    """Endless, unless hardly any choices make a case."""
+    misses, last, recipes = 0, None, drawn(space, seed)
+    for turn in itertools.count():
+        is_edge = turn < 8 or (turn < 2 * len(_EDGES) and turn % 4 != 3)
+        recipe = _edge(space, turn) if is_edge else next(recipes)
+        if turn < 2 * _combinations(space):
+            recipe |= _combination(space, turn)
+        corner = _corner(space, recipe) if turn == 2 * len(_EDGES) else None
+        if config := corner or space.repaired(recipe, last):
+            misses, last = 0, config
+            yield config
+        elif (misses := misses + 1) == 4:
+            return
+
+
+def _corner(space: Space, recipe: Recipe) -> Config | None:
+    """The sizes that the user has set, all large at once, where other cases are too modest for that."""
+    random, highs = Random(repr(recipe)), {name: high for name, (_, high) in space.spec.sizes.items()}
+    if math.prod(highs.values()) <= USUAL_ELEMENTS:
+        return None
+    for attempt in range(TRIES):
+        tried = space.choose(RandomPicker(random)) if attempt else dict(recipe)
+        for name, (low, high) in space.ranges.items():
+            tried[name] = max(low, high - random.randint(0, attempt // 8)) if name in highs else low
+        tried = space.modest(tried, random, attempt < TRIES // 2, _CORNER_ELEMENTS)
+        if config := space.config(tried, 16 * _CORNER_ELEMENTS):
+            return config
+    return None
+
+
+def _combinations(space: Space) -> int:
+    return math.prod(len(knob.options) for knob in space.knobs.values() if knob.about is About.STORAGE)
+
+
+def _combination(space: Space, turn: int) -> Recipe:
+    """Counts through the types and formats, each digit skewed by those before, so that all soon move."""
+    number, skew, found = turn + turn // _combinations(space), 0, {}
+    for name, (about, options, _) in space.knobs.items():
+        if about is About.STORAGE:
+            number, digit = divmod(number, len(options))
+            skew += digit
+            found[name] = options[skew % len(options)]
+    return found
+
+
+def _edge(space: Space, turn: int) -> Recipe:
+    """One size sits at an edge of its blocks, and the others are small and unequal."""
+    random, ranges = Random(turn), space.ranges
+    recipe = space.choose(RandomPicker(random))
+    blocked = [name for name in ranges if space.blocks[name] > USUAL_BLOCKS.get(name, 1) or name in "FIO"]
+    for place, (name, (low, high)) in enumerate(ranges.items()):
+        if name in blocked:
+            blocks, rest = _EDGES[(turn + blocked.index(name) * (turn // 3)) % len(_EDGES)]
+            size = blocks * space.blocks[name] + rest
+        elif name in _SMALL:
+            size = _SMALL[name][turn % len(_SMALL[name])]
+        else:
+            size = (2, 3, 1, 4)[(turn + place) % 4]
+        recipe[name] = size if low <= size <= high else low + (size - 1) % (high - low + 1)
+    # Each size that the user has set reaches both of its ends, and each of the others its upper end.
+    names = sorted(ranges, key=lambda name: (name not in space.spec.sizes, name != "X"))
+    if turn % 2 and 0 <= (turn - 5) // 2 < len(names):
+        recipe[names[(turn - 5) // 2]] = ranges[names[(turn - 5) // 2]][1]
+    if turn == 6:
+        recipe = space.simplest
+    for name, knob in space.knobs.items():
+        if knob.about is About.SCHEDULE:
+            recipe[name] = knob.options[(turn + turn // 4) % len(knob.options)]
+        elif knob.is_padding and turn in (0, 1):
+            recipe[name] = 0 if turn else random.choice(knob.options[1:4])
+        elif knob.about is About.LOWER and turn in (2, 3):
+            recipe[name] = knob.options[-turn]
+    return recipe

@@ -1,0 +1,203 @@
+"""The choices that a spec leaves open, as a builder."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum, auto
+from random import Random
+from typing import Any, NamedTuple
+
+from clref.conformance.generation.picker import Attempt, Picker, RandomPicker, Recipe, RecipePicker, Topic
+from clref.conformance.specs.config import (
+    BACKWARDS,
+    SUB_GROUP_SIZE,
+    Config,
+    Obstacle,
+    Unfit,
+    make_config,
+    parsed,
+    shape_formulas,
+)
+from clref.conformance.specs.spec import Spec
+from clref.layouts.cldnn.macros import prefix_of
+from clref.layouts.errors import InputError, unknown
+from clref.layouts.format import AXIS_ORDER
+from clref.layouts.formulas.formula import Formula
+from clref.layouts.launch.source import KernelSource
+from clref.opencl_backend.user.building import can_run_backwards
+
+MAX_SLOTS = 2**24
+"""No case has a larger buffer."""
+USUAL_ELEMENTS = 2**14
+TRIES = 600
+USUAL_BLOCKS = {"F": 16, "I": 16, "O": 16, "X": 8, "Y": 4}
+"""Channels and rows are often tiled inside a kernel, where no format or formula shows it."""
+
+
+class About(Enum):
+    STORAGE = auto()
+    """A type or a format."""
+    LOWER = auto()
+    UPPER = auto()
+    SCHEDULE = auto()
+
+
+class Knob(NamedTuple):
+    """A choice other than a size."""
+
+    about: About
+    options: Sequence[Any]
+    """The simplest first."""
+    role: str = ""
+
+    @property
+    def is_padding(self) -> bool:
+        return self.about in (About.LOWER, About.UPPER)
+
+
+class Space:
+    def __init__(self, spec: Spec, varies_sub_groups: bool = False) -> None:
+        self.spec, self.blocks = spec, _blocks(spec)
+        self.ranges = {
+            name: spec.sizes.get(name, (1, 3 * block + max(2, block // 4)))
+            for name, block in self.blocks.items()
+        }
+        self.knobs = dict(_tensor_knobs(spec))
+        if isinstance(spec.kernel, KernelSource) and can_run_backwards(spec.kernel):
+            self.knobs[BACKWARDS] = Knob(About.SCHEDULE, (0, 1))
+        if varies_sub_groups:
+            self.knobs[SUB_GROUP_SIZE] = Knob(About.SCHEDULE, (16, 8, 32))
+        self.obstacle: Unfit | None = None
+        """Why the last choices made no case."""
+
+    def choose(self, pick: Picker) -> Recipe:
+        """The builder. The choices may still break `assume`, or be too large."""
+        for name, (low, high) in self.ranges.items():
+            pick.size(name, low, high, self.blocks[name])
+        for name, knob in self.knobs.items():
+            if knob.is_padding:
+                pick.one(name, [0] * (len(knob.options) // 2) + list(knob.options), topic=Topic.PADDING)
+            else:
+                pick.one(name, knob.options)
+        return dict(pick.recipe)
+
+    def attempt(self, recipe: Mapping[str, Any]) -> Attempt:
+        pick = RecipePicker(recipe)
+        self.choose(pick)
+        return pick.attempt
+
+    @property
+    def simplest(self) -> Recipe:
+        return self.choose(RecipePicker({}))
+
+    def config(self, recipe: Recipe, limit: float = MAX_SLOTS) -> Config | None:
+        try:
+            config = make_config(self.spec, {name: recipe[name] for name in self.ranges}, recipe)
+            if config.slots > limit:
+                text = f"a buffer for {config} has {config.slots:,} elements, over the limit of {limit:,}"
+                raise Unfit(text, Obstacle.TOO_LARGE)
+        except Unfit as error:
+            self.obstacle = error
+            return None
+        return config
+
+    def repaired(self, recipe: Recipe, last: Config | None = None) -> Config | None:
+        """Change as little as it takes for the choices to make a case of a modest size.
+
+        To reject them instead would hardly ever end under a tight `assume`.
+        """
+        random, assumed = Random(repr(recipe)), self._assumed()
+        for attempt in range(TRIES):
+            tried = dict(recipe)
+            if attempt:
+                fresh = self.choose(RandomPicker(random))
+                is_assume = attempt < TRIES // 4 and self._was(Obstacle.ASSUME)
+                for name in assumed if is_assume else recipe:
+                    if random.random() < 0.2 + attempt / 20:
+                        tried[name] = fresh[name]
+                        if name in self.knobs and random.random() < attempt / 100:
+                            tried[name] = last.choices[name] if last else self.knobs[name].options[0]
+            spares_one = not (attempt and self._was(Obstacle.TOO_LARGE))
+            if config := self.config(self.modest(tried, random, spares_one)):
+                return config
+        return None
+
+    def modest(self, recipe: Recipe, random: Random, spares_one: bool, most: int = USUAL_ELEMENTS) -> Recipe:
+        """Halve sizes until the case is quick. The one that is largest for its range may be spared."""
+        ranges = self.ranges
+        spared = max(ranges, key=lambda name: (recipe[name] == ranges[name][1], recipe[name]), default="")
+        if not spares_one or recipe.get(spared, 0) > MAX_SLOTS // 16:
+            spared = ""
+        while math.prod(recipe[name] for name in ranges) > most:
+            loose = [name for name, (low, _) in ranges.items() if recipe[name] > low and name != spared]
+            if not loose:
+                break
+            name = random.choices(loose, [math.log(recipe[each] + 1) ** 2 for each in loose])[0]
+            recipe[name] = max(recipe[name] // 2, ranges[name][0])
+        return recipe
+
+    def _was(self, obstacle: Obstacle) -> bool:
+        return self.obstacle is not None and self.obstacle.obstacle is obstacle
+
+    def _assumed(self) -> list[str]:
+        """The choices that `assume` speaks of: sizes, and the padding of each tensor whose macros it uses."""
+        names = self.spec.assume.names if self.spec.assume else frozenset()
+        roles = [role for role in self.spec.tensors if any(n.startswith(prefix_of(role)) for n in names)]
+        padding = [name for name, knob in self.knobs.items() if knob.is_padding and knob.role in roles]
+        return sorted(names & self.ranges.keys()) + padding
+
+
+def _tensor_knobs(spec: Spec) -> Iterator[tuple[str, Knob]]:
+    assumed = spec.assume.blocks() if spec.assume else ()
+    multiples = [block for name, block in assumed if "PAD_" in name and 1 < block < 1000]
+    for role, tensor in spec.tensors.items():
+        for key, listed in (("dtype", tensor.dtypes), ("format", tensor.formats)):
+            if not isinstance(listed, str):
+                yield f"{role}.{key}", Knob(About.STORAGE, [each.name for each in listed], role)
+        if tensor.pad in spec.tensors:
+            continue
+        for axis in tensor.pad:
+            block = max(each.multiples.get(axis, 1) for each in spec.formats(role))
+            near = {block // 2, block, block + 2, 2 * block} if block > 1 else set()
+            amounts = list(dict.fromkeys([*sorted({0, 1, 2, 3, *near}), *multiples]))
+            yield f"{role}.lower.{axis}", Knob(About.LOWER, amounts, role)
+            yield f"{role}.upper.{axis}", Knob(About.UPPER, amounts, role)
+
+
+def _blocks(spec: Spec) -> dict[str, int]:
+    """For each size that is drawn, the largest block that a format or a formula cuts it into."""
+    blocks: dict[str, int] = {}
+    for role, tensor in spec.tensors.items():
+        follows_op = role in spec.outputs and isinstance(spec.expect, type) and not tensor.shape
+        formats = [
+            each for each in spec.formats(role) if not follows_op or set(each.axes.upper()) <= blocks.keys()
+        ]
+        for format in formats:
+            for axis, formula in zip(format.axes, shape_formulas(spec, role, format), strict=False):
+                block = next(multiple for line, multiple in format.multiples.items() if axis in line)
+                for name in formula.names:
+                    blocks[name] = max(blocks.get(name, 1), USUAL_BLOCKS.get(name, 1), block)
+    given = [spec.assume, *spec.defines.values()]
+    for launch in spec.launches:
+        given += [*launch.global_size, *launch.local_size, *(each.value for each in launch.arguments)]
+    formulas, in_params = _formulas(given), _formulas(list(spec.params.values()))
+    for name in spec.sizes.keys() - blocks.keys():
+        if not any(name in each.names for each in formulas + in_params):
+            raise unknown("size in [sizes]", name if name.upper() in blocks else name.upper(), sorted(blocks))
+        blocks[name] = 1
+    for formula in formulas:
+        for name, block in formula.blocks():
+            if name in blocks and block < 1000:
+                blocks[name] = max(blocks[name], block)
+    if not blocks and not any(each.shape for each in spec.tensors.values()):
+        raise InputError("no tensor has a shape; give one")
+    order = list((AXIS_ORDER[:2] + "o" + AXIS_ORDER[2] + "i" + AXIS_ORDER[3:]).upper())
+    names = [name for name in order if name in blocks] + sorted(blocks.keys() - set(order))
+    return {name: blocks[name] for name in names}
+
+
+def _formulas(given: Any) -> list[Formula]:
+    if isinstance(given, list | tuple):
+        return [formula for each in given for formula in _formulas(each)]
+    if isinstance(given, str):
+        return list(parsed(given))
+    return [given] if isinstance(given, Formula) else []

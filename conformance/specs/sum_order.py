@@ -1,0 +1,94 @@
+"""How far the order of an f32 sum can move a result.
+
+The truth is only ever called, and never looked into, so that a verdict does not depend on how it is spelt.
+"""
+
+import functools
+from collections.abc import Mapping
+
+import numpy as np
+
+from clref.conformance.generation.values import small_integers
+from clref.conformance.specs.config import Config
+from clref.conformance.specs.expectation import Truth
+from clref.layouts.dtypes import Array
+from clref.reference.conversion import convert
+
+_TRIALS = 6
+_LEAST_TERMS = 256
+"""Leaves room for the rounding of the terms themselves, as in the exponentials of a softmax."""
+_SAFE_EXPONENT = 60
+"""Beyond this, a sum of squares leaves the range of f32, and its order can decide anything."""
+_EXACT_QUARTERS = 2**22
+
+
+def order_allowances(truth: Truth, config: Config, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    """For each output in which the order of a sum may matter, the error that it can give each element."""
+    if not any(layout.dtype.is_float for layout in config.layouts.values()):
+        return {}
+    with np.errstate(all="ignore"):
+        finite = {
+            role: np.where(np.isfinite(each), each, 0).astype(each.dtype) for role, each in inputs.items()
+        }
+        found = {name: _allowance(truth, config, name, finite) for name in truth.spec.outputs}
+    return {name: each for name, each in found.items() if each.any()}
+
+
+def _allowance(truth: Truth, config: Config, name: str, inputs: dict[str, Array]) -> Array:
+    def result(given: Mapping[str, Array]) -> Array:
+        return truth.results(config, given)[name].astype(np.float64)
+
+    is_sum, keeps_integers = _structure(truth, config, name)
+    if not is_sum.any():
+        return np.zeros(is_sum.shape)
+    values = np.concatenate([each.ravel().astype(np.float64) for each in inputs.values()])
+    if np.abs(np.frexp(values)[1]).max() > _SAFE_EXPONENT:
+        return np.where(is_sum, np.inf, 0)
+    if keeps_integers and not (values % 0.5).any():
+        sizes = np.abs(result({role: np.abs(each) for role, each in inputs.items()}))
+        is_sum = is_sum & ~(np.maximum(sizes, np.abs(values).max()) < _EXACT_QUARTERS)
+    # Each addition may lose half a unit of the sum so far. Moving the inputs as much shows what that does.
+    relative = max(_LEAST_TERMS, *(each.size for each in inputs.values())) * 2.0**-23
+    step = max(relative, 2.0**-9) if any(each.dtype == np.float16 for each in inputs.values()) else relative
+    plain, random, dtype = result(inputs), np.random.default_rng(0), config.layouts[name].dtype
+    spread = np.zeros(plain.shape)
+    for _ in range(_TRIALS):
+        moved = {}
+        for role, each in inputs.items():
+            scaled = each.astype(np.float64) * (1 + step * random.uniform(-1, 1, each.shape))
+            moved[role] = convert(
+                scaled if each.dtype.kind == "f" else np.rint(scaled), config.layouts[role].dtype
+            )
+        spread = np.maximum(spread, np.abs(result(moved) - plain))
+    if dtype.is_float:
+        last_place = np.spacing(np.abs(convert(plain, dtype)))
+        spread = 4 * spread * relative / step + relative * np.abs(plain) + last_place
+    return np.where(is_sum, np.nan_to_num(spread, nan=np.inf, posinf=np.inf), 0)
+
+
+@functools.lru_cache(8)
+def _structure(truth: Truth, config: Config, name: str) -> tuple[Array, bool]:
+    """Which elements combine several terms, and whether whole inputs give whole results."""
+    random = np.random.default_rng(0)
+    base = {role: small_integers(random, config.layouts[role], 3, 1, 1) for role in truth.spec.inputs}
+    plain = truth.results(config, base)[name]
+
+    def depends_on(role: str, chosen: Array) -> Array:
+        values = base[role]
+        other = np.where(chosen, np.nan if values.dtype.kind == "f" else 1 - values // 2 * 2, values)
+        result = truth.results(config, base | {role: other.astype(values.dtype)})[name]
+        return np.asarray((result != plain) & ~(np.isnan(result) & np.isnan(plain)))
+
+    several, tensors = np.zeros(plain.shape, bool), np.zeros(plain.shape, int)
+    for role, values in base.items():
+        places = np.arange(values.size).reshape(values.shape)
+        tensors += depends_on(role, places >= 0)
+        # Any two elements differ in some bit of their places.
+        for bit in range((values.size - 1).bit_length()):
+            is_set = places >> bit & 1 == 1
+            several |= depends_on(role, is_set) & depends_on(role, ~is_set)
+    # A maximum also looks at many elements, but gives one of them back as it is.
+    real = {role: (each + random.random(each.shape)).astype(each.dtype) for role, each in base.items()}
+    floats = [each.ravel() for each in real.values() if each.dtype.kind == "f"]
+    is_selection = bool(floats) and np.isin(truth.results(config, real)[name], np.concatenate(floats)).all()
+    return (several | (tensors > 2)) & (not is_selection), not (plain.astype(np.float64) % 1).any()
