@@ -23,6 +23,10 @@ class DeviceError(Error):
     """No device can do the work. The command line exits with 3."""
 
 
+class EmulatorLimit(DeviceError):
+    """The emulator cannot run a kernel, which is no fault of that kernel. The message names the limit."""
+
+
 class BuildError(Error):
     """A program does not compile; the message holds the compiler's log."""
 

@@ -6,8 +6,34 @@ from typing import NamedTuple
 
 class Hazard(StrEnum):
     READ_OUT_OF_BOUNDS = "read-out-of-bounds"
+    MISALIGNED = "misaligned"
     RACE = "race"
+    SUB_GROUP_RACE = "sub-group-race"
+    DIVERGENT_BARRIER = "divergent-barrier"
+    UNINITIALISED = "uninitialised"
+    WRITE_OUT_OF_BOUNDS = "write-out-of-bounds"
+    INDEX_OVERFLOW = "index-overflow"
     OTHER = "other"
+    """Anything else that OpenCL leaves undefined, such as a null pointer or an async copy without a wait."""
+
+
+ALLOWABLE = tuple(Hazard)[:6]
+"""The kinds that real kernels commit on purpose."""
+
+
+class SourceLine(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Remark(NamedTuple):
+    """A line of the user's source, and what happens there."""
+
+    at: SourceLine
+    what: str
 
 
 class Observation(NamedTuple):

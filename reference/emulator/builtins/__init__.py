@@ -1,0 +1,1 @@
+"""OpenCL C's built-in functions, as tables."""

@@ -1,0 +1,1 @@
+"""What the emulator watches for while a kernel runs."""

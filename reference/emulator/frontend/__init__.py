@@ -1,0 +1,1 @@
+"""From OpenCL C to typed instructions, by way of clang's unoptimised LLVM IR."""
