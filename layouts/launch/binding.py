@@ -14,6 +14,17 @@ class Access(StrEnum):
     """It lives across the launches of one run, and its content is not compared."""
 
 
+class ImageFormat(NamedTuple):
+    """How a buffer's bytes are an image: row after row, with nothing between the rows."""
+
+    width: int
+    height: int
+    order: str
+    """OpenCL's channel order without its CL_, such as "RGBA"."""
+    channel_type: str
+    """OpenCL's channel type without its CL_, such as "HALF_FLOAT"."""
+
+
 class Binding(NamedTuple):
     name: str
     layout: Layout

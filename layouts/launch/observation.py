@@ -38,4 +38,13 @@ class Remark(NamedTuple):
 
 class Observation(NamedTuple):
     hazard: Hazard
-    text: str
+    remarks: tuple[Remark, ...]
+    """The faulty line, and then other lines that have a part in the fault."""
+    item: tuple[int, ...]
+    """The global id of a work-item that commits it."""
+
+    @property
+    def text(self) -> str:
+        first, *others = self.remarks
+        lines = [f"{first.at}: work-item ({', '.join(map(str, self.item))}) {first.what}"]
+        return "\n".join(lines + [f"  {each.at}: {each.what}" for each in others])

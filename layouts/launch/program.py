@@ -13,6 +13,8 @@ SCALARS = {
 }
 """OpenCL's scalar types, as NumPy dtypes."""
 TENSOR, LOCAL, SCRATCH = "tensor", "local", "scratch"
+POINTER, BYTES = "pointer", "bytes"
+"""A buffer's name with an offset in bytes; and any value at all, such as a struct, in hexadecimal."""
 
 
 class Argument(NamedTuple):
@@ -44,6 +46,7 @@ class Launch:
     arguments: tuple[Argument, ...]
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None
+    global_offset: tuple[int, ...] = ()
 
     @property
     def is_uniform(self) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from clref.layouts.errors import DeviceError
-from clref.layouts.launch.observation import Hazard, Observation
+from clref.layouts.launch.observation import Hazard, Observation, Remark, SourceLine
 from clref.layouts.launch.program import KernelProgram
 from clref.opencl_backend.runtime.device import Device, open_unprobed
 from clref.opencl_backend.user.launching import Buffers, run_on
@@ -45,10 +45,10 @@ def sanitize(library: Path, program: KernelProgram, buffers: Buffers) -> tuple[O
     for heading, body in zip(parts[1::2], parts[2::2], strict=True):
         if heading.startswith("OCLGRIND FATAL ERROR"):
             raise DeviceError(body.strip().partition("\n")[0])
-        places = " and ".join(dict.fromkeys(f"{name}:{line}" for line, name in _PLACE.findall(body)))
+        places = [SourceLine(name, int(line)) for line, name in _PLACE.findall(body)] or [SourceLine("", 0)]
         hazard = next((hazard for words, hazard in _HAZARDS.items() if words in heading), Hazard.OTHER)
         text = f"Oclgrind: {heading[0].lower()}{heading[1:]}"
-        found.append(Observation(hazard, f"{text} ({places})" if places else text))
+        found.append(Observation(hazard, tuple(Remark(at, text) for at in places), ()))
     return tuple(dict.fromkeys(found))
 
 

@@ -1,0 +1,15 @@
+"""The families of built-in functions."""
+
+from clref.reference.emulator.builtins import intrinsics
+from clref.reference.emulator.builtins.signature import Family, Signature
+from clref.reference.emulator.operations import Operation
+
+_COMPUTING: tuple[Family, ...] = ()
+"""Those whose results depend on their arguments alone."""
+
+_ACTING: tuple[Family, ...] = (intrinsics.find,)
+"""Those that use memory, or know of other work-items."""
+
+
+def find_builtin(signature: Signature) -> Operation | None:
+    return next(filter(None, (family(signature) for family in (*_ACTING, *_COMPUTING))), None)

@@ -1,0 +1,135 @@
+"""The ids of a launch's work-items."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from clref.layouts.dtypes import Array
+from clref.layouts.errors import LaunchSizeError
+from clref.layouts.integers import ceil_div
+from clref.layouts.launch.program import Launch
+
+MAX_GROUP_SIZE = 8192
+"""The most that any device is known to take."""
+_CHOSEN_GROUP_SIZE = 64
+
+
+class Grid:
+    """The sizes of a launch, each with three dimensions."""
+
+    def __init__(
+        self, launch: Launch, required: tuple[int, ...] | None, non_uniform: bool, sub_group_size: int
+    ) -> None:
+        self.dimensions, self.sub_group_size = len(launch.global_size), sub_group_size
+        self.global_size, self.global_offset = (
+            _padded(launch.global_size, 1),
+            _padded(launch.global_offset, 0),
+        )
+        self.local_size = _padded(launch.local_size or required or (_chosen(launch.global_size[0]),), 1)
+        self.group_size = math.prod(self.local_size)
+        self.group_counts = tuple(map(ceil_div, self.global_size, self.local_size))
+        self.group_count = math.prod(self.group_counts)
+        self.is_uniform = self.group_count * self.group_size == math.prod(self.global_size)
+        shown = self.local_size[: self.dimensions]
+        if required and self.local_size != _padded(required, 1):
+            raise LaunchSizeError(f"the local size is {shown}, but the kernel requires {required}")
+        if self.group_size > MAX_GROUP_SIZE:
+            raise LaunchSizeError(
+                f"local size {shown} is more than the {MAX_GROUP_SIZE} items that any device takes"
+            )
+        if not (self.is_uniform or non_uniform):
+            raise LaunchSizeError(f"global size {launch.global_size} is not a multiple of local size {shown}")
+
+    def global_id_of(self, number: int) -> tuple[int, ...]:
+        """From `Chunk.number`."""
+        chunk = Chunk(self, np.array([number // self.group_size]))
+        return tuple(chunk.global_id[: self.dimensions, number % self.group_size].tolist())
+
+
+class Chunk:
+    """Whole work-groups that run together. Unless it says otherwise, an array has a column for each item.
+
+    Items lie in the order of their groups, and within a group in the order of their linear local ids.
+    """
+
+    def __init__(self, grid: Grid, groups: Array) -> None:
+        self.grid, self.groups = grid, groups
+        """The linear ids of the groups."""
+        self._group_ids = _digits(groups, np.array(grid.group_counts)[:, None])
+        usual = np.array(grid.local_size)[:, None]
+        self._local_sizes = np.minimum(usual, np.array(grid.global_size)[:, None] - self._group_ids * usual)
+        self.group_sizes: Array = self._local_sizes.prod(axis=0)
+        """For each group."""
+        self.count = int(self.group_sizes.sum())
+
+    @cached_property
+    def group(self) -> Array:
+        """The place of the item's group in this chunk."""
+        return np.arange(len(self.groups)).repeat(self.group_sizes)
+
+    @cached_property
+    def local_linear_id(self) -> Array:
+        firsts: Array = self.group_sizes.cumsum() - self.group_sizes
+        return np.arange(self.count) - firsts.repeat(self.group_sizes)
+
+    @cached_property
+    def number(self) -> Array:
+        """Unique in the launch. Divided by `Grid.group_size`, it gives the linear id of the group."""
+        return (self.groups * self.grid.group_size).repeat(self.group_sizes) + self.local_linear_id
+
+    @cached_property
+    def group_id(self) -> Array:
+        """With a row for each dimension, as the next three have."""
+        return self._group_ids.repeat(self.group_sizes, axis=1)
+
+    @cached_property
+    def local_size(self) -> Array:
+        """With one column for all, unless some group is smaller."""
+        return self._local_sizes[:, :1] if self.grid.is_uniform else self._local_sizes[:, self.group]
+
+    @cached_property
+    def local_id(self) -> Array:
+        if self.grid.is_uniform:
+            return np.tile(_digits(np.arange(self.grid.group_size), self.local_size), len(self.groups))
+        return _digits(self.local_linear_id, self.local_size)
+
+    @cached_property
+    def global_id(self) -> Array:
+        firsts = (
+            self._group_ids * np.array(self.grid.local_size)[:, None]
+            + np.array(self.grid.global_offset)[:, None]
+        )
+        ids: Array = firsts.repeat(self.group_sizes, axis=1) + self.local_id
+        return ids
+
+    @cached_property
+    def lane(self) -> Array:
+        """The id within the sub-group. Sub-groups are formed by linear local id, as on Intel's GPUs."""
+        return self.local_linear_id % self.grid.sub_group_size
+
+    @cached_property
+    def sub_group(self) -> Array:
+        """The place of the item's sub-group in this chunk."""
+        places: Array = (self.lane == 0).cumsum() - 1
+        return places
+
+    @cached_property
+    def sub_group_sizes(self) -> Array:
+        """For each sub-group."""
+        return np.bincount(self.sub_group)
+
+
+def _padded(sizes: tuple[int, ...], usual: int) -> tuple[int, ...]:
+    return (*sizes, usual, usual, usual)[:3]
+
+
+def _chosen(global_size: int) -> int:
+    """The local size for a launch that gives none."""
+    return next(size for size in range(_CHOSEN_GROUP_SIZE, 0, -1) if global_size % size == 0)
+
+
+def _digits(numbers: Array, sizes: Array) -> Array:
+    rest, x = np.divmod(numbers, sizes[0])
+    z, y = np.divmod(rest, sizes[1])
+    return np.stack([x, y, z])

@@ -1,0 +1,310 @@
+"""The instructions that only compute: arithmetic, comparisons, casts and the moving of components."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from clref.layouts.dtypes import Array
+from clref.layouts.launch.observation import Hazard, Remark
+from clref.reference.emulator.frontend.ir import Instruction, IrType, Literal
+from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.rounding import widened
+from clref.reference.emulator.value import Value, chosen, combined, if_any, stacked, unsigned
+
+Operation: TypeAlias = Callable[..., Value | None]
+"""It is called with the machine and the operands."""
+
+_COMPARISONS = {"eq": np.equal, "ne": np.not_equal, "gt": np.greater, "ge": np.greater_equal}
+_COMPARISONS |= {"lt": np.less, "le": np.less_equal}
+_OPPOSITES = {"eq": "ne", "gt": "le", "ge": "lt", "lt": "ge", "le": "gt"}
+_FLOAT_ARITHMETIC = {
+    "fadd": (np.add, 1),
+    "fsub": (np.subtract, 1),
+    "fmul": (np.multiply, 1),
+    "fdiv": (np.divide, 2.5),
+}
+"""Each with the error in ULP by which a measurement of rounding moves it."""
+_WRAPPING = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "shl": np.left_shift}
+
+
+def operation_for(instruction: Instruction) -> Operation | None:
+    opcode = instruction.opcode
+    if opcode in _FLOAT_ARITHMETIC:
+        return _float_arithmetic(*_FLOAT_ARITHMETIC[opcode])
+    if opcode in _WRAPPING:
+        return _wrapping(_WRAPPING[opcode], "nsw" in instruction.flags)
+    if opcode in _PLAIN:
+        return _elementwise(_PLAIN[opcode])
+    return _MAKERS[opcode](instruction) if opcode in _MAKERS else None
+
+
+def _elementwise(function: Callable[..., Array]) -> Operation:
+    def run(machine: Machine, *values: Value) -> Value:
+        return Value(function(*[each.data for each in values]), machine.marker.of_all(*values))
+
+    return run
+
+
+def _binary(function: Callable[[Array, Array], Array]) -> Operation:
+    def run(machine: Machine, a: Value, b: Value) -> Value:
+        if a.marks is None and b.marks is None:
+            return Value(function(a.data, b.data))
+        return Value(function(a.data, b.data), machine.marker.of_all(a, b))
+
+    return run
+
+
+def _float_arithmetic(function: np.ufunc, ulps: float) -> Operation:
+    def run(machine: Machine, a: Value, b: Value) -> Value:
+        if machine.noise:
+            data = machine.rounded(function(widened(a.data), b.data), a.data.dtype, ulps)
+        else:
+            data = function(a.data, b.data)
+        return Value(data, None if a.marks is None and b.marks is None else machine.marker.of_all(a, b))
+
+    return run
+
+
+def _wrapping(function: np.ufunc, is_signed: bool) -> Operation:
+    def run(machine: Machine, a: Value, b: Value) -> Value:
+        data = function(a.data, b.data)
+        result = Value(data, None if a.marks is None and b.marks is None else machine.marker.of_all(a, b))
+        if not machine.settings.watches_wraps or data.itemsize != 4:
+            return result
+        wraps = function(a.data.astype(np.int64), b.data) != data
+        if not is_signed:
+            wraps &= function(unsigned(a.data).astype(np.uint64), unsigned(b.data)) != unsigned(data)
+        return _overflowed(machine, result, wraps)
+
+    return run
+
+
+def _overflowed(machine: Machine, value: Value, where: Array) -> Value:
+    mark = machine.marker.origin(Hazard.INDEX_OVERFLOW, Remark(machine.at, "overflows 32 bits"))
+    return Value(
+        value.data, if_any(np.where(where & (value.all_marks() == 0), np.int32(mark), value.all_marks()))
+    )
+
+
+def _masking(instruction: Instruction) -> Operation:
+    """`x & 0` and `x | ~0` are defined whatever x is, and clang makes a vector's ?: of them."""
+    function = np.bitwise_and if instruction.opcode == "and" else np.bitwise_or
+
+    def run(machine: Machine, a: Value, b: Value) -> Value:
+        data, marks = function(a.data, b.data), machine.marker.of_all(a, b)
+        if marks is None:
+            return Value(data)
+        absorbing = np.zeros(1, data.dtype) if function is np.bitwise_and else ~np.zeros(1, data.dtype)
+        for each in (a, b):
+            marks = np.where((each.data == absorbing) & (each.all_marks() == 0), 0, marks)
+        return Value(data, if_any(marks))
+
+    return run
+
+
+def _division(instruction: Instruction) -> Operation:
+    is_signed, is_remainder = instruction.opcode[0] == "s", instruction.opcode.endswith("rem")
+
+    def run(machine: Machine, a: Value, b: Value) -> Value:
+        top, bottom = (a.data, b.data) if is_signed else (unsigned(a.data), unsigned(b.data))
+        least = bottom.min()
+        # NumPy's quick division rounds down, and C's toward zero.
+        if not is_signed or (least > 0 and top.min() >= 0):
+            data = top // bottom
+            data = top - data * bottom if is_remainder else data
+        else:
+            data = np.fmod(top, bottom)
+            data = data if is_remainder else (top - data) // bottom
+        result = Value(data.view(a.data.dtype), machine.marker.of_all(a, b))
+        return (
+            machine.undefined(result, bottom == 0, "divides by zero")
+            if least <= 0 and not bottom.all()
+            else result
+        )
+
+    return run
+
+
+def _integer_comparison(instruction: Instruction) -> Operation:
+    compare = _COMPARISONS[instruction.name[-2:]]
+    return _binary(
+        (lambda a, b: compare(unsigned(a), unsigned(b))) if instruction.name[0] == "u" else compare
+    )
+
+
+def _float_comparison(instruction: Instruction) -> Operation:
+    name = instruction.name
+    special: dict[str, Callable[[Array, Array], Array]] = {
+        "ord": lambda a, b: (a == a) & (b == b),
+        "uno": lambda a, b: (a != a) | (b != b),
+        "one": lambda a, b: (a < b) | (a > b),
+        "ueq": lambda a, b: ~((a < b) | (a > b)),
+        "une": np.not_equal,
+    }
+    if name in special:
+        return _binary(special[name])
+    if name[0] == "o":
+        return _binary(_COMPARISONS[name[1:]])
+    opposite = _COMPARISONS[_OPPOSITES[name[1:]]]
+    return _binary(lambda a, b: ~opposite(a, b))
+
+
+def _result_type(instruction: Instruction) -> IrType:
+    assert instruction.result
+    return instruction.result.type
+
+
+def _resizing(instruction: Instruction) -> Operation:
+    dtype, is_signed = _result_type(instruction).dtype, instruction.opcode == "sext"
+
+    def run(machine: Machine, value: Value) -> Value:
+        data = value.data
+        if dtype.kind == "b":
+            return Value(data & 1 != 0, value.marks)
+        result = (data if is_signed else unsigned(data)).astype(dtype)
+        if is_signed and data.dtype.kind == "b":
+            result = -result
+        if machine.settings.watches_wraps and (data.itemsize, dtype.itemsize) == (8, 4):
+            return _overflowed(
+                machine, Value(result, value.marks), (data != result) & (data != unsigned(result))
+            )
+        return Value(result, value.marks)
+
+    return run
+
+
+def to_integer(data: Array, dtype: np.dtype[Any]) -> Array:
+    """Floats toward zero. Out of range a device may give anything; this saturates, and gives 0 for NaN."""
+    limits, wide = np.iinfo(dtype), data.astype(np.float64)
+    too_large = wide >= float(limits.max + 1)
+    inside = np.where(too_large | np.isnan(wide), 0, np.maximum(wide, float(limits.min)))
+    return np.where(too_large, dtype.type(limits.max), inside.astype(dtype))
+
+
+def _float_to_integer(instruction: Instruction) -> Operation:
+    dtype = _result_type(instruction).dtype
+    target = np.dtype(f"u{dtype.itemsize}") if instruction.opcode == "fptoui" else dtype
+    return _elementwise(lambda data: to_integer(data, target).view(dtype))
+
+
+def _to_float(instruction: Instruction) -> Operation:
+    dtype, is_unsigned = _result_type(instruction).dtype, instruction.opcode == "uitofp"
+
+    def run(machine: Machine, value: Value) -> Value:
+        data = unsigned(value.data) if is_unsigned else value.data
+        may_round = data.itemsize > dtype.itemsize or data.dtype.kind != "f"
+        if machine.noise and may_round and (data.dtype.kind == "f" or machine.noise.moves_conversions):
+            return Value(machine.rounded(data.astype(np.float64), dtype, 1), value.marks)
+        return Value(data.astype(dtype), value.marks)
+
+    return run
+
+
+def _bitcast(instruction: Instruction) -> Operation:
+    wanted = _result_type(instruction)
+    return lambda machine, value: machine.marker.reinterpreted(value, wanted.dtype, wanted.count)
+
+
+def _select(machine: Machine, condition: Value, a: Value, b: Value) -> Value:
+    result = chosen(condition.data, a, b)
+    return result if condition.marks is None else machine.marker.derived(result.data, result, condition)
+
+
+def _checked_component(machine: Machine, vector: Value, place: Value, hazard: Hazard) -> Array:
+    machine.require_defined(place, "picks a component by")
+    outside = unsigned(place.data) >= len(vector.data)
+    if outside.any():
+        column = int(outside.argmax())
+        verb = "reads" if hazard is Hazard.READ_OUT_OF_BOUNDS else "writes"
+        machine.observe(
+            hazard, column, f"{verb} component {place.data[column]} of a vector of {len(vector.data)}"
+        )
+    return np.where(outside, 0, place.data)
+
+
+def _extract(instruction: Instruction) -> Operation:
+    def run(machine: Machine, vector: Value, place: Value) -> Value:
+        places = _checked_component(machine, vector, place, Hazard.READ_OUT_OF_BOUNDS)
+        if len(places) == 1:
+            return vector.moved(lambda array: array[places[0]])
+        return vector.spread(len(places)).moved(lambda array: array[places, np.arange(len(places))])
+
+    source, place = instruction.operands
+    if isinstance(place, Literal) and 0 <= (fixed := int(place.data[0])) < source.type.count:
+        return lambda machine, vector, _: vector.moved(lambda array: array[fixed])
+    return run
+
+
+def _insert(instruction: Instruction) -> Operation:
+    rows, fixed = (
+        np.arange(_result_type(instruction).count)[:, None],
+        isinstance(instruction.operands[2], Literal),
+    )
+
+    def run(machine: Machine, vector: Value, element: Value, place: Value) -> Value:
+        is_it = rows == (
+            place.data if fixed else _checked_component(machine, vector, place, Hazard.WRITE_OUT_OF_BOUNDS)
+        )
+        return chosen(is_it, element, vector)
+
+    return run
+
+
+def shuffle_mask(instruction: Instruction) -> tuple[Array, Array]:
+    """Where each component of a shufflevector comes from, and whether it is left undefined."""
+    mask = instruction.operands[2]
+    assert isinstance(mask, Literal)
+    return mask.data[:, 0], np.zeros(mask.data.shape, bool) if mask.undefined is None else mask.undefined
+
+
+def _shuffle(instruction: Instruction) -> Operation:
+    places, is_undefined = shuffle_mask(instruction)
+    is_first_only, has_gaps = places.max() < instruction.operands[0].type.count, is_undefined.any()
+
+    def run(machine: Machine, a: Value, b: Value, mask: Value) -> Value:
+        if is_first_only:
+            result = a.moved(lambda array: array[places])
+        else:
+            result = combined(lambda first, second: stacked(first, second)[places], a, b)
+        return machine.undefined(result, is_undefined, "leaves a component undefined") if has_gaps else result
+
+    return run
+
+
+def _address(instruction: Instruction) -> Operation:
+    offset, scales = instruction.offset_bytes, instruction.scales
+
+    def run(machine: Machine, base: Value, *indices: Value) -> Value:
+        data, is_marked = base.data + offset if offset else base.data, base.marks is not None
+        for index, scale in zip(indices, scales, strict=True):
+            data = data + np.multiply(index.data, scale, dtype=np.int64)
+            is_marked |= index.marks is not None
+        return Value(data, machine.marker.of_all(base, *indices) if is_marked else None)
+
+    return run
+
+
+_PLAIN: dict[str, Callable[..., Array]] = {
+    "fneg": np.negative,
+    "frem": np.fmod,
+    "xor": np.bitwise_xor,
+    "ashr": np.right_shift,
+    "lshr": lambda a, b: (unsigned(a) >> unsigned(b)).view(a.dtype),
+    **dict.fromkeys(("addrspacecast", "freeze"), lambda data: data),
+}
+_MAKERS: dict[str, Callable[[Instruction], Operation]] = {
+    **dict.fromkeys(("and", "or"), _masking),
+    **dict.fromkeys(("sdiv", "udiv", "srem", "urem"), _division),
+    **dict.fromkeys(("sext", "zext", "trunc", "ptrtoint", "inttoptr"), _resizing),
+    **dict.fromkeys(("fptosi", "fptoui"), _float_to_integer),
+    **dict.fromkeys(("sitofp", "uitofp", "fpext", "fptrunc"), _to_float),
+    "icmp": _integer_comparison,
+    "fcmp": _float_comparison,
+    "bitcast": _bitcast,
+    "select": lambda instruction: _select,
+    "extractelement": _extract,
+    "insertelement": _insert,
+    "shufflevector": _shuffle,
+    "getelementptr": _address,
+}

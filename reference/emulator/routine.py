@@ -1,0 +1,119 @@
+"""A translated function, and how work-items move through its blocks.
+
+Of the blocks at which items wait, the first in the source always runs next. So items that a branch has
+parted meet again after an if, a switch, a break or a loop.
+"""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from clref.layouts.errors import EmulatorLimit
+from clref.layouts.launch.observation import SourceLine
+from clref.reference.emulator.items import Cell, Items, joined
+from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.settings import STEPS_PER_SECOND
+from clref.reference.emulator.value import Value
+
+Frame: TypeAlias = list[Any]
+"""A function's registers, constants and cells."""
+Action: TypeAlias = Callable[[Machine, Frame], None]
+Jump: TypeAlias = Callable[[Machine, Frame], Sequence[tuple[int, Items]]]
+
+_ITEMS_PER_STEP = 512
+_FIRST_SNAPSHOT = 3 * 2**7
+"""Snapshots are taken at twice as many turns each time, which finds cycles of 2**n and of 3 * 2**n turns."""
+
+
+class Endless(Exception):
+    """A loop has come back to a state that it was in before."""
+
+
+@dataclass(eq=False)
+class Block:
+    actions: list[Action]
+    jump: Jump
+    lines: frozenset[SourceLine] = frozenset()
+    loop: SourceLine | None = None
+    """Set on the block that is added behind each loop, where its items gather for the next turn."""
+
+
+@dataclass(eq=False)
+class Routine:
+    name: str
+    blocks: list[Block] = field(default_factory=list)
+    starts: list[Callable[[Machine], Any] | None] = field(default_factory=list)
+    """What each entry of a new frame holds."""
+    result: int | None = None
+    """The cell of the value that it returns."""
+
+    def call(self, machine: Machine, arguments: Sequence[Value]) -> Value | None:
+        """OpenCL has no recursion, so one frame serves all calls in a chunk."""
+        frame: Frame = machine.state(self, lambda: [start and start(machine) for start in self.starts])
+        frame[: len(arguments)] = arguments
+        callers, blocks, executed = machine.items, self.blocks, machine.executed
+        waiting, loops = {0: [callers]}, dict[Block, _Loop]()
+        while waiting:
+            place = min(waiting)
+            block, items = blocks[place], joined(waiting.pop(place))
+            machine.items = items
+            machine.steps_left -= (len(block.actions) + 1) * (1 + items.count / _ITEMS_PER_STEP)
+            executed.add(block)
+            if block.loop:
+                machine.at = block.loop
+                (loops.get(block) or loops.setdefault(block, _Loop())).turn(machine, frame)
+            for action in block.actions:
+                action(machine, frame)
+            for target, moving in block.jump(machine, frame):
+                waiting.setdefault(target, []).append(moving)
+        machine.items = callers
+        if machine.steps_left < 0:
+            raise _out_of_steps(machine)
+        return None if self.result is None else frame[self.result].load(callers)
+
+
+class _Loop:
+    def __init__(self) -> None:
+        self._turns, self._next_snapshot, self._snapshot = 0, _FIRST_SNAPSHOT, b""
+
+    def turn(self, machine: Machine, frame: Frame) -> None:
+        if machine.steps_left < 0:
+            raise _out_of_steps(machine)
+        self._turns += 1
+        if self._turns < self._next_snapshot:
+            return
+        snapshot = _snapshot(machine, frame)
+        if snapshot == self._snapshot:
+            is_alone = (
+                machine.items is machine.everyone
+                and len(machine.chunk.groups) == machine.chunk.grid.group_count
+            )
+            if machine.has_polled and not is_alone:
+                raise EmulatorLimit(
+                    f"the loop at {machine.at} waits for another work-item, which lock-step cannot run"
+                )
+            raise Endless(
+                f"the loop at {machine.at} never ends for work-item ({', '.join(map(str, machine.global_id(0)))})"
+            )
+        self._snapshot, self._next_snapshot, machine.has_polled = snapshot, 2 * self._turns, False
+
+
+def _snapshot(machine: Machine, frame: Frame) -> bytes:
+    """A digest of all that the next turn of a loop depends on."""
+    digest, items = hashlib.blake2b(machine.items.index.tobytes()), machine.items
+    for cell in frame:
+        if isinstance(cell, Cell):
+            digest.update(cell.load(items).spread(items.count).data.tobytes())
+    for memory in machine.memories.values():
+        if memory.store_lines:
+            digest.update(memory.raw.data)
+    return digest.digest()
+
+
+def _out_of_steps(machine: Machine) -> EmulatorLimit:
+    steps = machine.settings.steps
+    return EmulatorLimit(
+        f"the emulator's budget of {steps:,} steps ran out at {machine.at}; if the kernel does end, "
+        f"raise timeout above {steps / STEPS_PER_SECOND:g}, or lower the sizes"
+    )
