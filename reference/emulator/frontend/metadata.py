@@ -1,0 +1,69 @@
+"""LLVM's metadata: the lines and names of the source, and the signatures of kernels."""
+
+import re
+
+from clref.layouts.launch.observation import SourceLine
+from clref.layouts.launch.program import SCALARS, Parameter
+from clref.reference.emulator.frontend.ir import AddressSpace, KernelInfo
+from clref.reference.emulator.frontend.syntax import unquoted
+
+_LOCATION = re.compile(r"DILocation\(line: (\d+)(?:, column: \d+)?, scope: !(\d+)")
+_FILE = re.compile(r"\bfile: !(\d+)")
+_STRING = re.compile(r'"[^"]*"')
+_BASE_TYPE = re.compile(r"(\w+)(?: __attribute__\(\(ext_vector_type\((\d+)\)\)\))?(\**)")
+
+
+class Metadata:
+    """Nodes are asked for by their numbers, as the text spells them."""
+
+    def __init__(self, text: str) -> None:
+        # They come last, one to a line, and are numbered from 0.
+        self._nodes = text[text.find("\n!0 = ") + 1 :].split("\n")
+        self._files: dict[str, str] = {}
+
+    def location(self, number: str) -> SourceLine | None:
+        match = _LOCATION.search(self._nodes[int(number)])
+        if not match or match[1] == "0":
+            return None
+        return SourceLine(self._files.get(match[2]) or self._file_of(match[2]), int(match[1]))
+
+    def declaration(self, number: str) -> tuple[str, SourceLine | None]:
+        """The name and the line of a variable or a function. The name is empty if it has none."""
+        node = self._nodes[int(number)]
+        if variable := re.search(r"Expression\(var: !(\d+)", node):
+            return self.declaration(variable[1])
+        name, line = re.search(r'\(name: ("[^"]*")', node), re.search(r"\bline: (\d+)", node)
+        at = SourceLine(self._file_of(number), int(line[1])) if line else None
+        return unquoted(name[1]) if name else "", at
+
+    def kernel(self, header: str) -> KernelInfo:
+        """From the first line of its definition."""
+        nodes = {key: self._nodes[int(number)] for key, number in re.findall(r"!(\w+) !(\d+)", header)}
+
+        def numbers(key: str) -> tuple[int, ...]:
+            return tuple(map(int, re.findall(r"i32 (-?\d+)", nodes.get(key, ""))))
+
+        def strings(key: str) -> list[str]:
+            return [unquoted(each) for each in _STRING.findall(nodes.get(f"kernel_arg_{key}", ""))]
+
+        spaces = tuple(map(AddressSpace, numbers("kernel_arg_addr_space")))
+        columns = (spaces, strings("name"), strings("type"), strings("base_type"), strings("type_qual"))
+        parameters = tuple(
+            Parameter(name, _spelled(declared, base), space is AddressSpace.LOCAL, "const" in qualifiers)
+            for space, name, declared, base, qualifiers in zip(*columns, strict=True)
+        )
+        sub_group_size = (*numbers("intel_reqd_sub_group_size"), 0)[0]
+        return KernelInfo(parameters, spaces, numbers("reqd_work_group_size") or None, sub_group_size)
+
+    def _file_of(self, scope: str) -> str:
+        if scope not in self._files:
+            file = _FILE.search(self._nodes[int(scope)])
+            self._files[scope] = unquoted(_STRING.findall(self._nodes[int(file[1])])[0]) if file else ""
+        return self._files[scope]
+
+
+def _spelled(declared: str, base: str) -> str:
+    match = _BASE_TYPE.fullmatch(re.sub(r"^signed ", "", base).replace("unsigned ", "u"))
+    if match and (match[1] in (*SCALARS, "void", "sampler_t") or re.fullmatch(r"image\dd\w*_t", match[1])):
+        return f"{match[1]}{match[2] or ''}{match[3]}"
+    return declared
