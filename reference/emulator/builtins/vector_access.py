@@ -1,0 +1,50 @@
+"""vload and vstore, with their forms for halves."""
+
+import re
+
+import numpy as np
+
+from clref.layouts.dtypes import Array
+from clref.reference.emulator.builtins.signature import Signature
+from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.operations import Operation
+from clref.reference.emulator.value import Value
+
+_NAME = re.compile(r"v(load|store)(a?_half)?(2|3|4|8|16)?(?:_(rt[ezpn]))?")
+_HALF = np.dtype(np.float16)
+
+
+def find(signature: Signature) -> Operation | None:
+    if not (match := _NAME.fullmatch(signature.name)):
+        return None
+    verb, half, count, mode = match[1], match[2], int(match[3] or 1), match[4] or "rte"
+    dtype = (signature.result if verb == "load" else signature.operands[0]).dtype
+    stored = _HALF if half else dtype
+    stride_bytes, alignment = count * stored.itemsize, stored.itemsize
+    if half == "a_half":
+        stride_bytes = alignment = (4 if count == 3 else count) * stored.itemsize
+
+    def load(machine: Machine, offset: Value, pointer: Value) -> Value:
+        value = machine.load(advanced(machine, pointer, offset, stride_bytes), stored, count, alignment)
+        value = Value(value.data.astype(dtype, copy=False), value.marks)
+        return value if count > 1 else value.moved(lambda rows: rows[0])
+
+    def store(machine: Machine, value: Value, offset: Value, pointer: Value) -> None:
+        if half:
+            value = Value(_to_half(machine, value.data, mode), value.marks)
+        machine.store(advanced(machine, pointer, offset, stride_bytes), value, alignment)
+
+    return load if verb == "load" else store
+
+
+def advanced(machine: Machine, pointer: Value, steps: Value, stride_bytes: int) -> Value:
+    return Value(pointer.data + steps.data * stride_bytes, machine.marker.of_all(pointer, steps))
+
+
+def _to_half(machine: Machine, data: Array, mode: str) -> Array:
+    if mode == "rte":
+        return machine.rounded(data, _HALF, 1)
+    near = data.astype(_HALF)
+    goal = {"rtz": np.float16(0), "rtp": np.float16(np.inf), "rtn": np.float16(-np.inf)}[mode]
+    is_beyond = {"rtz": abs(near) > abs(data), "rtp": near < data, "rtn": near > data}[mode]
+    return np.where(is_beyond, np.nextafter(near, goal), near)
