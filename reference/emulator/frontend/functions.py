@@ -37,6 +37,11 @@ CASTS = frozenset(("trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptos
     "addrspacecast",
 }
 
+LACKING = "lacking: "
+"""A call of a function whose name starts so stands for code that needs what the rest of the name says."""
+SIGNS_OF_LIMITS = (LACKING, " asm ", "_block_invoke", "spirv.Pipe", "spirv.Queue")
+"""Text of the IR that shows, without parsing it, that some function is beyond the emulator."""
+
 _FLAGS = (
     "nsw|nuw|nusw|volatile|inbounds|exact|disjoint|nneg|samesign|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc"
 )
@@ -177,7 +182,7 @@ class _Reader:
     def _call_parts(self, text: str) -> tuple[str, list[str]]:
         callee = _CALLEE.search(text)
         if not callee or callee[1] == "%":
-            raise Unsupported("a call through a pointer or of a block")
+            raise Unsupported("a call through a pointer")
         end = bracket_end(text, callee.end() - 1)
         return unquoted(callee[2]), split_list(text[callee.end() : end - 1])
 
@@ -257,6 +262,10 @@ class _Reader:
             raise Unsupported("inline assembly")
         laid_out, rest = self.types.leading(_skip_attributes(text))
         callee, arguments = self._call_parts(rest)
+        if callee.startswith(LACKING):
+            raise Unsupported(callee.removeprefix(LACKING))
+        if re.fullmatch(r"__\w+_block_invoke(_\d+)?", callee):
+            raise Unsupported("blocks")
         operands = tuple(map(self._operand, arguments))
         result = None if laid_out.type is VOID else self._result(laid_out.type)
         return Instruction(opcode, result, operands, self.at, callee)

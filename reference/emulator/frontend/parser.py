@@ -39,7 +39,8 @@ class _OnDemand(Mapping[str, _Part]):
         return len(self._texts)
 
 
-def parse_module(text: str, arms: Mapping[SourceLine, bool]) -> Module:
+def parse_module(text: str, arms: Mapping[SourceLine, bool], hidden: str = "") -> Module:
+    """`hidden` names a variable that is not the program's own."""
     header = text[: text.find("\ndefine ")]
     types, metadata = TypeTable(header), Metadata(text)
     functions, kernels = {}, {}
@@ -52,6 +53,7 @@ def parse_module(text: str, arms: Mapping[SourceLine, bool]) -> Module:
     variables = {
         unquoted(name): rest for name, rest in _VARIABLE.findall(header) if not name.startswith("llvm.")
     }
+    variables.pop(hidden, None)
     return Module(
         _OnDemand(functions, lambda name, body: parse_function(name, body, types, metadata)),
         _OnDemand(variables, lambda name, rest: _parse_variable(name, rest, types, metadata)),

@@ -44,7 +44,8 @@ _MACROS = {
     "HUGE_VALF": "(__builtin_inff())",
     "HUGE_VAL": "(__builtin_inf())",
     "INFINITY": "(__builtin_inff())",
-    "NAN": '(__builtin_nanf(""))',
+    # The runtimes' NAN has every bit of its payload set.
+    "NAN": '(__builtin_nanf("0x3fffff"))',
     "FP_ILOGB0": "INT_MIN",
     "FP_ILOGBNAN": "INT_MAX",
     "__kernel_exec(size, type)": "__kernel __attribute__((work_group_size_hint(size, 1, 1))) "

@@ -20,6 +20,10 @@ _DTYPES = {
     "float": "f4",
     "double": "f8",
 }
+_LACKING = {
+    **dict.fromkeys(("spirv.Pipe", "spirv.ReserveId"), "pipes"),
+    **dict.fromkeys(("spirv.Queue", "spirv.DeviceEvent"), "device enqueue"),
+}
 _UNNESTED = re.compile(rf"ptr(?: addrspace\(\d+\))?|<\d+ x [^>]+>|target\([^)]*\)|%{NAME}|\w+")
 _DEFINITION = re.compile(rf"(?m)^(%{NAME}) = type (.*)")
 
@@ -67,6 +71,8 @@ class TypeTable:
         return self[text[:end]], text[end:].lstrip()
 
     def _lay_out(self, text: str) -> LaidOut:
+        if text.startswith("target(") and (lack := _LACKING.get(text.split('"')[1])):
+            raise Unsupported(lack)
         if text.startswith(("ptr", "target(")):
             return LaidOut(POINTER)
         if text.startswith("%"):
