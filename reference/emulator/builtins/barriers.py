@@ -5,8 +5,8 @@ import functools
 import numpy as np
 
 from clref.layouts.dtypes import Array
-from clref.layouts.launch.observation import Hazard
 from clref.reference.emulator.builtins.signature import Signature
+from clref.reference.emulator.builtins.teams import require_same, teams_of
 from clref.reference.emulator.checks.races import FENCES as FENCE_NAMES
 from clref.reference.emulator.frontend.constants import FENCES
 from clref.reference.emulator.frontend.ir import AddressSpace
@@ -29,9 +29,7 @@ def _barrier(machine: Machine, flags: Value, *scope: Value, is_sub_group: bool) 
     machine.require_defined(flags, "gives a barrier")
     common = int(flags.data[0])
     if len(flags.data) > 1:
-        teams = machine.items.of(machine.chunk.sub_group if is_sub_group else machine.chunk.group)
-        if (differs := flags.data != flags.data[teams.searchsorted(teams)]).any():
-            machine.observe(Hazard.OTHER, int(differs.argmax()), "gives a barrier other flags than its peers")
+        require_same(machine, teams_of(machine, is_sub_group), flags, "gives a barrier flags")
         common = int(np.bitwise_or.reduce(flags.data))
     machine.races.barrier([space for space, bits in _ORDERING.items() if common & bits], is_sub_group)
 

@@ -1,13 +1,37 @@
 """The families of built-in functions."""
 
-from clref.reference.emulator.builtins import barriers, intrinsics, vector_access, work_items
+from clref.reference.emulator.builtins import (
+    async_copies,
+    atomics,
+    barriers,
+    block_access,
+    collectives,
+    images,
+    intrinsics,
+    lane_shuffles,
+    printing,
+    vector_access,
+    work_items,
+)
 from clref.reference.emulator.builtins.signature import Family, Signature
 from clref.reference.emulator.operations import Operation
 
 _COMPUTING: tuple[Family, ...] = ()
 """Those whose results depend on their arguments alone."""
 
-_ACTING: tuple[Family, ...] = (barriers.find, intrinsics.find, vector_access.find, work_items.find)
+_ACTING: tuple[Family, ...] = (
+    async_copies.find,
+    atomics.find,
+    barriers.find,
+    block_access.find,
+    collectives.find,
+    images.find,
+    intrinsics.find,
+    lane_shuffles.find,
+    printing.find,
+    vector_access.find,
+    work_items.find,
+)
 """Those that use memory, or know of other work-items."""
 
 

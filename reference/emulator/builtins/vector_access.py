@@ -25,19 +25,19 @@ def find(signature: Signature) -> Operation | None:
         stride_bytes = alignment = (4 if count == 3 else count) * stored.itemsize
 
     def load(machine: Machine, offset: Value, pointer: Value) -> Value:
-        value = machine.load(advanced(machine, pointer, offset, stride_bytes), stored, count, alignment)
+        value = machine.load(_advanced(machine, pointer, offset, stride_bytes), stored, count, alignment)
         value = Value(value.data.astype(dtype, copy=False), value.marks)
         return value if count > 1 else value.moved(lambda rows: rows[0])
 
     def store(machine: Machine, value: Value, offset: Value, pointer: Value) -> None:
         if half:
             value = Value(_to_half(machine, value.data, mode), value.marks)
-        machine.store(advanced(machine, pointer, offset, stride_bytes), value, alignment)
+        machine.store(_advanced(machine, pointer, offset, stride_bytes), value, alignment)
 
     return load if verb == "load" else store
 
 
-def advanced(machine: Machine, pointer: Value, steps: Value, stride_bytes: int) -> Value:
+def _advanced(machine: Machine, pointer: Value, steps: Value, stride_bytes: int) -> Value:
     return Value(pointer.data + steps.data * stride_bytes, machine.marker.of_all(pointer, steps))
 
 

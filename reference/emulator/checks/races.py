@@ -25,6 +25,10 @@ class Manner(Enum):
     PLAIN = auto()
     VOLATILE = auto()
     ATOMIC = auto()
+    UPDATE = auto()
+    """The read of an atomic that goes on to write. The write stands for both, so other readers stay known."""
+    COPY = auto()
+    """An async copy. Later accesses by its own group are ordered by the wait, until which its data is undefined."""
     EXCHANGE = auto()
     """An atomic compare-and-exchange. Its loop usually starts from a volatile read, which does no harm."""
 
@@ -101,7 +105,8 @@ class Races:
         if recent.has_writes:
             grains = memory.grains(index, size_bytes)
             self._check(memory, grains, memory.shadow("writer", np.int64)[grains], stamps, columns)
-        recent.reads.append((index, size_bytes, stamps))
+        if manner is not Manner.UPDATE:
+            recent.reads.append((index, size_bytes, stamps))
         if len(recent.reads) > _MOST_WAITING_READS:
             _enter_reads(memory, recent)
 
@@ -154,6 +159,8 @@ class Races:
         for time in np.unique(times[races]).tolist():
             if _go_together(event, self._events[time]):
                 races &= times != time
+            elif self._events[time].manner is Manner.COPY:
+                races &= (times != time) | ~in_group
         if self._signals and space is AddressSpace.GLOBAL:
             for place in np.flatnonzero(races).tolist():
                 sent, received = (
@@ -196,7 +203,7 @@ def _go_together(first: _Event, second: _Event) -> bool:
     manners = {first.manner, second.manner}
     if manners == {Manner.VOLATILE, Manner.EXCHANGE}:
         return not (first if first.manner is Manner.VOLATILE else second).is_write
-    return manners <= {Manner.ATOMIC, Manner.EXCHANGE}
+    return manners <= {Manner.ATOMIC, Manner.UPDATE, Manner.EXCHANGE}
 
 
 def _enter_reads(memory: Memory, recent: _Recent) -> None:
