@@ -1,0 +1,192 @@
+"""Each check has faulty kernels, which must get their line, and near misses, which must raise no alarm."""
+
+import numpy as np
+import pytest
+
+from clref.layouts.errors import EmulatorLimit, LaunchSizeError
+from clref.reference.emulator.settings import HostBuffer, Settings
+
+HEAD = """kernel void k(global const float *in, global float *out) { local float tile[8];
+const int i = get_global_id(0), l = get_local_id(0);
+"""
+LOCAL, GLOBAL = "barrier(CLK_LOCAL_MEM_FENCE);", "barrier(CLK_GLOBAL_MEM_FENCE);"
+READ, WRITE, UNDEFINED = "read-out-of-bounds", "write-out-of-bounds", "uninitialised"
+RACES = ["race", "sub-group-race"]
+
+
+@pytest.fixture
+def seen(emulate):
+    """The hazards of a body that starts on line 3, in two groups of 8 with sub-groups of 4."""
+
+    def run(body, before="", **options):
+        arrays = {"in": np.arange(16, dtype=np.float32), "out": np.zeros(16, np.float32)}
+        return sorted(emulate(f"{before} {HEAD}{body}}}", 16, 8, width=4, **options, **arrays).seen)
+
+    return run
+
+
+FAULTS = {
+    "a discarded read": ("float x = in[i + 1];\nout[i] = i < 15 ? x : 0;", [READ]),
+    "a read before the start": ("out[i] = i ? 0 : 0 * (int)in[-1] & 0;", [READ]),
+    "the end of a vector": ("float4 v = vload4(0, in + i);\nout[i] = v.x;", [READ]),
+    "a write past the end": ("out[i + 1] = 1;", [WRITE]),
+    "a far write": ("out[i + (1L << 54)] = 1;", [WRITE]),
+    "local memory": ("tile[l + 1] = 1;", [WRITE]),
+    "private memory": ("float a[3]; a[l] = 1;", [WRITE]),
+    "constant memory": ('char c = "ab"[l];', [READ]),
+    "a component": ("float4 v = 0; v[l] = 1;", [WRITE]),
+    "a float3 takes 16 bytes": ("float a[3] __attribute__((aligned(16))); *(float3 *)a = 1;", [WRITE]),
+    "null": ("global float *p = i == 3 ? 0 : out + i; float x = *p;", ["other"]),
+    "a misaligned vector": ("float2 v = *(global const float2 *)(in + l);", ["misaligned"]),
+    "a misaligned scalar": ("int v = *(global const int *)((global const char *)in + l);", ["misaligned"]),
+    "no barrier": ("tile[l] = i; float x = tile[7 - l];", ["race"]),
+    "within a sub-group": ("tile[l] = i; float x = tile[l ^ 1];", ["sub-group-race"]),
+    "the wrong fence": (f"tile[l] = i; {GLOBAL} float x = tile[7 - l];", ["race"]),
+    "the wrong fence for global": (f"out[i] = i; {LOCAL} float x = out[i ^ 4];", ["race"]),
+    "a write after a read": (f"tile[l] = i; {LOCAL} float x = tile[7 - l]; tile[l] = x;", ["race"]),
+    "a write by the last of many readers": (
+        f"tile[l] = i; {LOCAL} float x = tile[0]; if (l == 7) tile[0] = 9;",
+        ["race"],
+    ),
+    "a write by the later of two readers": (
+        f"tile[l] = i; {LOCAL} float x = l == 0 ? tile[0] : 0; if (l == 7) tile[0] += 1;",
+        ["race"],
+    ),
+    "between groups": (f"out[i] = i; {GLOBAL} float x = out[15 - i];", ["race"]),
+    "different values at once": ("out[i / 8] = i;", RACES),
+    "bytes of a word": ("out[i] = i; ((global char *)out)[4 * (i ^ 4) + 3] = 1;", ["race"]),
+    "a sub-group barrier": (
+        "tile[l] = i; sub_group_barrier(CLK_LOCAL_MEM_FENCE); float x = tile[7 - l];",
+        ["race"],
+    ),
+    "a divergent barrier": (f"if (l < 7) {LOCAL}", ["divergent-barrier"]),
+    "an early return": (f"if (i == 15) return; {LOCAL}", ["divergent-barrier"]),
+    "a barrier in an uneven loop": (f"for (int j = l; j < 12; j += 8) {LOCAL}", ["divergent-barrier"]),
+    "an undefined result": ("float sum; sum += in[i]; out[i] = sum;", [UNDEFINED]),
+    "defined on one path": ("float x; if (l) x = 1; out[i] = x;", [UNDEFINED]),
+    "an undefined component": ("float2 v; v.x = 1; out[i] = v.x + v.y;", [UNDEFINED]),
+    "an undefined element": ("float a[2]; a[0] = 1; out[i] = a[l & 1];", [UNDEFINED]),
+    "undefined local memory": (f"if (l) tile[l] = 1; {LOCAL} out[i] = tile[7 - l];", [UNDEFINED]),
+    "a branch": ("int x; if (x) out[i] = 1;", [UNDEFINED]),
+    "an address": ("int x; out[i] = in[x & 7];", [UNDEFINED]),
+    "a division by zero that is used": ("out[i] = 8 / l;", [UNDEFINED]),
+}
+
+NEAR_MISSES = {
+    "the last element": "out[i] = vload2(0, in + min(i, 14)).y;",
+    "a pointer that is only formed": "global const float *p = in - 99; out[i] = p[99 + i];",
+    "one component at the end": "out[i] = ((global const float8 *)in)[1].s7;",
+    "vload needs no alignment": "out[i] = vload4(0, in + l).w;",
+    "a barrier": f"tile[l] = i; {LOCAL} out[i] = tile[7 - l]; {LOCAL} tile[l] = 0;",
+    "a global barrier": f"out[i] = i; {GLOBAL} float x = out[i ^ 4];",
+    "a sub-group barrier": "tile[l] = i; sub_group_barrier(CLK_LOCAL_MEM_FENCE); out[i] = tile[l ^ 1];",
+    "an item's own element": "out[i] = 1; out[i] += in[i];",
+    "the same value": "out[0] = 5; tile[0] = 1; if (l == 3) tile[0] = 1;",
+    "components of one vector": "((global float4 *)out)[i / 4][i % 4] = i;",
+    "named components": "global float4 *p = (global float4 *)out + i / 4; if (i % 4 == 0) p->xy = 1; else if (i % 4 == 1) p->z = 2, p->w += 1;",
+    "neighbouring bytes": "((global char *)out)[i] = i;",
+    "a barrier that a whole group skips": f"if (i < 8) {LOCAL}",
+    "a barrier after paths have met": f"for (int j = 0; j < l; j++) {{ if (j == 2) continue; if (j == 5) break; }} {LOCAL}",
+    "a while with continue": f"int j = 0; while (j < 4) {{ {LOCAL} j++; if (l & 1) continue; out[i] = j; }}",
+    "copying what is undefined": "float x, a[2]; a[0] = x; tile[l] = a[1]; out[i] = 1;",
+    "an unused component": "float4 v; v.x = 1; v = v * 2; out[i] = v.x;",
+    "an unchosen component": "float2 v; v.x = 1; v = (int2)(-1, 0) ? v : 0; out[i] = v.x + v.y;",
+    "bits that are masked off": "uchar4 v; v.x = 1; out[i] = as_uint(v) & 255;",
+    "a division by zero that is dropped": "int q = 8 / l; out[i] = l ? q : 0;",
+}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_seen_on_its_line(seen, name):
+    body, hazards = FAULTS[name]
+    found = [each for each in seen(body) if each[0] != UNDEFINED or hazards == [UNDEFINED]]
+    assert found == [(hazard, 3) for hazard in hazards]
+
+
+@pytest.mark.parametrize("name", NEAR_MISSES)
+def test_a_near_miss_raises_no_alarm(seen, name):
+    assert seen(NEAR_MISSES[name]) == []
+
+
+def test_a_report_names_the_item_the_element_and_the_caller(emulate):
+    text = "float at(global float *p, int i) {\nreturn p[i]; }\nkernel void k(global float *a) {\nat(a, get_global_id(1) * 3); }"
+    (observation,) = emulate(text, (1, 4), a=np.zeros(6, np.float32)).observations
+    assert (
+        observation.text == "k.cl:2: work-item (0, 2) reads a at offset 6, past its end\n  k.cl:4: calls at"
+    )
+
+
+def test_an_undefined_result_names_its_store_and_its_origin(emulate):
+    (observation,) = emulate(
+        "kernel void k(global int *a) {\nint sum;\na[1] = sum + 1; }", a=np.zeros(2, np.int32)
+    ).observations
+    assert [(each.at.line, each.what) for each in observation.remarks] == [
+        (3, "stores an undefined value in a at offset 1"),
+        (2, "declares sum without giving it a value"),
+    ]
+
+
+def test_an_undefined_value_may_go_where_nothing_is_expected(emulate):
+    lanes_free = HostBuffer(np.zeros(8, np.uint8), results=lambda: np.arange(8) < 4)
+    assert not emulate("kernel void k(global int *a) { int x; a[0] = 1, a[1] = x; }", a=lanes_free).seen
+
+
+def test_groups_race_across_chunks(emulate):
+    text = "kernel void k(global int *a) { int i = get_global_id(0); if (i % 30000 == 0) a[0] += 1; }"
+    assert emulate(text, 2**15, 64, a=np.zeros(1, np.int32)).seen == [("race", 1)]
+
+
+def test_a_stray_access_meets_the_guard(emulate):
+    guarded = HostBuffer(np.int32([7, 8, 1, 2, 9, 9]).view(np.uint8), guard_bytes=8)
+    result = emulate("kernel void k(global int *a) { a[0] = a[-1]; a[3] = 5; a[4] = 6; }", a=guarded)
+    assert result.after["a"].view(np.int32).tolist() == [7, 8, 8, 2, 9, 5]
+
+
+@pytest.mark.parametrize("loop", ["while (a[0] < 9) a[1] = 0;", "for (uchar j = 0; j < 300; j++) a[1] = j;"])
+def test_a_loop_that_repeats_its_state_is_endless(emulate, loop):
+    result = emulate(f"kernel void k(global int *a) {{\n{loop} }}", a=np.zeros(2, np.int32))
+    assert result.endless == "the loop at k.cl:2 never ends for work-item (0)"
+
+
+def test_a_long_loop_is_not_endless_and_runs_out_of_steps(emulate):
+    text = "kernel void k(global int *a) {\nwhile (a[0] < 4000) a[0]++; }"
+    assert emulate(text, a=np.zeros(1, np.int32)).a.tolist() == [4000]
+    with pytest.raises(EmulatorLimit, match=r"budget of 1,000 steps ran out at k\.cl:2"):
+        emulate(text, a=np.zeros(1, np.int32), settings=Settings(steps=1000))
+
+
+def test_a_lock_is_a_limit_and_not_a_hang(emulate):
+    text = "kernel void k(global int *a) { while (atomic_cmpxchg(a, 0, 1)); atomic_xchg(a, 0); }"
+    with pytest.raises(EmulatorLimit, match="waits for another work-item"):
+        emulate(text, 2, 1, a=np.zeros(1, np.int32))
+
+
+@pytest.mark.parametrize(
+    ("index", "hazards"),
+    [
+        ("get_global_id(1) * 65536 + get_global_id(0)", []),
+        ("(int)get_global_id(1) * 65536 + x", ["index-overflow", READ]),
+        ("(uint)get_global_id(1) * 65536u + x", ["index-overflow"]),
+    ],
+)
+def test_an_index_that_overflows(emulate, index, hazards):
+    text = f"kernel void k(global char *a) {{ int x = get_global_id(0);\nsize_t at = {index};\nchar c = a[at]; }}"
+    last = Settings(groups=lambda count: [count - 1], checks_races=False, watches_wraps=True)
+    huge = HostBuffer(np.zeros(0, np.uint8), size_bytes=65536 * 100_000)
+    result = emulate(text, (65536, 100_000), settings=last, a=huge)
+    assert [hazard for hazard, _ in result.seen] == hazards
+    assert not hazards or result.observations[0].remarks[1].at.line == 2
+
+
+@pytest.mark.parametrize(
+    ("head", "local", "words"),
+    [("", 4, "not a multiple"), ("__attribute__((reqd_work_group_size(2, 1, 1)))", 3, "requires")],
+)
+def test_a_launch_that_no_device_takes_is_refused(emulate, head, local, words):
+    with pytest.raises(LaunchSizeError, match=words):
+        emulate(f"{head} kernel void k() {{}}", 6, local)
+
+
+def test_memory_is_bounded(emulate):
+    with pytest.raises(EmulatorLimit, match="one work-group needs"):
+        emulate("kernel void k() { int a[1 << 26]; a[get_local_id(0)] = 0; }", 64, 64)
