@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from clref.conformance.dumps.difference import compare_dumps as compare_dumps
     from clref.conformance.dumps.identification import identify as identify
     from clref.conformance.dumps.reading import read_dump as read_dump
-    from clref.conformance.executors.routes import run_case as run_case
+    from clref.conformance.executors.panel import run_case as run_case
     from clref.conformance.replay import replay as replay
     from clref.conformance.verify.runner import verify as verify
     from clref.layouts.arithmetic import Arithmetic as Arithmetic
@@ -56,7 +56,7 @@ _HOMES = {
     "read_dump": "conformance.dumps.reading",
     "register": "opencl_backend.selection.registry",
     "replay": "conformance.replay",
-    "run_case": "conformance.executors.routes",
+    "run_case": "conformance.executors.panel",
     "same_bytes": "layouts.spellings.translation",
     "spec_test": "pytest_plugin",
     "translate": "layouts.spellings.translation",

@@ -14,7 +14,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--clref-device", metavar="INDEX|NAME", help="A device of `clref devices`.")
     group.addoption("--clref-examples", type=int, metavar="N", help="Cases for each spec.")
     group.addoption("--clref-seed", type=int, metavar="N", help="The seed of the random cases.")
-    group.addoption("--clref-sanitize", action="store_true", default=None, help="Also run under Oclgrind.")
+    group.addoption(
+        "--clref-sanitize", action="store_true", default=None, help="Always run the emulator too."
+    )
     group.addoption("--clref-save-to", metavar="FOLDER", help="For failing cases. Default: clref-failures.")
     group.addoption(
         "--clref-cases", action="append", default=[], metavar="FOLDER", help="Saved cases to run as tests."

@@ -1,7 +1,7 @@
 """Run a saved case again."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -12,12 +12,13 @@ from clref.conformance.core.pool import Pool
 from clref.conformance.core.python_loader import load_plugins
 from clref.conformance.core.report import Report, judge
 from clref.conformance.core.summary import Failure, Summary, Tally
-from clref.conformance.executors.routes import run_case
+from clref.conformance.executors.panel import run_case
+from clref.conformance.executors.routes import on_capable_route
 from clref.conformance.networks.case import NetworkCase, NetworkReport
 from clref.conformance.networks.compare import run_guarded
 from clref.conformance.vectors.runner import replay_vector
 from clref.conformance.verify.index_overflow import find_overflow
-from clref.conformance.verify.rerun import Edits, edited_program, find_current, rerun
+from clref.conformance.verify.rerun import Edits, edited_program, find_current, rerun, trace_saved
 from clref.layouts.errors import DeviceError, InputError, unknown
 from clref.layouts.layout import Layout
 from clref.layouts.system.worker import WorkerLost
@@ -52,17 +53,24 @@ def replay(
     isolated: bool = True,
     sources: Sequence[Path | str] = (),
     spec: Path | str | None = None,
+    at: Mapping[str, int] | None = None,
+    tensor: str | None = None,
 ) -> Summary:
     """Run a saved case against today's kernel and reference; `offline` only shows what was saved.
 
     `isolated` runs it in a child process, which survives a crash but sees only the kernels of `plugins`.
     A case of `verify` runs its saved kernel, unless `sources` or a `spec` give an edited one.
     Without any device the saved difference is shown, and the verdict is never a pass.
+    `at` adds a note with the trace of that element of the first output, or of the output `tensor`.
     """
     started, saved = time.perf_counter(), load(path)
     kind = _kind_of(saved)
     if (sources or spec) and (offline or not kind.has_users_kernel):
         raise InputError("an edited kernel can only run on a case that verify saved, and not offline")
+    if at is not None and (offline or saved.kind != "verify"):
+        raise InputError(
+            "an element can only be traced in a case that verify saved with its buffers, and not offline"
+        )
     listed = [sources] if isinstance(sources, str | Path) else sources
     edits = Edits(list(map(Path, listed)), Path(spec) if spec else None)
     request = _Replay(
@@ -78,6 +86,8 @@ def replay(
         tally.skips[str(error)] = 1
     tally.failures = [failure] if failure else []
     notes = ["nothing was run: this is the difference as it was saved"] if offline or tally.skips else []
+    if at is not None:
+        notes.append("\n".join(trace_saved(saved, request.path, edits, tensor, at)))
     return Summary([tally], time.perf_counter() - started, ran_on, notes)
 
 
@@ -95,10 +105,9 @@ def replay_current(path: Path, root: Path, device: str | int | None = None) -> S
 
 
 def _kind_of(saved: Archive) -> _SavedKind:
-    name = "index overflow" if "far" in saved.description else saved.kind
-    if name not in _KINDS:
-        raise unknown("kind of saved case", name, _KINDS, "upgrade clref")
-    return _KINDS[name]
+    if saved.kind not in _KINDS:
+        raise unknown("kind of saved case", saved.kind, _KINDS, "upgrade clref")
+    return _KINDS[saved.kind]
 
 
 def _as_saved(saved: Archive, request: _Replay) -> _Result:
@@ -106,6 +115,7 @@ def _as_saved(saved: Archive, request: _Replay) -> _Result:
         findings, described = saved.findings(), saved.description
         lines = [f"{role}: {layout}" for role, layout in saved.layouts.items()]
         lines += [str(described["error"])] if described.get("error") else map(str, findings)
+        lines += [str(line) for each in described.get("traces", ()) for line in each["lines"]]
         if cause := described.get("cause"):
             lines.append(": ".join(filter(None, ["cause", cause["cause"], cause["explanation"]])))
     failure = Failure("\n".join(lines), details={"findings": [each.to_json() for each in findings]})
@@ -138,19 +148,29 @@ def _network(saved: Archive, request: _Replay) -> _Result:
     return _result(report, layer=report.layer)
 
 
+def _verify(saved: Archive, request: _Replay) -> _Result:
+    report, located = rerun(saved, request.path, request.device, request.edits)
+    failure, device = _result(report, locations=located.locations())
+    if failure:
+        failure.text = "\n".join([failure.text, *located.lines()])
+    return failure, device
+
+
 def _index_overflow(saved: Archive, request: _Replay) -> _Result:
     with reading(request.path):
-        layouts = {role: Layout.parse(text) for role, text in saved.description["far"].items()}
-    program, origin, _ = edited_program(saved, request.path, layouts, request.edits)
-    return find_overflow(program, layouts, request.device, origin.timeout)
+        layouts = {role: Layout.parse(text) for role, text in saved.description["layouts"].items()}
+    program, origin, emulation, _ = edited_program(saved, request.path, layouts, request.edits)
+    return on_capable_route(
+        program,
+        request.device,
+        lambda route: find_overflow(program, layouts, route, emulation, origin.timeout),
+    )
 
 
 _KINDS = {
     "check": _SavedKind(_check),
     "network": _SavedKind(_network),
     "vector": _SavedKind(lambda saved, asked: replay_vector(saved, asked.path, asked.device)),
-    "verify": _SavedKind(
-        lambda saved, asked: _result(rerun(saved, asked.path, asked.device, asked.edits)), True
-    ),
+    "verify": _SavedKind(_verify, True),
     "index overflow": _SavedKind(_index_overflow, True),
 }

@@ -111,7 +111,7 @@ def cases(
 def spec_cases(spec: Path | str | None = None, /, **keys: Any) -> st.SearchStrategy[Case]:
     """Cases of a user's kernel for `run_case`. `spec` and `keys` are as for `verify`."""
     truth = Truth(read_spec(spec, keys))
-    space = Space(truth.spec)
+    space = Space(truth.spec, truth.spec.sub_group_sizes)
     if not plan(space, 1, 0):
         raise InputError(f"no case fits {truth.spec.name}: {space.obstacle}")
 
@@ -119,7 +119,8 @@ def spec_cases(spec: Path | str | None = None, /, **keys: Any) -> st.SearchStrat
         if not (config := space.repaired(space.choose(pick))):
             raise Rejected
         drawn = list(samples(truth, config, pick.one("seed", range(64))))
-        return allowing_any_order(truth, config, pick.one("values", drawn))
+        kind, _, made = pick.one("values", drawn)
+        return allowing_any_order(truth, config, kind, made)
 
     return built(case)
 

@@ -1,11 +1,15 @@
 """The options that several commands share."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 
 from clref.layouts.errors import quote
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 def _read_shard(ctx: click.Context, param: click.Parameter, text: str) -> tuple[int, int]:
@@ -19,7 +23,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 device_option = click.option(
     "--device",
     metavar="INDEX|NAME",
-    help="A device of `clref devices`. Default: CLREF_DEVICE, else the first.",
+    help="A device of `clref devices`, or emulator. Default: CLREF_DEVICE, if it is set.",
 )
 shard_option = click.option(
     "--shard",
@@ -60,3 +64,36 @@ tensor_option = click.option(
 ignore_tail_option = click.option(
     "--ignore-tail", is_flag=True, help="Accept a file that is longer than its layout, and ignore the rest."
 )
+
+
+def emulation_options(command: _Command) -> _Command:
+    """The flags that describe the emulated device."""
+    options = (
+        click.option(
+            "--allow",
+            multiple=True,
+            metavar="KIND|FILE:LINE",
+            help="An observation of the emulator that is meant.",
+        ),
+        click.option(
+            "--extensions",
+            multiple=True,
+            metavar="NAME,...",
+            help="What the emulator announces. Default: all.",
+        ),
+        click.option(
+            "--sub-group-size",
+            multiple=True,
+            type=int,
+            metavar="N",
+            help="For a kernel that requires none. Default: 8, 16 and 32.",
+        ),
+        click.option(
+            "--fusing",
+            type=click.Choice(["fused", "separate", "both"]),
+            help="Of mad and a*b+c on the emulator. Default: both.",
+        ),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command

@@ -13,6 +13,7 @@ import click
 
 from clref.cli.options import (
     device_option,
+    emulation_options,
     jobs_option,
     json_option,
     junit_option,
@@ -105,7 +106,8 @@ def _prints_to_stderr() -> Iterator[None]:
     metavar="N",
     help="More cases to narrow a failure down.",
 )
-@click.option("--sanitize", is_flag=True, help="Also run under Oclgrind, for reads out of bounds and races.")
+@click.option("--sanitize", is_flag=True, help="Run every case on the emulator too, whatever the device.")
+@emulation_options
 @seed_option
 @device_option
 @jobs_option
@@ -118,7 +120,7 @@ def command(spec: str, as_json: bool, junit: Path | None, shapes: dict[str, str]
 
     SPEC is a TOML file, or OpenVINO's custom-layer XML. Options replace what it says.
     """
-    given = {name: value for name, value in options.items() if value is not None and value != {}}
+    given = {name: value for name, value in options.items() if value not in (None, {}, ())}
     given |= {role: {"shape": shape} for role, shape in shapes.items()}
     with progress_bar("verifying") as progress, _prints_to_stderr():
         summary = verify(spec, progress=progress, **given)

@@ -12,7 +12,7 @@ from clref.conformance.core.python_loader import load_plugins
 from clref.conformance.core.report import Report
 from clref.conformance.core.summary import Failure, Tally
 from clref.conformance.diagnosis.simplest_values import with_simplest_values
-from clref.conformance.executors.routes import run_case
+from clref.conformance.executors.panel import run_case
 from clref.conformance.generation.drawing import built, for_each_drawn
 from clref.conformance.generation.picker import EdgePicker, Picker, Recipe, RecipePicker, Rejected, Scope
 from clref.conformance.networks.case import NetworkReport

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from clref.conformance.core.case import Case, Execution, Mishap
 from clref.conformance.core.report import Report, judge
 from clref.conformance.executors.built_in import draw_case, with_expectation
-from clref.conformance.executors.routes import run_case
+from clref.conformance.executors.panel import run_case
 from clref.conformance.generation.ops import build_problem
 from clref.conformance.generation.picker import Picker, Rejected
 from clref.conformance.networks.case import NetworkCase, NetworkReport

@@ -1,16 +1,12 @@
 """A saved case: one .npz file with a JSON description and plain arrays. Loading it runs no code.
 
-Version 1. The description has `version` and `kind`; a case that ran a kernel also has `tensors` (role to
-layout string), `guard_bytes`, `exact_nan` and `device`. Its arrays are whole allocations as uint8, named
-`before_ROLE`, `expected_output` and `actual_ROLE`; the last are absent if the kernel never finished.
+docs/saved-cases.md has the format.
 """
 
 import contextlib
-import dataclasses
 import hashlib
 import importlib.metadata
 import json
-import os
 import re
 import zipfile
 import zlib
@@ -22,15 +18,14 @@ from typing import Any
 import numpy as np
 
 from clref.conformance.core.allocation import Allocation
-from clref.conformance.core.case import BuiltIn, Case, Execution, Origin, Program, bind
+from clref.conformance.core.case import BuiltIn, Case, Execution, Program
 from clref.conformance.core.comparison import Finding, compare_all
+from clref.conformance.core.migration import VERSION, upgraded
+from clref.conformance.core.saved_program import describe_program
 from clref.conformance.core.tolerance import Lanes, Tolerance
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import Error, InputError, quote
-from clref.layouts.integers import whole
-from clref.layouts.launch.binding import Binding
-from clref.layouts.launch.program import SCALARS, TENSOR, Argument, KernelProgram, Launch
-from clref.layouts.launch.source import KernelSource
+from clref.layouts.launch.binding import Access, Binding, ImageFormat
 from clref.layouts.layout import Layout
 from clref.layouts.ops import find_op
 from clref.layouts.problem import Problem
@@ -38,7 +33,6 @@ from clref.layouts.system.files import replacing
 from clref.layouts.system.limits import require_memory
 from clref.opencl_backend.execution import Build
 
-VERSION = 1
 _DESCRIPTION = "description"
 _DAMAGE = (LookupError, TypeError, ValueError, AttributeError, EOFError, RuntimeError)
 
@@ -59,7 +53,7 @@ class Archive:
     @property
     def replay_options(self) -> tuple[str, ...]:
         """What `clref replay` needs besides the file, which may hold OpenCL source but never Python."""
-        if "origin" not in self.description or self.description["kernel"]:
+        if "origin" not in self.description or self.description["program"]:
             return ()
         spec = self.description["origin"].get("spec")
         return ("--spec", spec) if spec else ("--offline",)
@@ -80,29 +74,13 @@ class Archive:
         problem = Problem(find_op(saved["op"]).from_params(saved["params"]), inputs, output)
         return BuiltIn(problem, saved["kernel"], Build(**saved["build"]))
 
-    def kernel_program(self, layouts: Mapping[str, Layout]) -> KernelProgram | None:
-        """None for a Python callable, which a saved case never holds."""
-        kernel, saved = self.description["kernel"], self.description["launch"]
-        if kernel is None:
-            return None
-        arguments = tuple(
-            _argument(Argument(str(kind), value), layouts) for kind, value in saved["arguments"]
-        )
-        global_size, local_size = (
-            tuple(whole(each, "a launch size", 0) for each in saved[key] or ())
-            for key in ("global_size", "local_size")
-        )
-        return KernelProgram(
-            KernelSource(str(kernel["text"]), tuple(map(str, kernel["options"]))),
-            str(saved["macros"]),
-            (Launch(str(kernel["entry"]), arguments, global_size, local_size or None),),
-            bool(saved["backwards"]),
-            int(saved["sub_group_size"]),
-        )
-
     def _bindings(self) -> tuple[Binding, ...]:
-        inputs = self.layouts
-        return bind(inputs, {"output": inputs.pop("output")})
+        found = []
+        for name, layout in self.layouts.items():
+            saved = self.description["bindings"][name]
+            image = ImageFormat(*saved["image"]) if saved.get("image") else None
+            found.append(Binding(name, layout, Access(saved["access"]), image))
+        return tuple(found)
 
     def _allocations(self, moment: str) -> dict[str, Allocation]:
         return {
@@ -112,19 +90,23 @@ class Archive:
         }
 
     def _expectation(self) -> tuple[dict[str, Array], dict[str, Tolerance]]:
-        right = self._allocations("expected")["output"]
-        if not (rules := self.description.get("rules")):
-            tolerance = Tolerance(lanes=Lanes.UNTOUCHED_OR_ZERO, exact_nan=self.description["exact_nan"])
-            return {"output": right.data}, {"output": tolerance}
-        values = self.arrays["values_output"]
-        if (values.shape, values.dtype) != (right.layout.shape, right.layout.dtype.numpy):
-            raise ValueError("values_output does not fit the output")
-        tolerance = Tolerance(int(rules["ulp"]), Lanes(rules["lanes"]), bool(rules["signed_zeros"]))
-        if (allowance := self.arrays.get("allowance_output")) is not None:
-            tolerance = dataclasses.replace(
-                tolerance, allowance=allowance.astype(float).reshape(values.shape)
+        expected, tolerances, right = {}, {}, self._allocations("expected")
+        for name in (each.name for each in self._bindings() if each.is_output):
+            layout, saved = right[name].layout, self.description["tolerances"][name]
+            values = expected[name] = self.arrays.get(f"values_{name}", right[name].data)
+            if (values.shape, values.dtype) != (layout.shape, layout.dtype.numpy):
+                raise ValueError(f"values_{name} does not fit that tensor")
+            allowance = self.arrays.get(f"allowance_{name}")
+            tolerances[name] = Tolerance(
+                int(saved.get("ulp", 0)),
+                Lanes(saved["lanes"]),
+                bool(saved.get("signed_zeros", True)),
+                bool(saved.get("exact_nan", False)),
+                float(saved.get("rtol", 0)),
+                float(saved.get("atol", 0)),
+                None if allowance is None else allowance.astype(float).reshape(values.shape),
             )
-        return {"output": values}, {"output": tolerance}
+        return expected, tolerances
 
     def try_save(self, folder: Path, stem: str, notes: list[str]) -> Path | None:
         """`save`, except that a folder which cannot be written only adds a note."""
@@ -149,7 +131,6 @@ class Archive:
 
 def write_case(case: Case, execution: Execution, findings: Sequence[Finding]) -> Archive:
     """A run as a saved case, of the kind "check" for a built-in kernel and "verify" for a user's."""
-    tolerance = next(iter(case.tolerances.values()))
     arrays = {f"before_{name}": each.raw for name, each in case.before.items()}
     arrays |= {f"actual_{name}": each.raw for name, each in execution.after.items()}
     arrays |= {f"expected_{name}": nearest_right(case, execution, findings, name) for name in case.expected}
@@ -157,6 +138,8 @@ def write_case(case: Case, execution: Execution, findings: Sequence[Finding]) ->
     errors += [] if findings else [each.text for each in execution.observations]
     description = {
         "tensors": {name: str(layout) for name, layout in case.layouts.items()},
+        "bindings": {each.name: {"access": each.access, "image": each.image} for each in case.bindings},
+        "tolerances": {name: _describe_tolerance(each) for name, each in case.tolerances.items()},
         "guard_bytes": next(iter(case.before.values())).guard_bytes,
         "device": execution.device,
         "error": "\n".join(errors),
@@ -165,9 +148,8 @@ def write_case(case: Case, execution: Execution, findings: Sequence[Finding]) ->
         op = case.problem.op
         description |= {"kind": "check", "op": op.name, "params": op.params, "kernel": case.kernel}
         description |= {"build": case.build._asdict(), "source": execution.compiled.source}
-        return Archive({**description, "exact_nan": tolerance.exact_nan}, arrays)
-    description |= describe_program(case.program, case.origin, tolerance)
-    description |= {"exact_nan": True, "sanitize": bool(execution.observations)}
+        return Archive(description, arrays)
+    description |= {"kind": "verify", **describe_program(case.program, case.origin, case.emulation)}
     arrays |= {f"values_{name}": each for name, each in case.expected.items()}
     arrays |= {f"allowance_{n}": t.allowance for n, t in case.tolerances.items() if t.allowance is not None}
     return Archive(description, arrays)
@@ -182,24 +164,8 @@ def nearest_right(case: Case, execution: Execution, findings: Sequence[Finding],
     return right.raw
 
 
-def describe_program(program: Program, origin: Origin, tolerance: Tolerance) -> dict[str, Any]:
-    """What every saved case of a user's kernel says. Paths are relative, for a replay elsewhere."""
-    is_opencl = isinstance(program, KernelProgram)
-    if not isinstance(program, KernelProgram):
-        program = KernelProgram(KernelSource(""), "", (Launch("", (), (), None),))
-    (launch,) = program.launches
-    sizes = {"global_size": launch.global_size, "local_size": launch.local_size}
-    schedule = {"backwards": program.backwards, "sub_group_size": program.sub_group_size}
-    return {
-        "kind": "verify",
-        "name": origin.name,
-        "kernel": {**dataclasses.asdict(program.source), "entry": launch.entry} if is_opencl else None,
-        "launch": {"macros": program.macros, "arguments": launch.arguments, **sizes, **schedule},
-        "choices": dict(origin.choices),
-        "rules": {"ulp": tolerance.ulp, "lanes": tolerance.lanes, "signed_zeros": tolerance.signed_zeros},
-        "timeout": origin.timeout,
-        "origin": {key: _portable(value) for key, value in origin.files.items()},
-    }
+def _describe_tolerance(tolerance: Tolerance) -> dict[str, Any]:
+    return {key: value for key, value in vars(tolerance).items() if key != "allowance"}
 
 
 def load(path: Path | str) -> Archive:
@@ -213,12 +179,12 @@ def load(path: Path | str) -> Archive:
             arrays = dict(file)
         description = json.loads(arrays.pop(_DESCRIPTION).tobytes())
         version = description["version"]
-    if version != VERSION:
+    if version not in range(1, VERSION + 1):
         raise InputError(
-            f"{path} has format version {quote(version)}, but this clref reads {VERSION}; upgrade it"
+            f"{path} has format version {quote(version)}, but this clref reads up to {VERSION}; upgrade it"
         )
-    archive = Archive(description, arrays)
     with reading(path):
+        archive = Archive(upgraded(description), arrays)
         _check_sizes(archive)
     return archive
 
@@ -243,25 +209,6 @@ def _check_sizes(archive: Archive) -> None:
         for name in (f"before_{role}", *({f"expected_{role}", f"actual_{role}"} & archive.arrays.keys())):
             if archive.arrays[name].shape != (size,) or archive.arrays[name].dtype != np.uint8:
                 raise ValueError(f"{name} is not {size} bytes")
-
-
-def _argument(argument: Argument, layouts: Mapping[str, Layout]) -> Argument:
-    """The same, unless it could not be bound."""
-    if argument.kind == TENSOR and argument.value not in layouts:
-        raise KeyError(argument.value)
-    if argument.kind in SCALARS:
-        float(argument.scalar)
-    elif argument.kind != TENSOR:
-        whole(argument.value, argument.kind, 1)
-    return argument
-
-
-def _portable(path: Any) -> Any:
-    if isinstance(path, list):
-        return list(map(_portable, path))
-    with contextlib.suppress(ValueError):
-        return Path(os.path.relpath(path)).as_posix()
-    return path
 
 
 def _versions() -> dict[str, str]:

@@ -1,6 +1,6 @@
 """A `Case` holds every byte of one run; an `Executor` runs it, and gives an `Execution`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -11,7 +11,7 @@ from clref.conformance.core.tolerance import Tolerance
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import BuildError, LaunchError, LaunchSizeError
 from clref.layouts.launch.binding import Access, Binding
-from clref.layouts.launch.observation import Observation
+from clref.layouts.launch.observation import Observation, SourceLine
 from clref.layouts.launch.program import KernelProgram
 from clref.layouts.layout import Layout
 from clref.layouts.problem import Problem
@@ -48,6 +48,24 @@ class Origin:
         return " ".join(f"{name}={value}" for name, value in self.sizes.items())
 
 
+class Fusing(StrEnum):
+    """Whether mad and a*b+c round once or twice on the emulator. OpenCL allows both."""
+
+    FUSED = "fused"
+    SEPARATE = "separate"
+    BOTH = "both"
+
+
+@dataclass(frozen=True)
+class Emulation:
+    """The device that the emulator plays, and what it is not to count as a fault."""
+
+    allow: tuple[str, ...] = ()
+    """Kinds of observation, and lines as in "k.cl:12"."""
+    extensions: tuple[str, ...] | None = None
+    fusing: Fusing = Fusing.BOTH
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Case:
     bindings: tuple[Binding, ...]
@@ -57,6 +75,7 @@ class Case:
     tolerances: Mapping[str, Tolerance]
     program: Program
     origin: Origin = Origin()
+    emulation: Emulation = Emulation()
 
     @property
     def layouts(self) -> dict[str, Layout]:
@@ -159,8 +178,20 @@ class Compiled(NamedTuple):
     """How a pointer's type contradicts its tensor's."""
     is_batched: bool = False
     sub_group_size: int = 0
-    """0 unless the device's sub-groups were imitated."""
+    """0 unless the kernel uses sub-groups, and they were emulated."""
     asks_for_size: bool = False
+    has_fusable: bool = False
+
+
+class Coverage(NamedTuple):
+    """What else the emulator learnt from a run."""
+
+    lines: Mapping[SourceLine, bool] = {}
+    """Whether each line ran."""
+    arms: Mapping[SourceLine, bool] = {}
+    """Whether each arm of an #if was compiled."""
+    store_lines: Mapping[str, Sequence[SourceLine]] = {}
+    allowed: tuple[Observation, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +202,8 @@ class Execution:
     mishap: Mishap | None = None
     observations: tuple[Observation, ...] = ()
     compiled: Compiled = field(default_factory=Compiled)
+    coverage: Coverage = field(default_factory=Coverage)
+    printed: str = ""
 
 
 class Executor(Protocol):

@@ -24,6 +24,9 @@ class Tolerance:
     signed_zeros: bool = True
     exact_nan: bool = False
     """Whether a NaN equals only a NaN with the same bits."""
+    rtol: float = 0
+    atol: float = 0
+    """An error of up to atol + rtol * |expected| is allowed."""
     allowance: Array | None = field(default=None, compare=False, repr=False)
     """For each element of the logical array, an absolute error that is allowed too. Infinity allows all."""
 
@@ -39,11 +42,17 @@ class Tolerance:
             same |= (wanted == 0) & (got == 0)
         if self.ulp:
             same |= np.isfinite(wanted) & np.isfinite(got) & (distance(wanted, got) <= self.ulp)
-        if self.allowance is not None:
+        if self.allowance is not None or self.rtol or self.atol:
             with np.errstate(invalid="ignore"):
-                error = np.abs(wanted.astype(np.float64) - got.astype(np.float64))
-            same |= ((error <= self.allowance) & (self.allowance > 0)) | np.isinf(self.allowance)
+                error, room = np.abs(wanted.astype(np.float64) - got.astype(np.float64)), self.room(wanted)
+            same |= ((error <= room) & (room > 0)) | np.isinf(room)
         return same
+
+    def room(self, wanted: Array) -> Array:
+        """The absolute error that is allowed for each element, apart from `ulp`."""
+        sizes = np.abs(np.where(np.isfinite(wanted), wanted, 0).astype(np.float64))
+        stated = self.atol + self.rtol * sizes
+        return stated if self.allowance is None else np.maximum(stated, self.allowance)
 
     def rejects_zeros(self, wanted: Array) -> bool:
         """Whether an output of zeros would fail. If not, a pass proves nothing."""

@@ -41,7 +41,13 @@ def read_overlay(path: Path | str, tensor: str | None = None, layout: Layout | N
     """A tensor of a saved case: the one named, else one with this layout, else the first wrong one."""
     saved = archive.load(path)
     with archive.reading(path):
-        layouts, findings = saved.layouts, saved.findings()
+        layouts, findings, traces = saved.layouts, saved.findings(), saved.description.get("traces", ())
+        traced = [str(line) for each in traces for line in each["lines"]]
+        read = {
+            name: {int(at): str(words) for at, words in marks.items()}
+            for each in traces
+            for name, marks in each["read"].items()
+        }
     if not layouts:
         raise InputError(f"{path} holds no buffer to draw; `clref replay` shows what went wrong")
     if tensor is not None and tensor not in layouts:
@@ -66,6 +72,8 @@ def read_overlay(path: Path | str, tensor: str | None = None, layout: Layout | N
         notes = [
             f"no slot of {role} is wrong" if has_result else f"the case has no copy of {role} after the run"
         ]
-    return Overlay(
-        layouts[role], _Marks(own, layouts[role].size_slots), f"{Path(path).name}, {role}", tuple(notes)
-    )
+    marks: Mapping[int, str] = _Marks(own, layouts[role].size_slots)
+    if not own and role in read:
+        marks = {at: words for at, words in sorted(read[role].items()) if 0 <= at < layouts[role].size_slots}
+        notes.append("the marks are the elements that fed the traced one")
+    return Overlay(layouts[role], marks, f"{Path(path).name}, {role}", (*notes, *traced))

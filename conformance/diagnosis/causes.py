@@ -20,7 +20,7 @@ from clref.conformance.generation.values import SMALL_INTEGERS
 from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.outcome import Outcome
 from clref.layouts.dtypes import BIN
-from clref.layouts.launch.observation import Hazard
+from clref.layouts.launch.observation import Hazard, Observation
 
 _MOST_SLOTS = 2**20
 """Thousands of replays on a larger buffer would take minutes."""
@@ -53,6 +53,7 @@ class Evidence:
     shown: Outcome
     failures: Sequence[Outcome]
     dependence: Dependence
+    observations: Sequence[Observation]
 
     @property
     def findings(self) -> list[Finding]:
@@ -62,13 +63,13 @@ class Evidence:
     def kinds(self) -> set[Fault]:
         return {finding.kind for finding in self.findings}
 
-    def observed(self, hazard: Hazard) -> str | None:
-        observations = self.shown.shown.report.execution.observations
-        return next((each.text for each in observations if each.hazard is hazard), None)
+    def observed(self, *hazards: Hazard) -> str | None:
+        found = (each.remarks[0] for each in self.observations if each.hazard in hazards)
+        return next((f"{at} {what}" for at, what in found), None)
 
     def only_cure(self, zone: Zone) -> str | None:
         """The inputs, if no case fails amid zeros, and zeros in this zone cure the one shown."""
-        if self.dependence.cure is not zone or any(each.runs[0].failed for each in self.failures):
+        if self.dependence.cure is not zone or any(each.runs[0].is_wrong for each in self.failures):
             return None
         return listing([role for role, where in self.dependence.garbage if where is zone])
 
@@ -146,7 +147,7 @@ def _leaking_padding(seen: Evidence) -> str | None:
 def _read_outside(seen: Evidence) -> str | None:
     if roles := seen.only_cure(Zone.GUARDS):
         return f"the result is right only with zeros in the memory around {roles}"
-    return None if seen.kinds else seen.observed(Hazard.READ_OUT_OF_BOUNDS)
+    return seen.observed(Hazard.READ_OUT_OF_BOUNDS) if seen.kinds <= {Fault.WRONG} else None
 
 
 def _needs_cleared_output(seen: Evidence) -> str | None:
@@ -172,7 +173,7 @@ def _race(seen: Evidence) -> str | None:
     if seen.kinds <= {Fault.WRONG} and not seen.dependence.garbage:
         if seen.dependence.differing_runs or seen.dependence.order:
             return "work-items race, or read local or private memory before it is written"
-        return seen.observed(Hazard.RACE)
+        return seen.observed(Hazard.RACE, Hazard.SUB_GROUP_RACE)
     return None
 
 
@@ -186,11 +187,16 @@ MEASURED: tuple[tuple[str, Callable[[Evidence], str | None]], ...] = (
     (ROUNDING, _zero_signs),
     (RACE, _race),
     (NOT_INITIALISED, _needs_cleared_output),
+    ("misaligned access", lambda seen: seen.observed(Hazard.MISALIGNED)),
+    ("divergent barrier", lambda seen: seen.observed(Hazard.DIVERGENT_BARRIER)),
+    (RACE, lambda seen: seen.observed(Hazard.UNINITIALISED) if seen.kinds <= {Fault.WRONG} else None),
 )
 
 
-def measured_causes(shown: Outcome, outcomes: Sequence[Outcome], dependence: Dependence) -> list[Cause]:
-    seen = Evidence(shown, [shown, *(each for each in outcomes if each.failed)], dependence)
+def measured_causes(
+    shown: Outcome, outcomes: Sequence[Outcome], dependence: Dependence, observations: Sequence[Observation]
+) -> list[Cause]:
+    seen = Evidence(shown, [shown, *(each for each in outcomes if each.failed)], dependence, observations)
     for name, measure in MEASURED:
         if text := measure(seen):
             return [Cause(name, text, "runs of the kernel itself show it")]

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from clref.conformance.core.allocation import Allocation, Zone, bits_of
-from clref.conformance.core.case import Executor, Symptom
+from clref.conformance.core.case import Executor, Fusing, Symptom
 from clref.conformance.core.report import Report, judge
 from clref.conformance.core.tolerance import Tolerance
+from clref.conformance.executors.emulated import EMULATOR
 from clref.conformance.specs.config import BACKWARDS, SUB_GROUP_SIZE, Config
 from clref.conformance.specs.samples import dirty_zones
 from clref.conformance.specs.space import Space
@@ -34,6 +35,7 @@ class Dependence:
     """Whether a result that depends on the pre-fill is right once the output starts as zeros."""
     order: bool = False
     right_sub_group_size: int = 0
+    right_fusing: Fusing | None = None
 
     def lines(self) -> list[str]:
         found = []
@@ -48,6 +50,11 @@ class Dependence:
             found.append("the result depends on the order in which work-items run")
         if self.right_sub_group_size:
             found.append(f"the result is right with sub-groups of {self.right_sub_group_size}")
+        if self.right_fusing:
+            verb = "fuses" if self.right_fusing is Fusing.FUSED else "does not fuse"
+            found.append(
+                f'the result is right on a device that {verb} a*b+c; if yours all do so, set fusing = "{self.right_fusing}"'
+            )
         return found
 
 
@@ -64,7 +71,13 @@ def experiment(spec: Spec, first: Report, executor: Executor) -> Dependence:
             {role: case.before[role].with_zone(zone, bits_of(value, case.layouts[role])) for role in roles}
         )
 
-    for _ in range(REPEATS):
+    if first.execution.compiled.has_fusable:
+        way = Fusing.SEPARATE if case.emulation.fusing is Fusing.FUSED else Fusing.FUSED
+        if judge(
+            dataclasses.replace(case, emulation=dataclasses.replace(case.emulation, fusing=way)), executor
+        ):
+            found.right_fusing = way
+    for _ in range(0 if first.device == EMULATOR else REPEATS):
         if _differs(first, again := rerun({})):
             found.differing_runs, found.other = found.differing_runs + 1, again
         if again.error:
@@ -75,7 +88,7 @@ def experiment(spec: Spec, first: Report, executor: Executor) -> Dependence:
         roles = [role for role in spec.inputs if zone in dirty_zones(spec.tensors[role])]
         felt = [role for role in roles if any(_differs(first, filled([role], zone, n)) for n in (0, _NOISE))]
         found.garbage += [(role, zone) for role in felt]
-        if felt and not found.cure and filled(roles, zone, 0).passed:
+        if felt and not found.cure and not _is_wrong(filled(roles, zone, 0)):
             found.cure = zone
     outputs = {role: case.before[role] for role in spec.outputs}
     inverted = rerun({role: each.with_raw(~each.raw) for role, each in outputs.items()})
@@ -86,7 +99,7 @@ def experiment(spec: Spec, first: Report, executor: Executor) -> Dependence:
         found.prefill |= bool((~_EXACT.accepts(result, before.data) & ~_EXACT.accepts(result, other)).any())
     if found.prefill:
         cleared = rerun({role: each.with_raw(np.zeros_like(each.raw)) for role, each in outputs.items()})
-        found.is_right_from_zeros = cleared.passed
+        found.is_right_from_zeros = not _is_wrong(cleared)
     return found
 
 
@@ -108,6 +121,10 @@ def try_schedules(space: Space, config: Config, first: Report, executor: Executo
     found.right_sub_group_size = next(
         (size for size, again in reruns(SUB_GROUP_SIZE).items() if again.passed), 0
     )
+
+
+def _is_wrong(report: Report) -> bool:
+    return bool(report.findings or report.error)
 
 
 def _differs(first: Report, other: Report) -> bool:

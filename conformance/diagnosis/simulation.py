@@ -58,6 +58,13 @@ class Scene:
         self.offsets = self.output.offsets()
         self.global_size = config.launch.global_size if config.launch else ()
 
+    def size_name(self, line: str, role: str = "output") -> str:
+        """One or more neighbouring axes of a tensor, as the spec's shape spells them."""
+        layout, shape = self.layouts[role], self.truth.spec.tensors[role].shape
+        formulas = dict(zip(layout.axes, map(str, shape or layout.axes.upper()), strict=False))
+        texts = [formulas[axis] for axis in line if formulas.get(axis, "1") != "1"] or [line.upper()]
+        return " * ".join(text if text.isalnum() else f"({text})" for text in texts)
+
     def read(self, role: str, offsets: Array, layout: Layout | None = None) -> Array:
         """Elements of an allocation as it was before the run; `layout` may give them another type."""
         allocation = dataclasses.replace(

@@ -1,18 +1,15 @@
-"""Run a user's OpenCL kernel on a device, or under Oclgrind."""
+"""Run a user's OpenCL kernel on a device."""
 
-import dataclasses
 from collections.abc import Sequence
 
 from clref.conformance.core.case import Case, Compiled, Program
-from clref.conformance.core.report import Report
 from clref.conformance.executors.in_worker import BUILD_SECONDS, WorkerExecutor
 from clref.conformance.executors.signature import check_signature
 from clref.layouts.dtypes import Array
-from clref.layouts.errors import DeviceError, LaunchError
 from clref.layouts.launch.program import KernelProgram
-from clref.layouts.system.worker import InlineWorker, WorkerLost
+from clref.layouts.system.worker import InlineWorker
 from clref.opencl_backend.runtime.discovery import Candidate
-from clref.opencl_backend.user import launching, oclgrind
+from clref.opencl_backend.user import launching
 
 
 class DeviceExecutor(WorkerExecutor):
@@ -34,17 +31,3 @@ class DeviceExecutor(WorkerExecutor):
 
     def _run(self, case: Case) -> dict[str, Array]:
         return self._call(case, launching.run_on, *self._place(case))
-
-
-def sanitized(report: Report, worker: InlineWorker) -> Report:
-    """The report with what Oclgrind objects to. Raises `DeviceError` if Oclgrind does not finish."""
-    case, size = report.case, report.execution.compiled.sub_group_size
-    assert isinstance(case.program, KernelProgram)
-    program = dataclasses.replace(case.program, sub_group_size=size)
-    bare = {name: (each.layout, 0, each.buffer) for name, each in case.before.items()}
-    arguments = oclgrind.find_oclgrind(), program, bare
-    try:
-        seen = worker.call(oclgrind.sanitize, *arguments, timeout=6 * case.origin.timeout)
-    except (WorkerLost, DeviceError, LaunchError) as error:
-        raise DeviceError(f"Oclgrind did not finish: {error}") from None
-    return Report(case, dataclasses.replace(report.execution, observations=seen), report.findings)

@@ -1,25 +1,20 @@
-"""Choose what runs a case."""
+"""Choose what runs a user's kernel: the emulator, a device, both, or Python."""
 
-import contextlib
+import dataclasses
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
-from clref.conformance.core.case import BuiltIn, Case, Executor, Program
 from clref.conformance.core.pool import Pool
 from clref.conformance.core.python_loader import UserFunction, by_name
-from clref.conformance.core.report import Report, judge
-from clref.conformance.executors.built_in import BuiltInExecutor, with_expectation
-from clref.conformance.executors.in_python import PythonExecutor
-from clref.conformance.executors.on_device import DeviceExecutor
+from clref.conformance.executors.emulated import EMULATOR
+from clref.layouts.errors import BuildError, DeviceError
 from clref.layouts.launch.program import KernelProgram
 from clref.layouts.launch.source import KernelSource
-from clref.layouts.system.worker import InlineWorker
 from clref.opencl_backend.runtime.description import Identity
-from clref.opencl_backend.runtime.device import Device, open_device
+from clref.opencl_backend.runtime.device import Device
 from clref.opencl_backend.runtime.discovery import Candidate, candidates, find_device
-from clref.opencl_backend.selection.selector import Choice, Preferences, select
 from clref.opencl_backend.user.building import Lacks
 
 Wanted: TypeAlias = Device | Identity | str | int | None
@@ -30,55 +25,67 @@ _Result = TypeVar("_Result")
 
 @dataclass(frozen=True)
 class Route:
-    """Where a user's kernel runs: on a device or, without one, in Python."""
+    """With neither the emulator nor a device, the kernel is a Python callable."""
 
-    device: Candidate | None
+    emulates: bool = False
+    device: Candidate | None = None
+    """It runs every case, after the emulator if there is that too."""
+    needs_emulator: bool = False
+    """The emulator was asked for. Otherwise a device stands in for what it cannot run."""
+    stand_in: Candidate | None = None
+    """That device, if it is not the usual one."""
     is_isolated: bool = True
+    notes: tuple[str, ...] = ()
 
     @property
     def name(self) -> str | None:
-        return str(self.device.description) if self.device else None
+        names = [EMULATOR] if self.emulates else []
+        return " and ".join([*names, str(self.device.description)] if self.device else names) or None
 
     def pool(self, jobs: int) -> Pool:
-        return Pool(jobs if self.is_isolated else 0, self.device and self.device.identity.library)
+        device = self.device or self.stand_in
+        key = device.identity.library if device else self.emulates and EMULATOR
+        return Pool(jobs if self.is_isolated else 0, None if key is False else key)
 
-    def executor(self, worker: InlineWorker, together: Sequence[Program] = ()) -> Executor:
-        return DeviceExecutor(worker, self.device, together) if self.device else PythonExecutor(worker, None)
 
-    @contextlib.contextmanager
-    def alone(self) -> Iterator[Executor]:
-        with self.pool(1) as pool, pool.borrow() as worker:
-            yield self.executor(worker)
+def is_emulator(wanted: Wanted) -> bool:
+    text = os.environ.get("CLREF_DEVICE", "") if wanted is None else wanted
+    return isinstance(text, str) and text.strip().lower() == EMULATOR
 
 
 def on_capable_route(
-    kernel: KernelSource | KernelProgram | UserFunction, wanted: Wanted, work: Callable[[Route], _Result]
+    kernel: KernelSource | KernelProgram | UserFunction,
+    wanted: Wanted,
+    work: Callable[[Route], _Result],
+    sanitize: bool = False,
 ) -> _Result:
-    """Work on the usual device or, unless the user chose it, on one that has what it lacks."""
+    """Do the work on what the user chose, or else on the emulator and on a GPU if there is one."""
     if isinstance(kernel, UserFunction):
-        return work(Route(None, by_name(kernel) is not None))
-    device = find_device(wanted.identity if isinstance(wanted, Device) else wanted)
+        return work(Route(is_isolated=by_name(kernel) is not None))
+    if is_emulator(wanted):
+        return work(Route(emulates=True, needs_emulator=True))
+    if wanted is not None or os.environ.get("CLREF_DEVICE", "").strip():
+        device = find_device(wanted.identity if isinstance(wanted, Device) else wanted)
+        return work(Route(sanitize, device, sanitize))
+    route = Route(emulates=True, needs_emulator=sanitize)
+    if gpu := next((each for each in _devices() if each.description.is_gpu and not each.broken), None):
+        try:
+            return work(dataclasses.replace(route, device=gpu))
+        except (Lacks, BuildError) as error:
+            reason = next((line for line in str(error).splitlines() if "error" in line), str(error))
+            route = dataclasses.replace(route, notes=(f"{gpu.description} was left out: {reason}",))
     try:
-        return work(Route(device))
+        return work(route)
     except Lacks as lacks:
-        if wanted is not None or os.environ.get("CLREF_DEVICE"):
-            raise
-        for other in candidates():
+        for other in _devices():
             has_it = lacks.need in other.description.features or getattr(other.traits, lacks.need, False)
-            if has_it and not other.broken and other != device:
-                return work(Route(other))
+            if has_it and not other.broken:
+                return work(dataclasses.replace(route, stand_in=other))
         raise
 
 
-def run_case(case: Case, device: Wanted = None, choice: Choice | None = None) -> Report:
-    """Run a case of `strategies.cases` or `strategies.spec_cases`, and compare every allocation whole."""
-    if isinstance(case.program, BuiltIn):
-        device = open_device(device)
-        choice = choice or select(case.problem, device.description, Preferences(case.kernel))
-        return judge(with_expectation(case, choice), BuiltInExecutor(device, choice))
-
-    def run(route: Route) -> Report:
-        with route.alone() as executor:
-            return judge(case, executor)
-
-    return on_capable_route(case.program, device, run)
+def _devices() -> tuple[Candidate, ...]:
+    try:
+        return candidates()
+    except DeviceError:
+        return ()

@@ -11,7 +11,7 @@ import numpy as np
 from clref.conformance.core.allocation import Allocation, Garbage, Zone
 from clref.conformance.core.report import Report
 from clref.conformance.core.tolerance import distance
-from clref.conformance.executors.routes import run_case
+from clref.conformance.executors.panel import run_case
 from clref.conformance.specs.config import Config, make_program, op_inputs, sizes_of
 from clref.conformance.specs.custom_layer import read_spec
 from clref.conformance.specs.samples import make_case, marked_outputs

@@ -13,7 +13,8 @@ from clref.conformance.core.allocation import GUARD_BYTES, Allocation, random_by
 from clref.conformance.core.case import BuiltIn, Case, Compiled, Execution, Mishap
 from clref.conformance.core.report import Report, judge
 from clref.conformance.executors.built_in import case_on
-from clref.conformance.executors.routes import UNSEEN_GUARDS, Wanted, run_case
+from clref.conformance.executors.panel import run_case
+from clref.conformance.executors.routes import UNSEEN_GUARDS, Wanted
 from clref.conformance.networks.case import NetworkCase, NetworkReport
 from clref.conformance.networks.stand_ins import rounding_hints
 from clref.layouts.dtypes import Array

@@ -87,6 +87,15 @@ def make_config(spec: Spec, sizes: Mapping[str, int], choices: Choices) -> Confi
     return Config(sizes, choices, layouts, make_program(spec, layouts, choices), params, problem)
 
 
+def config_for(spec: Spec, layouts: Mapping[str, Layout], choices: Choices) -> Config:
+    """For layouts that are given. All `choices` count as sizes, since a formula cannot name the others."""
+    op, inputs = _op(spec, choices), {role: layouts[role] for role in spec.inputs}
+    problem = Problem(op, ordered_inputs(op, op_inputs(op, inputs)), layouts[spec.outputs[0]]) if op else None
+    return Config(
+        choices, choices, layouts, make_program(spec, layouts, choices), _params(spec, choices), problem
+    )
+
+
 def _require_assumption(spec: Spec, values: Mapping[str, int]) -> None:
     if spec.assume and not spec.assume.evaluate(values):
         raise Unfit(f"assume = {spec.assume} does not hold", Obstacle.ASSUME)

@@ -46,10 +46,9 @@ def samples(truth: Truth, config: Config, seed: int) -> Iterator[Sample]:
             turn += 1
 
 
-def allowing_any_order(truth: Truth, config: Config, sample: Sample) -> Case:
-    """The sample's case, with room for what the order of a sum can change. It calls the truth often."""
-    case = sample.case
-    allowances = order_allowances(truth, config, case.inputs) if sample.kind in WIDE else {}
+def allowing_any_order(truth: Truth, config: Config, kind: ValueKind, case: Case) -> Case:
+    """The case, with room for what the order of a sum can change. It calls the truth often."""
+    allowances = order_allowances(truth, config, case.inputs) if kind in WIDE else {}
     tolerances = {
         name: dataclasses.replace(case.tolerances[name], allowance=each) for name, each in allowances.items()
     }
@@ -74,7 +73,13 @@ def make_case(
         before[role] = around.with_data(values, fill=tensor.fill is not None)
     bindings = tuple(Binding(role, each, spec.tensors[role].access) for role, each in config.layouts.items())
     return Case(
-        bindings, {**before, **outputs}, expected, spec.tolerances, config.program, origin_of(spec, config)
+        bindings,
+        {**before, **outputs},
+        expected,
+        spec.tolerances,
+        config.program,
+        origin_of(spec, config),
+        spec.emulation,
     )
 
 

@@ -55,17 +55,17 @@ class Knob(NamedTuple):
 
 
 class Space:
-    def __init__(self, spec: Spec, varies_sub_groups: bool = False) -> None:
+    def __init__(self, spec: Spec, sub_group_sizes: Sequence[int] = (), varies_order: bool = True) -> None:
         self.spec, self.blocks = spec, _blocks(spec)
         self.ranges = {
             name: spec.sizes.get(name, (1, 3 * block + max(2, block // 4)))
             for name, block in self.blocks.items()
         }
         self.knobs = dict(_tensor_knobs(spec))
-        if isinstance(spec.kernel, KernelSource) and can_run_backwards(spec.kernel):
+        if varies_order and isinstance(spec.kernel, KernelSource) and can_run_backwards(spec.kernel):
             self.knobs[BACKWARDS] = Knob(About.SCHEDULE, (0, 1))
-        if varies_sub_groups:
-            self.knobs[SUB_GROUP_SIZE] = Knob(About.SCHEDULE, (16, 8, 32))
+        if sub_group_sizes:
+            self.knobs[SUB_GROUP_SIZE] = Knob(About.SCHEDULE, sub_group_sizes)
         self.obstacle: Unfit | None = None
         """Why the last choices made no case."""
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from clref.conformance.core.case import TIMEOUT_SECONDS
+from clref.conformance.core.case import TIMEOUT_SECONDS, Emulation
 from clref.conformance.core.python_loader import UserFunction
 from clref.conformance.core.tolerance import Lanes, Tolerance
+from clref.conformance.specs.emulation_keys import EMULATION_KEYS, read_emulation, read_sub_group_sizes
 from clref.layouts.dtypes import F32, DataType, data_type
 from clref.layouts.errors import InputError, quote, unknown
 from clref.layouts.format import AXIS_ALIASES, AXIS_ORDER, Format
@@ -27,9 +28,10 @@ from clref.layouts.system.files import read_text
 KEYS = (
     *("source", "entry", "include", "options", "timeout", "defines", "args", "global_size", "local_size"),
     *("kernel", "expect", "op", "params", "values", "ulp", "assume", "sizes"),
+    *EMULATION_KEYS,
 )
 _TENSOR_KEYS = ("dtype", "format", "shape", "pad", "lanes", "fill")
-_SOURCE_KEYS = ("source", "entry", "include", "options", "args", "global_size", "local_size")
+_SOURCE_KEYS = ("source", "entry", "include", "options", "args", "global_size", "local_size", *EMULATION_KEYS)
 _ROLE = re.compile(r"input(0|[1-9][0-9]?)|weights|bias|output")
 _AXIS_SIZES = frozenset((AXIS_ORDER + "".join(AXIS_ALIASES)).upper())
 _PYTHON_SPELLINGS = {r"//": "/", r"\band\b": "&&", r"\bor\b": "||"}
@@ -72,6 +74,9 @@ class Spec:
     assume: Formula | None
     sizes: Mapping[str, tuple[int, int]]
     timeout: float
+    emulation: Emulation
+    sub_group_sizes: tuple[int, ...]
+    """To try if the kernel requires none. Empty means the usual ones."""
     origin: Mapping[str, Any] = field(default_factory=dict)
     """Where the kernel came from, so that a saved case can find today's version of it."""
     is_custom_layer: bool = False
@@ -116,7 +121,7 @@ def load_spec(path: Path | str, **changes: Any) -> Spec:
 
 
 def changed(keys: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Tables are merged, `dtype` goes to every tensor, and `expect` may lie in the current folder."""
+    """Tables and `allow` are merged, `dtype` goes to every tensor, and `expect` may lie in the current folder."""
     result = dict(keys)
     for key, value in changes.items():
         if key == "dtype":
@@ -125,6 +130,8 @@ def changed(keys: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
             }
         elif isinstance(value, Mapping) and isinstance(result.get(key), dict):
             result[key] = {**result[key], **value}
+        elif key == "allow":
+            result[key] = [*_listed(result.get(key, [])), *_listed(value)]
         elif key == "expect":
             is_here = isinstance(value, str) and Path(value.rpartition(":")[0]).is_file()
             result |= {key: str(Path.cwd() / value) if is_here else value, "op": None}
@@ -185,6 +192,8 @@ def make_spec(keys: Mapping[str, Any], folder: Path) -> Spec:
         assume=Formula.parse(" && ".join(f"({each})" for each in conditions)) if conditions else None,
         sizes=sizes,
         timeout=float(timeout),
+        emulation=read_emulation(keys),
+        sub_group_sizes=read_sub_group_sizes(keys),
         origin=origin,
     )
 

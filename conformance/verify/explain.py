@@ -2,28 +2,69 @@
 
 import contextlib
 import dataclasses
+import functools
+from collections.abc import Callable
 
-from clref.conformance.core.archive import Archive
+from clref.conformance.core.archive import Archive, write_case
 from clref.conformance.core.case import Case, Executor, Symptom
-from clref.conformance.core.report import Report
+from clref.conformance.core.report import Report, judge
 from clref.conformance.core.summary import Failure
 from clref.conformance.diagnosis.causes import measured_causes, simulated_causes
 from clref.conformance.diagnosis.conditions import separating_condition
+from clref.conformance.diagnosis.dependencies import needed_inputs
 from clref.conformance.diagnosis.experiments import Dependence, experiment, try_schedules
+from clref.conformance.diagnosis.locating import Located, locate, with_observations
 from clref.conformance.diagnosis.simplest_values import with_simplest_values
+from clref.conformance.executors.panel import Panel
+from clref.conformance.specs.config import Config
 from clref.conformance.specs.expectation import Truth
-from clref.conformance.specs.outcome import Outcome, run_sample
-from clref.conformance.specs.samples import Sample
+from clref.conformance.specs.outcome import Outcome, excuse_for, try_config
 from clref.conformance.specs.space import Space
+from clref.conformance.specs.spec import Spec
 from clref.conformance.specs.sweep import Sweep
 from clref.conformance.verify.smallest import smallest_failure
 from clref.conformance.verify.wording import failure_report
-from clref.layouts.errors import InputError
+from clref.layouts.errors import EmulatorLimit, InputError
 
 
 def explain(sweep: Sweep, space: Space, tries: int) -> tuple[Failure, Archive]:
     """`tries` is how many more configurations may be built."""
-    truth, device = sweep.truth, sweep.route.device
+    shown, condition = _narrow_down(sweep, space, tries)
+    truth, config, outcomes = sweep.truth, shown.config, list(sweep.outcomes.values())
+    dependence, has_passed = Dependence(), False
+    with sweep.pool.borrow() as worker:
+        panel = Panel(sweep.route, worker, sweep.ledger)
+        if shown.compiled.is_batched and shown.mishap is not Symptom.HUNG and not shown.compiled.clash:
+            # What is reported and saved is a run of the user's source on its own.
+            alone = try_config(panel, truth, config, sweep.seed)
+            shown, has_passed = alone if alone.failed else shown, not alone.failed
+        report, values = shown.shown.report, list[str]()
+        executor, excuse = panel.executor_of(report), excuse_for(truth, config, shown.shown.kind)
+        needs = functools.partial(needed_inputs, truth, config, report.case.inputs)
+        located = locate(panel, report, needs, excuse)
+        if not shown.compiled.clash:
+            dependence = experiment(truth.spec, report, executor)
+        if not (causes := simulated_causes(truth, shown, outcomes)):
+            try_schedules(space, config, report, executor, dependence)
+            causes = measured_causes(shown, outcomes, dependence, located.observations)
+        if tries and not (has_passed or dependence.differing_runs or located.observations):
+            report, values = with_simplest_values(
+                report, lambda case: _rerun(truth, config, case, executor, excuse)
+            )
+    depends = dependence.lines()
+    if has_passed:
+        depends.append("the result varies: this case passed when it ran again")
+    report = with_observations(report, located)
+    failure = failure_report(shown, report, values, outcomes, condition, depends, causes, located)
+    saved = _archive(report, truth.spec, failure, located, dependence)
+    if located.disagrees and sweep.route.device:
+        failure.replay_options = ("--device", sweep.route.device.description.name)
+    return failure, saved
+
+
+def _narrow_down(sweep: Sweep, space: Space, tries: int) -> tuple[Outcome, str | None]:
+    """The smallest failure, and the condition under which cases fail."""
+    device = sweep.route.device or sweep.ledger.stand_in
     # On PoCL, a configuration that cannot share a program costs several that can.
     is_batched = any(each.compiled.is_batched for each in sweep.outcomes.values())
     is_slow = device and device.description.platform == "PoCL" and not is_batched
@@ -32,41 +73,36 @@ def explain(sweep: Sweep, space: Space, tries: int) -> tuple[Failure, Archive]:
     smallest_failure(sweep, space, budget * 5 // 8)
     condition = None if sweep.stopped else separating_condition(sweep, space, tries // 4)
     # The search for a condition may have come upon a smaller failure.
-    shown, outcomes = smallest_failure(sweep, space, budget // 8), list(sweep.outcomes.values())
-    dependence, has_passed = Dependence(), False
-    with sweep.pool.borrow() as worker:
-        executor = sweep.route.executor(worker)
-        if shown.mishap is not Symptom.HUNG and not shown.compiled.clash:
-            # What is reported and saved is a run of the user's source on its own.
-            alone = sweep.try_config(executor, shown.config)
-            shown, has_passed = alone if alone.failed else shown, not alone.failed
-            dependence = experiment(truth.spec, shown.shown.report, executor)
-        if not (causes := simulated_causes(truth, shown, outcomes)):
-            try_schedules(space, shown.config, shown.shown.report, executor, dependence)
-            causes = measured_causes(shown, outcomes, dependence)
-        report, values = shown.shown.report, list[str]()
-        if tries and not (has_passed or dependence.differing_runs or report.execution.observations):
-            report, values = with_simplest_values(report, lambda case: _rerun(truth, shown, case, executor))
-    depends = dependence.lines()
-    if has_passed:
-        depends.append("the result varies: this case passed when it ran again")
-    failure = failure_report(shown, report, values, outcomes, condition, depends, causes)
-    saved = report.archive()
-    saved.description["cause"] = {key: failure.details[key] for key in ("cause", "explanation", "condition")}
-    if dependence.other is not None:
-        another = {
-            f"another_{name}": raw
-            for name, raw in dependence.other.actual.items()
-            if name in report.case.expected
-        }
-        saved = Archive(saved.description, {**saved.arrays, **another})
-    return failure, saved
+    return smallest_failure(sweep, space, budget // 8), condition
 
 
-def _rerun(truth: Truth, shown: Outcome, case: Case, executor: Executor) -> Report | None:
+def _rerun(
+    truth: Truth, config: Config, case: Case, executor: Executor, excuse: Callable[[Report], Report]
+) -> Report | None:
     # Simpler values may be ones that the user's function was never meant for.
-    with contextlib.suppress(InputError):
-        expected = truth(shown.config, case.inputs)
-        case = dataclasses.replace(case, expected=expected, tolerances=truth.spec.tolerances)
-        return run_sample(executor, truth, shown.config, Sample(shown.shown.kind, shown.shown.garbage, case))
+    with contextlib.suppress(InputError, EmulatorLimit):
+        expected = truth(config, case.inputs)
+        return excuse(
+            judge(dataclasses.replace(case, expected=expected, tolerances=truth.spec.tolerances), executor)
+        )
     return None
+
+
+def _archive(
+    report: Report, spec: Spec, failure: Failure, located: Located, dependence: Dependence
+) -> Archive:
+    case = dataclasses.replace(report.case, emulation=spec.emulation)
+    saved = write_case(case, report.execution, report.findings)
+    cause = {key: failure.details[key] for key in ("cause", "explanation", "condition")}
+    traces = [{"lines": each.lines, "read": each.read} for each in located.traces]
+    description = {
+        **saved.description,
+        "cause": cause,
+        "locations": failure.details["locations"],
+        "traces": traces,
+    }
+    others = {} if dependence.other is None else dependence.other.actual
+    return Archive(
+        description,
+        {**saved.arrays, **{f"another_{name}": others[name] for name in others.keys() & case.expected}},
+    )

@@ -1,21 +1,28 @@
 """Run a saved case of a user's kernel again, with the saved kernel or an edited one."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from clref.conformance.core.archive import Archive, reading
-from clref.conformance.core.case import Case, Origin
-from clref.conformance.core.pool import Pool
+from clref.conformance.core.case import BuiltIn, Case, Emulation, Origin
 from clref.conformance.core.python_loader import UserFunction
-from clref.conformance.core.report import Report, judge
+from clref.conformance.core.report import Report
+from clref.conformance.core.saved_program import read_emulation, read_program
+from clref.conformance.diagnosis.dependencies import needed_inputs
 from clref.conformance.diagnosis.experiments import REPEATS
-from clref.conformance.executors.on_device import sanitized
+from clref.conformance.diagnosis.locating import Located, locate, with_observations
+from clref.conformance.diagnosis.tracing import Needs, trace_element
+from clref.conformance.executors.panel import panel_for
 from clref.conformance.executors.routes import Route, Wanted, on_capable_route
-from clref.conformance.specs.config import make_program
+from clref.conformance.specs.config import config_for, make_program
+from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.spec import Spec, load_spec
-from clref.layouts.errors import InputError
+from clref.layouts.errors import InputError, unknown
 from clref.layouts.integers import whole
 from clref.layouts.launch.program import KernelProgram
 from clref.layouts.launch.source import read_kernel
@@ -49,11 +56,12 @@ def find_current(saved: Archive, root: Path) -> Edits:
 
 def edited_program(
     saved: Archive, path: Path, layouts: Mapping[str, Layout], edits: Edits
-) -> tuple[KernelProgram | UserFunction, Origin, Spec | None]:
-    """The program to run, where it comes from, and the edited spec if there is one."""
+) -> tuple[KernelProgram | UserFunction, Origin, Emulation, Spec | None]:
+    """The program to run, where it comes from, how to emulate it, and the edited spec if there is one."""
     with reading(path):
         described, spec = saved.description, None
-        program: Any = saved.kernel_program(layouts)
+        program: Any = read_program(described, layouts)
+        emulation = read_emulation(described)
         include = [Path(each) for each in described["origin"].get("include", [])]
         choices = {
             name: value if isinstance(value, str) else whole(value, name)
@@ -62,6 +70,7 @@ def edited_program(
         origin = Origin(str(described["name"]), choices, timeout=float(described["timeout"]))
     if edits.spec:
         spec = load_spec(edits.spec)
+        emulation = spec.emulation
         if spec.tensors.keys() != layouts.keys():
             raise InputError(f"{edits.spec} has other tensors than {path}, which has {', '.join(layouts)}")
         program, origin = (
@@ -77,30 +86,65 @@ def edited_program(
             raise InputError(f"the kernel of {path} is Python, so --source has no meaning")
         text = read_kernel(edits.sources, include, "", Path()).text
         program = dataclasses.replace(program, source=dataclasses.replace(program.source, text=text))
-    return program, origin, spec
+    return program, origin, emulation, spec
 
 
-def rerun(saved: Archive, path: Path, device: Wanted, edits: Edits) -> Report:
-    program, origin, spec = edited_program(saved, path, saved.layouts, edits)
+def rerun(saved: Archive, path: Path, device: Wanted, edits: Edits) -> tuple[Report, Located]:
+    case, needs = _edited_case(saved, path, edits)
+
+    def run(route: Route) -> tuple[Report, Located]:
+        with panel_for(route) as panel:
+            # Several times, since a race on a device may need them.
+            for _ in range(1 if route.emulates and not route.device else REPEATS):
+                if not (report := panel.judge(case)):
+                    located = locate(panel, report, needs)
+                    return with_observations(report, located), located
+        return report, Located()
+
+    assert not isinstance(case.program, BuiltIn)
+    return on_capable_route(case.program, device, run, bool(saved.description.get("sanitize")))
+
+
+def trace_saved(
+    saved: Archive, path: Path, edits: Edits, name: str | None, at: Mapping[str, int]
+) -> list[str]:
+    """The trace of any one element of an output, by default of the first output."""
+    case, needs = _edited_case(saved, path, edits)
+    name = name or next(iter(case.expected))
+    if not isinstance(case.program, KernelProgram):
+        raise InputError(f"the kernel of {path} is Python, and only OpenCL C can be traced")
+    if name not in case.expected:
+        raise unknown("output", name, case.expected)
+    layout = case.layouts[name]
+    offset = layout.offset(**at)
+    with panel_for(Route(emulates=True, needs_emulator=True)) as panel:
+        report = panel.judge(case)
+        lines = trace_element(panel.worker, report, name, offset, needs).lines
+    if report.error:
+        return lines
+    place = tuple(int(each[0]) for each in layout.coordinates_at(np.array([offset])).values())
+    return [
+        *lines,
+        f"  expected {case.expected[name][place]!s}, got {report.execution.after[name].data[place]!s}",
+    ]
+
+
+def _edited_case(saved: Archive, path: Path, edits: Edits) -> tuple[Case, Needs | None]:
+    """What the truth depends on can be found only with a spec, since a saved case holds no Python."""
+    program, origin, emulation, spec = edited_program(saved, path, saved.layouts, edits)
     with reading(path):
-        case = dataclasses.replace(saved.case(program), origin=origin)
-    if spec:
-        tolerances = {
-            name: dataclasses.replace(case.tolerances[name], ulp=each.ulp, lanes=each.lanes)
-            for name, each in spec.tolerances.items()
-        }
-        case = dataclasses.replace(case, tolerances=tolerances)
-    sanitize = bool(saved.description.get("sanitize")) and isinstance(program, KernelProgram)
-    return on_capable_route(program, device, lambda route: _repeated(case, route, sanitize))
-
-
-def _repeated(case: Case, route: Route, sanitize: bool) -> Report:
-    """Several times, since a race may need them."""
-    with route.alone() as executor:
-        for _ in range(REPEATS):
-            if not (report := judge(case, executor)):
-                return report
-    if not sanitize:
-        return report
-    with Pool(1) as pool, pool.borrow() as worker:
-        return sanitized(report, worker)
+        case = dataclasses.replace(saved.case(program), origin=origin, emulation=emulation)
+    if not spec:
+        return case, None
+    tolerances = {
+        name: dataclasses.replace(each, signed_zeros=old.signed_zeros, allowance=old.allowance)
+        for (name, each), old in zip(spec.tolerances.items(), case.tolerances.values(), strict=True)
+    }
+    case = dataclasses.replace(case, tolerances=tolerances)
+    try:
+        config = config_for(spec, case.layouts, origin.choices)
+        truth = Truth(spec)
+        truth(config, case.inputs)
+    except InputError:
+        return case, None
+    return case, functools.partial(needed_inputs, truth, config, case.inputs)

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from clref.conformance.core.archive import Archive
-from clref.conformance.core.pool import Pool, default_jobs
+from clref.conformance.core.pool import default_jobs
 from clref.conformance.core.summary import Failure, Summary, Tally
+from clref.conformance.executors.panel import panel_for
 from clref.conformance.executors.routes import Route, on_capable_route
 from clref.conformance.specs.custom_layer import read_spec
 from clref.conformance.specs.expectation import Truth
@@ -19,15 +20,14 @@ from clref.conformance.specs.samples import samples
 from clref.conformance.specs.space import Space
 from clref.conformance.specs.sweep import Sweep
 from clref.conformance.verify.explain import explain
+from clref.conformance.verify.gaps import not_checked
 from clref.conformance.verify.index_overflow import SIGNED_LIMIT, find_overflow, overflow_archive
-from clref.conformance.verify.wording import not_checked
-from clref.layouts.errors import DeviceError, InputError
+from clref.layouts.errors import DeviceError, EmulatorLimit, InputError
 from clref.layouts.integers import whole
 from clref.layouts.launch.source import KernelSource
-from clref.opencl_backend.user.building import is_emulated
-from clref.opencl_backend.user.oclgrind import find_oclgrind
 
 SHRINK = 48
+_USUAL_SUB_GROUP_SIZES = (16, 8, 32)
 _MOST_EXAMPLES = 10_000
 
 
@@ -37,7 +37,6 @@ class _Settings:
     seed: int
     jobs: int
     shard: tuple[int, int]
-    sanitize: bool
     shrink: int
     save_to: Path | None
     progress: Callable[[int, int], None]
@@ -69,88 +68,93 @@ def verify(
         raise InputError(f"examples is {examples}; each is a build, so give {_MOST_EXAMPLES:,} at most")
     if sanitize and not isinstance(loaded.kernel, KernelSource):
         raise InputError("only an OpenCL kernel can be sanitized, and this one is a Python callable")
-    if sanitize:
-        find_oclgrind()
     jobs = default_jobs() if jobs is None else whole(jobs, "jobs", 1)
     folder = None if save_to is None else Path(save_to)
     settings = _Settings(
-        examples, whole(seed, "the seed"), jobs, shard, sanitize, whole(shrink, "shrink", 0), folder, progress
+        examples, whole(seed, "the seed"), jobs, shard, whole(shrink, "shrink", 0), folder, progress
     )
     truth = Truth(loaded)
-    summary = on_capable_route(loaded.kernel, device, lambda route: _verify(truth, route, settings))
+    summary = on_capable_route(loaded.kernel, device, lambda route: _verify(truth, route, settings), sanitize)
     summary.seconds = summary.tallies[0].seconds = time.perf_counter() - started
     return summary
 
 
 def _verify(truth: Truth, route: Route, settings: _Settings) -> Summary:
     spec, (part, parts) = truth.spec, settings.shard
-    space = Space(spec, _leaves_sub_group_size_open(truth, route))
+    space = Space(spec, _sub_group_sizes(truth, route), varies_order=bool(route.device))
     planned, obstacle = plan(space, settings.examples, settings.seed), space.obstacle
     if obstacle and not planned and not largest(space):
         raise InputError(f"no case fits {spec.name}: {obstacle}")
     configs, tally, counter = planned[part - 1 :: parts], Tally("verify", spec.name), itertools.count(1)
     shown = {"seed": settings.seed, "shard": f"{part}/{parts}", "cases": [each.identity for each in configs]}
     summary, jobs = (
-        Summary([tally], 0, route.name, list(spec.notes), shown),
+        Summary([tally], 0, route.name, [*spec.notes, *route.notes], shown),
         min(settings.jobs, max(len(configs), 1)),
     )
-    with route.pool(jobs) as pool, Pool(jobs) as simulators:
-        sweep = Sweep(truth, route, pool, settings.seed, simulators if settings.sanitize else None)
+    with route.pool(jobs) as pool:
+        sweep = Sweep(truth, route, pool, settings.seed)
         outcomes = sweep.run(configs, lambda: settings.progress(next(counter), len(configs)))
         for outcome in outcomes:
-            if outcome.unfinished and not outcome.failed:
-                tally.skips[outcome.unfinished] += 1
-            else:
-                tally.record(outcome.failed)
-        if sweep.stopped and len(outcomes) < len(configs):
-            tally.skips[str(sweep.stopped)] = len(configs) - len(outcomes)
+            tally.record(outcome.failed)
+        tally.skips.update(sweep.skipped.values())
+        if sweep.stopped and (left := len(configs) - len(outcomes) - len(sweep.skipped)):
+            tally.skips[str(sweep.stopped)] = left
         if tally.failed:
             _add_failure(summary, *explain(sweep, space, settings.shrink), settings.save_to)
+    if (
+        (ledger := sweep.ledger).limit
+        and not route.needs_emulator
+        and (device := route.device or ledger.stand_in)
+    ):
+        summary.notes.append(f"{device.description} stood in for the emulator: {ledger.limit}")
+        summary.device = f"{route.name} and {device.description}" if ledger.stand_in else summary.device
+        summary.device = summary.device if ledger.lines else str(device.description)
     if part == 1 and not tally.failed:
         _check_indices(space, route, summary, settings.save_to)
     if obstacle and not planned:
         summary.inconclusive = f"no values were compared: {obstacle}"
     else:
-        summary.inconclusive = _doubt(outcomes, settings.sanitize)
+        summary.inconclusive = _doubt(outcomes, tally)
     if not tally.failed and (clashes := [each.compiled.clash for each in outcomes if each.compiled.clash]):
         summary.notes.append(f"{clashes[0]}; that did no harm in these cases")
-    gaps = summary.settings["not_checked"] = not_checked(space, route, outcomes, settings.sanitize)
+    gaps = summary.settings["not_checked"] = not_checked(space, route, sweep.ledger, outcomes)
     summary.notes.append("not checked:" + "".join(f"\n  {each}" for each in gaps))
     return summary
 
 
-def _doubt(outcomes: list[Outcome], sanitize: bool) -> str:
+def _doubt(outcomes: list[Outcome], tally: Tally) -> str:
     """Why the cases that passed prove nothing."""
     if not outcomes:
-        return "no case was due"
+        return "no case could run" if tally.skips else "no case was due"
     if not any(each.is_telling for each in outcomes):
         return "an output of zeros would have passed too; see expect, values and ulp"
-    return (
-        "no case ran under Oclgrind" if sanitize and not any(each.is_sanitized for each in outcomes) else ""
-    )
+    return ""
 
 
-def _leaves_sub_group_size_open(truth: Truth, route: Route) -> bool:
-    """Whether sub-groups are emulated for a kernel that asks for no size, and so must work with any."""
-    kernel, device = truth.spec.kernel, route.device
-    if not device or not isinstance(kernel, KernelSource) or not is_emulated(kernel, device.description):
-        return False
-    if not kernel.mentions("(?i)reqd_sub_group"):
-        return True
-    # The attribute may stand in a branch that is not taken; only PoCL is known to tell.
-    if device.description.platform != "PoCL" or not (configs := plan(Space(truth.spec), 1, 0)):
-        return False
-    with route.alone() as executor:
-        return not executor(next(samples(truth, configs[0], 0)).case).compiled.asks_for_size
+def _sub_group_sizes(truth: Truth, route: Route) -> tuple[int, ...]:
+    """The sizes to try. A kernel that asks for none must work with any."""
+    spec = truth.spec
+    if not isinstance(spec.kernel, KernelSource) or not spec.kernel.mentions("sub_group"):
+        return spec.sub_group_sizes
+    if not (configs := plan(Space(spec), 1, 0)):
+        return ()
+    # The attribute may stand in a branch that is not taken, so only a build can tell.
+    try:
+        with panel_for(route) as panel:
+            compiled = panel.judge(next(samples(truth, configs[0], 0)).case).execution.compiled
+    except EmulatorLimit:
+        return spec.sub_group_sizes
+    if compiled.asks_for_size:
+        return ()
+    return spec.sub_group_sizes or (_USUAL_SUB_GROUP_SIZES if compiled.sub_group_size else ())
 
 
 def _check_indices(space: Space, route: Route, summary: Summary, folder: Path | None) -> None:
     spec, tally = space.spec, summary.tallies[0]
     if not spec.sizes or not (config := largest(space)) or config.slots <= SIGNED_LIMIT:
         return
-    identity = route.device.identity if route.device else None
     try:
-        failure, device = find_overflow(config.program, config.layouts, identity, spec.timeout)
+        failure, device = find_overflow(config.program, config.layouts, route, spec.emulation, spec.timeout)
     except DeviceError as error:
         tally.skips[f"the check for indices beyond 32 bits at {config}: {error}"] += 1
         return
@@ -167,4 +171,4 @@ def _add_failure(summary: Summary, failure: Failure, saved: Archive, folder: Pat
     summary.tallies[0].failures.append(failure)
     if folder is not None:
         failure.saved = saved.try_save(folder, saved.description["name"], summary.notes)
-        failure.replay_options = saved.replay_options
+        failure.replay_options += saved.replay_options

@@ -14,7 +14,7 @@ _ROUND = 8
 
 
 def smallest_failure(sweep: Sweep, space: Space, tries: int) -> Outcome:
-    """A wrong buffer never gives way to a crash, which tells less."""
+    """A wrong buffer never gives way to a crash or to a fault that was only observed, which tell less."""
 
     def weight(config: Config) -> tuple[int, ...]:
         volume = sum(math.prod(layout.padded_extents.values()) for layout in config.layouts.values())
@@ -22,7 +22,7 @@ def smallest_failure(sweep: Sweep, space: Space, tries: int) -> Outcome:
         return volume, sum(config.sizes.values()), sum(places)
 
     def rank(outcome: Outcome) -> tuple[Any, ...]:
-        return bool(outcome.mishap), weight(outcome.config), outcome.config.key
+        return _telling(outcome), weight(outcome.config), outcome.config.key
 
     best, *others = sorted((each for each in sweep.outcomes.values() if each.failed), key=rank)
 
@@ -33,11 +33,7 @@ def smallest_failure(sweep: Sweep, space: Space, tries: int) -> Outcome:
     def best_failure(recipes: list[Recipe]) -> Attempt | None:
         nonlocal best
         outcomes = sweep.run(list(filter(None, map(space.config, recipes))))
-        if not (
-            alike := [
-                each for each in outcomes if each.failed and (not each.mishap or each.mishap is best.mishap)
-            ]
-        ):
+        if not (alike := [each for each in outcomes if each.failed and _telling(each) <= _telling(best)]):
             return None
         best = min(alike, key=rank)
         return space.attempt(best.config.choices)
@@ -46,3 +42,8 @@ def smallest_failure(sweep: Sweep, space: Space, tries: int) -> Outcome:
     start = space.attempt(best.config.choices)
     shrink(start, best_failure, tries, per_round=_ROUND, is_worth_trying=is_worth_trying, others=hints)
     return best
+
+
+def _telling(outcome: Outcome) -> int:
+    """The lowest tells most."""
+    return 2 if outcome.mishap else 0 if outcome.shown.is_wrong else 1

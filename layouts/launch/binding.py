@@ -29,6 +29,8 @@ class Binding(NamedTuple):
     name: str
     layout: Layout
     access: Access
+    image: ImageFormat | None = None
+    """How a buffer format is bound to an image parameter. An image format has its own."""
 
     @property
     def is_output(self) -> bool:

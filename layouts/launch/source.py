@@ -3,13 +3,16 @@
 import functools
 import re
 import shlex
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from clref.layouts.errors import InputError, quote
+from clref.layouts.launch.observation import SourceLine
 from clref.layouts.system.files import MAX_TEXT_BYTES, read_text, shown_path
 
+_SHOWN_CHARACTERS = 140
 _INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 _BRANCH = re.compile(r"\s*#\s*(else|elif|endif)\b")
 _ONCE = re.compile(r"\s*#\s*pragma\s+once\b")
@@ -36,6 +39,18 @@ class KernelSource:
 
     def mentions(self, pattern: str) -> bool:
         return bool(re.search(pattern, self.code))
+
+    def line_at(self, at: SourceLine) -> str:
+        """The text of a line of the user's files, shortened for a report."""
+        file, number = "", 1
+        for line in self.text.split("\n"):
+            if match := re.fullmatch(r'#line (\d+) "(.*)"', line):
+                number, file = int(match[1]), match[2]
+                continue
+            if (file, number) == at and line.strip():
+                return textwrap.shorten(line, _SHOWN_CHARACTERS, placeholder=" ...")
+            number += 1
+        return ""
 
     @property
     def only_entry(self) -> str:

@@ -1,7 +1,6 @@
 """An open device: a connection to it, and what it was measured to do."""
 
 import functools
-from pathlib import Path
 from typing import Any
 
 from clref.layouts.errors import DeviceError
@@ -10,7 +9,7 @@ from clref.opencl_backend.runtime.description import Identity
 from clref.opencl_backend.runtime.discovery import Candidate, find_device, working_devices
 from clref.opencl_backend.runtime.inspection import Measurements, clash
 from clref.opencl_backend.runtime.libraries import libraries
-from clref.opencl_backend.runtime.loader import is_loaded, load
+from clref.opencl_backend.runtime.loader import is_loaded
 from clref.opencl_backend.runtime.programs import build, find_entry
 
 
@@ -40,15 +39,6 @@ def open_device(spec: Device | Identity | str | int | None = None) -> Device:
             return _open(candidate)
         obstacles.append(obstacle)
     raise DeviceError(obstacles[0])
-
-
-def open_unprobed(library: Path) -> Device:
-    """The first device of one runtime, such as a simulator. Nothing is measured, so it has no traits."""
-    try:
-        identity = next(iter(load(str(library))))
-    except DeviceError as error:
-        raise DeviceError(f"the driver {library} is of no use: {error}; reinstall it") from None
-    return Device(identity, Measurements())
 
 
 @functools.cache

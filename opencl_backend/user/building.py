@@ -113,10 +113,9 @@ def parameters(device: Device, handle: Any) -> list[Parameter]:
 
 
 def asked_size(device: Device, handle: Any) -> int:
-    if device.description.platform != "Oclgrind":  # Which answers with stray bytes.
-        with contextlib.suppress(device.cl.Error):
-            if match := re.search(r"hint\(\s*(\d+)\s*,\s*7\s*,\s*11\s*\)", handle.attributes):
-                return int(match[1])
+    with contextlib.suppress(device.cl.Error):
+        if match := re.search(r"hint\(\s*(\d+)\s*,\s*7\s*,\s*11\s*\)", handle.attributes):
+            return int(match[1])
     return 0
 
 

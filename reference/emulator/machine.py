@@ -192,6 +192,7 @@ class Machine(Watch):
                 report_stray(self, pointers, is_write, lanes)
                 continue
             extent, offsets = memory.extent, pointers - memory.base
+            memory.reach_bytes = max(memory.reach_bytes, int(offsets[lanes].max()))
             check_bounds(self, extent, offsets + places * size, size, is_write, lanes)
             check_alignment(self, extent, offsets, alignment, is_write, lanes)
             index = (offsets + extent.guard_bytes) // size + places

@@ -66,7 +66,7 @@ class Memory:
         self.raw = np.zeros(copies * self.stride_bytes, np.uint8)
         if content is not None:
             self.rows[:, : len(content)] = content
-        self.grain = _WIDEST
+        self.grain, self.reach_bytes = _WIDEST, 0
         self.shadows: dict[str, Array] = {}
         self.store_lines: set[SourceLine] = set()
         self._views: dict[np.dtype[Any], Array] = {}

@@ -30,7 +30,7 @@ class Translation:
         self.templates: dict[int, Template] = {}
         self.store_lines: set[SourceLine] = set()
         """The lines that may write to a buffer."""
-        self.has_fusable = False
+        self.has_fusable = self.uses_sub_groups = False
         self._addresses: dict[str, int] = {}
 
     def add_object(self, extent: Extent, initial: Array | None = None) -> int:

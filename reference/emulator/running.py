@@ -52,7 +52,7 @@ def run(program: KernelProgram, buffers: Mapping[str, HostBuffer], settings: Set
         lines | {line: True for block in blocks if block in machine.executed for line in block.lines},
         translation.module.arms,
         {name: sorted(each.store_lines or translation.store_lines) for name, each in runner.buffers.items()},
-        translation.has_fusable,
+        {name: each.reach_bytes for name, each in runner.buffers.items()},
         "".join(machine.printed),
     )
 

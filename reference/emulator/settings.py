@@ -58,6 +58,6 @@ class Result:
     """Each arm of an #if, and whether it was compiled."""
     store_lines: Mapping[str, Sequence[SourceLine]] = field(default_factory=dict)
     """For each buffer, the lines that wrote to it or, if none did, those that might have."""
-    has_fusable: bool = False
-    """Whether `Settings.is_fused` can matter."""
+    reach_bytes: Mapping[str, int] = field(default_factory=dict)
+    """For each buffer that is too large to exist, the furthest offset that was accessed."""
     printed: str = ""

@@ -234,6 +234,7 @@ class _Translator:
         name, parameters = demangle(call.name)
         if name.startswith(_STORING):
             translation.store_lines.add(self._at)
+        translation.uses_sub_groups |= "sub_group" in name
         translation.has_fusable |= name.rsplit(".", 1)[0] in _FUSABLE
         result = call.result.type if call.result else _VOID
         return find_builtin(Signature(name, parameters, tuple(each.type for each in call.operands), result))

@@ -32,7 +32,7 @@ def rewritten(path, description=None, **arrays):
         (lambda path: rewritten(path, before_input=None), "lacks 'before_input'"),
         (lambda path: rewritten(path, before_input=np.zeros(3, np.uint8)), "before_input is not"),
         (lambda path: rewritten(path, extra=np.array([print], object)), "pickle"),
-        (lambda path: rewritten(path, {"version": 2}), "version 2"),
+        (lambda path: rewritten(path, {"version": 3}), "version 3"),
         (lambda path: rewritten(path, {"kind": "other"}), "unknown kind"),
         (lambda path: rewritten(path, {"params": {"mode": 1}}), "damaged"),
     ],

@@ -40,7 +40,7 @@ def tail_skipped(scenes: Sequence[Scene]) -> Iterator[Mistake]:
 
     for line, block in itertools.product(_lines(scenes[0].output), _BLOCKS):
         for least in (0, 1):
-            text = f"{_name(line)} is rounded down to a multiple of {block}, so the rest is never written"
+            text = f"{scenes[0].size_name(line)} is rounded down to a multiple of {block}, so the rest is never written"
             yield Mistake(text, partial(_only, {line: partial(floored, block, least)}))
     for rows, columns in itertools.product(_BLOCKS[:5], repeat=2):
         text = f"only whole tiles of {rows} rows and {columns} columns are written"
@@ -49,7 +49,7 @@ def tail_skipped(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         )
     for role in list(scenes[0].inputs)[:1]:
         for line, block in itertools.product(_lines(scenes[0].layouts[role]), _BLOCKS):
-            text = f"the last {_name(line)} % {block} elements of {role} are left out of the result"
+            text = f"the last {scenes[0].size_name(line, role)} % {block} elements of {role} are left out of the result"
             yield Mistake(text, partial(zeroed, role, line, block))
             if len(line) == 1:
                 yield Mistake(text, partial(cut, role, line, block))
@@ -72,7 +72,7 @@ def launch_too_small(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         ):
             if count == 1 or not set(chosen[0]) & set(chosen[1]):
                 parts = [
-                    f"{_name(line)} ends at get_global_size({d})"
+                    f"{scenes[0].size_name(line)} ends at get_global_size({d})"
                     for line, d in zip(chosen, dimensions, strict=True)
                 ]
                 limits = {line: partial(launched, d) for line, d in zip(chosen, dimensions, strict=True)}
@@ -103,7 +103,7 @@ def surplus_items(scenes: Sequence[Scene]) -> Iterator[Mistake]:
 
     yield from _overruns(scenes, True, "the launch rounds {}, and the surplus work-items write too")
     for axis, block in itertools.product(scenes[0].output.axes, _BLOCKS[:4]):
-        text = f"{axis.upper()} is rounded up to a multiple of {block}, and the surplus wraps around"
+        text = f"{scenes[0].size_name(axis)} is rounded up to a multiple of {block}, and the surplus wraps around"
         yield Mistake(text, partial(wrapping, axis, block))
 
 
@@ -165,13 +165,13 @@ def _overruns(scenes: Sequence[Scene], has_own_items: bool, text: str) -> Iterat
 
     for line, block in itertools.product(_lines(scenes[0].output), _BLOCKS):
         yield Mistake(
-            text.format(f"{_name(line)} up to a multiple of {block}"),
+            text.format(f"{scenes[0].size_name(line)} up to a multiple of {block}"),
             partial(beyond, {line: partial(rounded, block)}),
         )
     for pair in itertools.combinations(scenes[0].output.axes, 2):
         for blocks in itertools.product(_BLOCKS[:5], repeat=2):
             words = [
-                f"{axis.upper()} up to a multiple of {block}"
+                f"{scenes[0].size_name(axis)} up to a multiple of {block}"
                 for axis, block in zip(pair, blocks, strict=True)
             ]
             limits: dict[str, _Limit] = {
@@ -217,10 +217,6 @@ def _lines(layout: Layout) -> list[str]:
     return sorted(
         (axes[start:stop] for start, stop in itertools.combinations(range(len(axes) + 1), 2)), key=len
     )
-
-
-def _name(line: str) -> str:
-    return " * ".join(line.upper())
 
 
 def _extent(layout: Layout, line: str) -> int:

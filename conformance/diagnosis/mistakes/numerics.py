@@ -138,10 +138,7 @@ def negatives_lost(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         return scene.in_place(np.fmax(scene.expected, scene.expected.dtype.type(least)), signed_zeros=False)
 
     for name, least in {"0": 0.0, "FLT_MIN": float(np.finfo(np.float32).tiny)}.items():
-        text = (
-            f"results below {name} become {name}, as when a maximum starts there and not at the lowest value"
-        )
-        yield Mistake(text, partial(replay, least))
+        yield Mistake(f"results below {name} become {name}", partial(replay, least))
 
 
 def _altered(text: str, alterations: Sequence[Alteration]) -> Iterator[Mistake]:

@@ -216,6 +216,7 @@ def _enter_reads(memory: Memory, recent: _Recent) -> None:
         last = reader[grains]
         rivals = np.where(last != stamps, stamps, former)
         is_rival = ((rivals ^ last) > _TIME) & (rivals != 0)
-        other[grains[is_rival]] = rivals[is_rival]
+        # Backwards, so that the first rival stays, which is the likeliest to be of another group.
+        other[grains[is_rival][::-1]] = rivals[is_rival][::-1]
         recent.has_reads = True
     recent.reads.clear()

@@ -16,6 +16,12 @@ from clref.layouts.launch.program import Argument, KernelProgram, Launch
 from clref.layouts.launch.source import KernelSource
 from clref.opencl_backend.runtime.discovery import find_device
 
+
+@pytest.fixture(autouse=True)
+def on_pocl(monkeypatch):
+    monkeypatch.setenv("CLREF_DEVICE", "pocl")
+
+
 HALF = {"parameters": "__global const half *in, __global half *out", "input0": {"dtype": "f16"}}
 SHUFFLE = {
     "body": "out[i ^ 1] = intel_sub_group_shuffle_xor(in[i], 1u);",
@@ -70,6 +76,7 @@ def test_a_crash_or_a_hang_is_a_saved_failure(flat, run_cli, body, mishap):
     result = run_cli("replay", failure.saved, "--offline")
     assert result.exit_code == 1
     assert mishap in result.stdout
+    assert failure.details["locations"][0]["line"] == 5
 
 
 @pytest.mark.parametrize(
@@ -107,8 +114,11 @@ def test_what_pocl_lacks_asks_for_the_intel_extra(flat, feature, keys):
 @pytest.mark.intel
 @pytest.mark.parametrize("keys", [HALF | {"body": "out[i] = in[i] * (half)1;"}, SHUFFLE])
 def test_the_intel_extra_needs_no_set_up(flat, monkeypatch, keys):
-    monkeypatch.delenv("CLREF_DEVICE", raising=False)
-    verify(**flat(**keys, examples=8)).assert_passed()
+    monkeypatch.delenv("CLREF_DEVICE")
+    beyond_the_emulator = keys | {"body": f'{keys["body"]} __asm__ volatile("");'}
+    summary = verify(**flat(**beyond_the_emulator, examples=8))
+    summary.assert_passed()
+    assert "stood in for the emulator" in summary.notes[0]
 
 
 @pytest.mark.parametrize("device", ["pocl", pytest.param("intel", marks=pytest.mark.intel)])
@@ -131,46 +141,6 @@ def test_image_weights_arrive_as_an_image(flat):
     verify(**keys).assert_passed()
 
 
-@pytest.mark.oclgrind
-def test_oclgrind_finds_a_race_that_gives_the_right_result(flat, run_cli):
-    keys = flat(
-        "__local int last; last = i; out[i] = in[i];", local_size="2", assume="X % 2 == 0", sanitize=True
-    )
-    (failure,) = verify(**keys).total.failures
-    assert failure.details["cause"] == "race or device assumption"
-    assert "k.cl:5" in failure.text
-    assert run_cli("replay", failure.saved).exit_code == 1
-
-
-@pytest.mark.oclgrind
-@pytest.mark.parametrize(
-    ("body", "words"),
-    [
-        ("__local float l[1]; async_work_group_copy(l, in, 1, 0); out[i] = in[i];", "without waiting"),
-        ("volatile float2 v = *(__global const float2 *)(in + 1); out[i] = in[i];", "not aligned"),
-    ],
-)
-def test_no_report_of_oclgrind_is_dropped(flat, body, words):
-    assert words in verify(**flat(body, sanitize=True)).total.failures[0].text
-
-
-@pytest.mark.oclgrind
-@pytest.mark.intel
-def test_what_oclgrind_did_not_finish_is_no_pass(flat):
-    keys = flat(**HALF, body="out[i] = in[i] + in[i];", expect=lambda x: 2 * x, sanitize=True, device="intel")
-    summary = verify(**keys)
-    assert summary.exit_status == 3
-    assert "Oclgrind did not finish" in next(iter(summary.total.skips))
-
-
-def test_sanitize_without_oclgrind_is_never_a_pass(flat, monkeypatch):
-    monkeypatch.setattr(
-        "clref.opencl_backend.user.oclgrind.shutil", type("Empty", (), {"which": lambda name: None})
-    )
-    with pytest.raises(DeviceError, match="needs Oclgrind"):
-        verify(**flat(sanitize=True))
-
-
 TWO_STEPS = """
 kernel void total(global const int *in, global int *kept) { kept[0] = in[0] + in[1]; }
 kernel void spread(global const int *kept, global int *first, global int *second) {
@@ -191,7 +161,8 @@ kernel void spread(global const int *kept, global int *first, global int *second
         ("((global int *)kept)[1] = 0", [("kept", "written past the end")]),
     ],
 )
-def test_several_launches_share_scratch_and_write_several_outputs(stray, faults):
+@pytest.mark.parametrize("device", ["pocl", "emulator"])
+def test_several_launches_share_scratch_and_write_several_outputs(stray, faults, device):
     one, two = Layout.parse("i32:bfyx:1x1x1x1"), Layout.parse("i32:bfyx:1x1x1x2")
     bindings = (*bind({"in": two}, {"first": one, "second": one}), Binding("kept", one, Access.SCRATCH))
     before = {each.name: Allocation.marked(each.layout, 4096, np.random.default_rng(0)) for each in bindings}
@@ -202,12 +173,12 @@ def test_several_launches_share_scratch_and_write_several_outputs(stray, faults)
     )
     expected = {"first": np.full(one.shape, 7, np.int32), "second": np.full(one.shape, -7, np.int32)}
     program = KernelProgram(KernelSource(TWO_STEPS), f"#define STRAY {stray}\n", launches)
-    report = run_case(Case(bindings, before, expected, dict.fromkeys(expected, Tolerance()), program))
+    report = run_case(Case(bindings, before, expected, dict.fromkeys(expected, Tolerance()), program), device)
     assert [(each.tensor, each.kind) for each in report.findings] == faults
     assert report.passed == (not faults)
 
 
-DEVICES = ["pocl", pytest.param("intel", marks=pytest.mark.intel)]
+DEVICES = ["emulator", "pocl", pytest.param("intel", marks=pytest.mark.intel)]
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -215,7 +186,7 @@ def test_a_smaller_last_work_group(flat, device):
     keys = flat(local_size="64", device=device, examples=4)
     assert verify(**keys).total.failures[0].details["cause"] == "wrong launch size"
     assert not KernelSource("", ("-cl-std=CL2.0", "-cl-uniform-work-group-size")).allows_non_uniform_groups
-    if find_device(device).traits.non_uniform_groups:
+    if device == "emulator" or find_device(device).traits.non_uniform_groups:
         verify(**keys, options="-cl-std=CL2.0").assert_passed()
     else:
         with pytest.raises(DeviceError, match="smaller last work-group"):

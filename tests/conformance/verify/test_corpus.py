@@ -15,16 +15,16 @@ USUAL = {
     "input0": {},
     "output": {},
 }
+WITHOUT_A_LINE = ("wrong launch size",)
 
 
 def kernels(folder, *marks):
     for name, keys in tomllib.loads((HERE / folder / "corpus.toml").read_text()).items():
         usual = {key: value for key, value in USUAL.items() if key != "expect" or "op" not in keys}
-        own = [*marks, *[pytest.mark.oclgrind] * keys.get("sanitize", False)]
         for number, changes in enumerate([{"cause": None}, *keys.pop("faults")]):
             spec = {**usual, "source": f"{name}.cl", **keys, **changes}
             spec["defines"] = {**spec.get("defines", {}), "FAULT": number}
-            yield pytest.param(folder, spec.pop("cause"), spec, id=f"{name}-{number}", marks=own)
+            yield pytest.param(folder, spec.pop("cause"), spec, id=f"{name}-{number}", marks=marks)
 
 
 def judge(monkeypatch, folder, cause, spec, **effort):
@@ -37,15 +37,18 @@ def judge(monkeypatch, folder, cause, spec, **effort):
     (failure,) = summary.total.failures
     named = {failure.details["cause"], *(each["cause"] for each in failure.details["also_fits"])}
     assert named == set(cause.split(", ")), failure.text
+    assert failure.details["locations"] or cause in WITHOUT_A_LINE, failure.text
 
 
+@pytest.mark.parametrize("device", ["emulator", "pocl"])
 @pytest.mark.parametrize(("folder", "cause", "spec"), list(kernels("corpus")))
-def test_a_few_edge_cases_give_the_cause(monkeypatch, folder, cause, spec):
-    judge(monkeypatch, folder, cause, spec, examples=6, shrink=0, jobs=1)
+def test_a_few_edge_cases_give_the_cause(monkeypatch, folder, cause, spec, device):
+    judge(monkeypatch, folder, cause, spec, device=device, examples=6, shrink=0, jobs=1)
 
 
 @pytest.mark.parametrize(
     ("folder", "cause", "spec"), [*kernels("corpus", pytest.mark.slow), *kernels("styles", pytest.mark.slow)]
 )
-def test_default_settings_give_the_cause(monkeypatch, folder, cause, spec):
-    judge(monkeypatch, folder, cause, spec)
+@pytest.mark.parametrize("device", ["emulator", "pocl"])
+def test_default_settings_give_the_cause(monkeypatch, folder, cause, spec, device):
+    judge(monkeypatch, folder, cause, spec, device=device)

@@ -49,6 +49,7 @@ def test_without_a_device_the_saved_difference_is_shown(saved, run_cli, monkeypa
         raise DeviceError("no OpenCL device was found")
 
     assert archive.load(saved).findings()[0].kind == "never written"
+    monkeypatch.setenv("CLREF_DEVICE", "pocl")
     monkeypatch.setattr("clref.conformance.executors.routes.find_device", no_device)
     for options, status in ((["--offline"], 1), ([], 3), (["--source", "scale_fixed.cl"], 3)):
         result = run_cli("replay", saved, *options)
@@ -60,9 +61,10 @@ def test_without_a_device_the_saved_difference_is_shown(saved, run_cli, monkeypa
 def test_a_damaged_case_gets_a_clear_error(saved, run_cli):
     whole = archive.load(saved)
     Path("cut.npz").write_bytes(saved.read_bytes()[:-99])
-    launch = {**whole.description["launch"], "arguments": [["tensor", "nothing"]]}
+    program = whole.description["program"]
+    program = {**program, "launches": [{**program["launches"][0], "arguments": [["tensor", "nothing"]]}]}
     damaged = [
-        archive.Archive({**whole.description, "launch": launch}, whole.arrays).save(Path(), "launch"),
+        archive.Archive({**whole.description, "program": program}, whole.arrays).save(Path(), "launch"),
         archive.Archive(whole.description, {**whole.arrays, "values_output": np.zeros(1)}).save(
             Path(), "values"
         ),

@@ -130,7 +130,7 @@ def test_fusing_is_a_setting(emulate, is_fused, result):
         settings=Settings(is_fused=is_fused),
         a=values,
     )
-    assert (run.a[0], run.has_fusable) == (result, True)
+    assert run.a[0] == result
 
 
 def test_only_a_function_that_is_called_must_exist(emulate):

@@ -1,0 +1,153 @@
+"""Judge a case of a user's kernel on everything that its route names."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from clref.conformance.core.case import BuiltIn, Case, Coverage, Execution, Executor, Fusing, Program
+from clref.conformance.core.report import Report, judge
+from clref.conformance.executors.built_in import BuiltInExecutor, with_expectation
+from clref.conformance.executors.emulated import EMULATOR, emulate
+from clref.conformance.executors.in_python import PythonExecutor
+from clref.conformance.executors.on_device import DeviceExecutor
+from clref.conformance.executors.routes import Route, Wanted, on_capable_route
+from clref.layouts.errors import BuildError, DeviceError, EmulatorLimit
+from clref.layouts.launch.observation import Hazard, SourceLine
+from clref.layouts.system.worker import InlineWorker, WorkerLost
+from clref.opencl_backend.runtime.device import open_device
+from clref.opencl_backend.runtime.discovery import Candidate, find_device
+from clref.opencl_backend.selection.selector import Choice, Preferences, select
+from clref.opencl_backend.user.building import Lacks
+from clref.reference.emulator.rounding import Noise
+
+
+@dataclass
+class Ledger:
+    """What the emulator has covered over a whole run, and where it had to give up."""
+
+    lines: dict[SourceLine, bool] = field(default_factory=dict)
+    arms: dict[SourceLine, bool] = field(default_factory=dict)
+    allowed: dict[tuple[Hazard, SourceLine], None] = field(default_factory=dict)
+    limit: EmulatorLimit | None = None
+    limit_bytes: int = 0
+    """The size of the smallest case that met the limit. Larger ones are not even tried."""
+    stand_in: Candidate | None = None
+
+    def add(self, coverage: Coverage) -> None:
+        for known, new in ((self.lines, coverage.lines), (self.arms, coverage.arms)):
+            known.update({at: is_met or known.get(at, False) for at, is_met in new.items()})
+        self.allowed |= dict.fromkeys((each.hazard, each.remarks[0].at) for each in coverage.allowed)
+
+
+class Panel:
+    """The executors of a route, on one worker. `together` are programs that will soon run."""
+
+    def __init__(
+        self, route: Route, worker: InlineWorker, ledger: Ledger, together: Sequence[Program] = ()
+    ) -> None:
+        self.route, self.worker, self.ledger, self._together = route, worker, ledger, together
+        self._other: Executor | None = None
+
+    def emulator(self, case: Case, noise: Noise | None = None) -> Execution:
+        try:
+            return self.worker.call(emulate, case, noise)
+        except WorkerLost as lost:
+            raise EmulatorLimit(f"the emulator did not finish: {lost}") from None
+
+    def executor_of(self, report: Report) -> Executor:
+        return self.emulator if report.device == EMULATOR else self._other_executor()
+
+    def judge(self, case: Case, excuse: Callable[[Report], Report] = lambda report: report) -> Report:
+        """The first report that fails even after `excuse`, or else the last.
+
+        Raises `EmulatorLimit` if the emulator cannot run the case and nothing may take its place.
+        """
+        route, report, limit = self.route, None, None
+        if route.emulates:
+            try:
+                if not (report := self.judge_emulated(case, excuse)) or not route.device:
+                    return report
+            except (EmulatorLimit, BuildError) as error:
+                limit = error
+        if limit and not route.device:
+            report = self._stood_in(case, limit)
+        else:
+            report = judge(case, self._other_executor())
+        report = excuse(report)
+        if limit and report and route.needs_emulator:
+            raise limit
+        return report
+
+    def judge_emulated(
+        self, case: Case, excuse: Callable[[Report], Report] = lambda report: report
+    ) -> Report:
+        """With both ways of fusing in turn, if the case asks for that and the kernel can tell."""
+        ledger, size = self.ledger, sum(each.layout.size_bytes for each in case.bindings)
+        if ledger.limit and size >= ledger.limit_bytes:
+            raise ledger.limit
+        ways = (
+            (Fusing.SEPARATE, Fusing.FUSED)
+            if case.emulation.fusing is Fusing.BOTH
+            else (case.emulation.fusing,)
+        )
+        try:
+            for way in ways:
+                one = dataclasses.replace(case, emulation=dataclasses.replace(case.emulation, fusing=way))
+                report = excuse(judge(one, self.emulator))
+                ledger.add(report.execution.coverage)
+                if not report or not report.execution.compiled.has_fusable:
+                    break
+        except EmulatorLimit as limit:
+            ledger.limit, ledger.limit_bytes = limit, size
+            raise
+        return report
+
+    def _stood_in(self, case: Case, limit: EmulatorLimit | BuildError) -> Report:
+        if self.route.needs_emulator:
+            raise limit
+        try:
+            report = judge(case, self._other_executor())
+        except (DeviceError, BuildError) as error:
+            # A source that neither can build is at fault, and the emulator's log is the same everywhere.
+            if isinstance(limit, BuildError):
+                raise limit from None
+            if isinstance(error, Lacks | BuildError):
+                raise
+            raise EmulatorLimit(f"{limit}; and no device can stand in: {error}") from None
+        if isinstance(limit, BuildError):
+            reason = next((line for line in str(limit).splitlines() if "error" in line), "")
+            self.ledger.limit = EmulatorLimit(f"the emulator's compiler refuses the kernel: {reason}")
+        return report
+
+    def _other_executor(self) -> Executor:
+        if self._other is None:
+            device = self.route.device
+            if not device and self.route.emulates:
+                device = self.ledger.stand_in = self.route.stand_in or find_device()
+            self._other = (
+                DeviceExecutor(self.worker, device, self._together)
+                if device
+                else PythonExecutor(self.worker, None)
+            )
+        return self._other
+
+
+@contextlib.contextmanager
+def panel_for(route: Route) -> Iterator[Panel]:
+    with route.pool(1) as pool, pool.borrow() as worker:
+        yield Panel(route, worker, Ledger())
+
+
+def run_case(case: Case, device: Wanted = None, choice: Choice | None = None) -> Report:
+    """Run a case of `strategies.cases` or `strategies.spec_cases`, and compare every allocation whole."""
+    if isinstance(case.program, BuiltIn):
+        device = open_device(device)
+        choice = choice or select(case.problem, device.description, Preferences(case.kernel))
+        return judge(with_expectation(case, choice), BuiltInExecutor(device, choice))
+
+    def run(route: Route) -> Report:
+        with panel_for(route) as panel:
+            return panel.judge(case)
+
+    return on_capable_route(case.program, device, run)

@@ -1,0 +1,89 @@
+"""What a run did not check, and so what a pass does not prove."""
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+
+from clref.conformance.diagnosis.simulation import listing
+from clref.conformance.executors.panel import Ledger
+from clref.conformance.executors.routes import UNSEEN_GUARDS, Route
+from clref.conformance.specs.config import SUB_GROUP_SIZE
+from clref.conformance.specs.outcome import Outcome
+from clref.conformance.specs.space import Space
+from clref.layouts.launch.observation import SourceLine
+
+_MOST_SPANS = 12
+_MOST_FILES = 4
+
+
+def not_checked(space: Space, route: Route, ledger: Ledger, outcomes: Sequence[Outcome]) -> list[str]:
+    return [*_of_the_route(route, ledger), *_of_the_source(ledger, outcomes), *_of_the_cases(space, outcomes)]
+
+
+def _of_the_route(route: Route, ledger: Ledger) -> list[str]:
+    gaps, unseen = [], "reads out of bounds, misaligned accesses and races that do not reach the result"
+    if not route.name:
+        gaps.append("reads out of bounds that do not reach the result")
+    elif not route.emulates:
+        gaps.append(f"{unseen} (--sanitize)")
+    elif ledger.limit and not route.needs_emulator:
+        gaps.append(f"{unseen}, in the cases that the emulator could not run")
+    if not route.is_isolated:
+        gaps.append("crashes and hangs: only a function at the top level of a module can run in a worker")
+    if (device := route.device or ledger.stand_in) and not device.traits.sees_guards:
+        gaps.append(UNSEEN_GUARDS)
+    return gaps
+
+
+def _of_the_source(ledger: Ledger, outcomes: Sequence[Outcome]) -> list[str]:
+    gaps = [f"{hazard} at {at}, which is allowed" for hazard, at in ledger.allowed]
+    if any(each.failed for each in outcomes):
+        return gaps
+    if idle := [at for at, has_run in ledger.lines.items() if not has_run]:
+        gaps.append(f"lines that no case executed: {describe_lines(idle)}")
+    if skipped := [at for at, is_compiled in ledger.arms.items() if not is_compiled]:
+        gaps.append(f"arms of #if that no case compiled: {describe_lines(skipped)}")
+    return gaps
+
+
+def describe_lines(lines: Iterable[SourceLine]) -> str:
+    """As in "k.cl:4,7-9"."""
+    parts = []
+    for file, group in itertools.groupby(sorted(lines), key=lambda each: each.file):
+        numbers = [each.line for each in group]
+        runs = [
+            [n for _, n in run]
+            for _, run in itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+        ]
+        spans = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+        more = f" and {sum(map(len, runs[_MOST_SPANS:]))} more" if len(runs) > _MOST_SPANS else ""
+        parts.append(f"{file}:{','.join(spans[:_MOST_SPANS])}{more}")
+    if len(parts) > _MOST_FILES:
+        parts[_MOST_FILES:] = [f"and some in {len(parts) - _MOST_FILES} more files"]
+    return "; ".join(parts)
+
+
+def _of_the_cases(space: Space, outcomes: Sequence[Outcome]) -> list[str]:
+    spec, gaps = space.spec, []
+    if spec.values == "exact":
+        gaps.append('rounding, overflow, NaN and the sign of zero (values = "any")')
+    elif excused := sum(each.excused for each in outcomes):
+        gaps.append(
+            f"the last bits of {excused} runs, where the order of a sum matters beyond ulp = {spec.ulp}"
+        )
+    if bare := [role for role, tensor in spec.tensors.items() if not tensor.pad]:
+        gaps.append(f"padding on {listing(bare)} (pad)")
+    reached = [
+        f"{name}={max(each.config.sizes[name] for each in outcomes)}" for name in space.ranges if outcomes
+    ]
+    if reached:
+        gaps.append(f"sizes above {' '.join(reached)} ([sizes])")
+    highs = {name: high for name, (_, high) in spec.sizes.items()}
+    joint = max((math.prod(each.config.sizes[name] for name in highs) for each in outcomes), default=0)
+    if len(highs) > 1 and 0 < joint < math.prod(highs.values()):
+        gaps.append(f"{' * '.join(highs)} above {joint:,} (raise the lower ends in [sizes])")
+    if SUB_GROUP_SIZE in space.knobs and (tried := {each.compiled.sub_group_size for each in outcomes} - {0}):
+        gaps.append(
+            f"sub-groups of other sizes than {listing(list(map(str, sorted(tried))))} (sub_group_size)"
+        )
+    return gaps
