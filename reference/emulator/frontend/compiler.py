@@ -37,7 +37,8 @@ class _Program(NamedTuple):
             if has_every_family or stem in self.head or stem in body
         ]
         builtins = overloaded_builtins(self.source.code, self.dialect)
-        return f'{prelude(extensions, version)}{"".join(families)}{builtins}{self.head}#line 1 "{_UNNAMED}"\n{body}'
+        declared = "".join((prelude(extensions, version), *families, builtins))
+        return f'{declared}{self.head}#line 1 "{_UNNAMED}"\n{body}'
 
 
 @functools.lru_cache(64)

@@ -1,5 +1,6 @@
 """Parse the text of one function."""
 
+import functools
 import re
 from collections.abc import Callable
 
@@ -45,7 +46,6 @@ SIGNS_OF_LIMITS = (LACKING, " asm ", "_block_invoke", "spirv.Pipe", "spirv.Queue
 _FLAGS = (
     "nsw|nuw|nusw|volatile|inbounds|exact|disjoint|nneg|samesign|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc"
 )
-_KEPT_FLAGS = frozenset(("nsw", "nuw", "volatile"))
 _INSTRUCTION = re.compile(rf"(?m)^  (?:(%{NAME}) = )?(?:tail )?(\w+)((?: (?:{_FLAGS})\b)*) ?(.*)|^(\d+):")
 _SWITCH = re.compile(r"(?m)^(  switch .*) \[$((?:\n    .*)*)\n  \]")
 _DECLARED = re.compile(r"#dbg_declare\(ptr (%\d+), !(\d+)")
@@ -66,6 +66,11 @@ def parse_function(name: str, text: str, types: TypeTable, metadata: Metadata) -
     except Unsupported as error:
         where = reader.at or reader.function_at or name
         raise EmulatorLimit(f"{where}: the emulator cannot run {error}") from None
+
+
+@functools.cache
+def _kept_flags(words: str) -> frozenset[str]:
+    return frozenset(words.split()) & {"nsw", "nuw", "volatile"}
 
 
 def _skip_attributes(text: str) -> str:
@@ -126,7 +131,7 @@ class _Reader:
     def _instruction(self, target: str, opcode: str, flags: str, text: str) -> Instruction:
         if opcode not in _OPCODES:
             raise Unsupported(f"LLVM's instruction {opcode}")
-        self.target, self.flags = target, _KEPT_FLAGS.intersection(flags.split())
+        self.target, self.flags = target, _kept_flags(flags)
         return _OPCODES[opcode](self, opcode, text)
 
     def _register(self, name: str, type_: IrType) -> Register:
@@ -187,7 +192,7 @@ class _Reader:
         return unquoted(callee[2]), split_list(text[callee.end() : end - 1])
 
     def alloca(self, opcode: str, text: str) -> Instruction:
-        allocated, *rest = split_list(text)
+        allocated, *rest = _split(text)
         if len(rest) != 1:
             raise Unsupported("an array whose length is not a constant")
         variable = self.declared.get(self.target)

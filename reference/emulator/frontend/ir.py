@@ -81,7 +81,7 @@ class Instruction:
     at: SourceLine | None
     """None where clang gives no line, or line 0."""
     name: str = ""
-    """The predicate of icmp and fcmp, the callee of call, and the variable's name in the source for alloca."""
+    """The predicate of icmp and fcmp, the callee of call, and for alloca the variable's own name."""
     flags: frozenset[str] = frozenset()
     """Of "nsw", "nuw" and "volatile", those that it has."""
     alignment: int = 1

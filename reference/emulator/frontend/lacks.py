@@ -19,8 +19,8 @@ _NAMES = {
     "device enqueue": r"enqueue_(kernel|marker)|ndrange_(t|\dD)|(queue|clk_event)_t|get_default_queue"
     r"|CLK_ENQUEUE_\w+|CLK_NULL_(EVENT|QUEUE)|kernel_enqueue_flags_t|create_user_event",
     "pipes": r"(\w+_)?(read|write)_pipe|reserve_id_t|get_pipe_\w+",
-    "an extension of sub-groups": r"sub_group_(elect|(inverse_)?ballot|non_uniform|clustered|rotate|broadcast_first)\w*"
-    r"|get_sub_group_\w\w_mask",
+    "an extension of sub-groups": r"get_sub_group_\w\w_mask"
+    r"|sub_group_(elect|(inverse_)?ballot|non_uniform|clustered|rotate|broadcast_first)\w*",
     "an extension": r"bitfield_(insert|extract_(un)?signed)|bit_reverse|clock_read_\w+"
     r"|async_work_group_copy_(2D2D|3D3D)|async_work_group_copy_fence|get_image_num_(mip_levels|samples)"
     r"|work_group_(reduce|scan_..clusive)_(mul|(logical_)?(and|or|xor))",
@@ -53,7 +53,7 @@ def lack_of(error: CompilerError) -> str:
 
 
 def compile_around_lacks(text: str, dialect: Dialect) -> Outcome:
-    """Each function whose first error is a lack gets a body that only names it, so that the others can run."""
+    """A function whose first error is a lack gets a body that only names it, so that the others can run."""
     preprocessed = run_clang(text, dialect, "-E")
     if preprocessed.errors:
         return preprocessed

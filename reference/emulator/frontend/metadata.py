@@ -8,7 +8,10 @@ from clref.reference.emulator.frontend.ir import AddressSpace, KernelInfo
 from clref.reference.emulator.frontend.syntax import unquoted
 
 _LOCATION = re.compile(r"DILocation\(line: (\d+)(?:, column: \d+)?, scope: !(\d+)")
-_FILE = re.compile(r"\bfile: !(\d+)")
+_FILE = re.compile(r"file: !(\d+)")
+_LINE = re.compile(r"file: !(\d+), line: (\d+)")
+_NAME = re.compile(r'\(name: ("[^"]*")')
+_GLOBAL = re.compile(r"Expression\(var: !(\d+)")
 _STRING = re.compile(r'"[^"]*"')
 _BASE_TYPE = re.compile(r"(\w+)(?: __attribute__\(\(ext_vector_type\((\d+)\)\)\))?(\**)")
 
@@ -20,20 +23,24 @@ class Metadata:
         # They come last, one to a line, and are numbered from 0.
         self._nodes = text[text.find("\n!0 = ") + 1 :].split("\n")
         self._files: dict[str, str] = {}
+        self._lines: dict[tuple[str, ...], SourceLine] = {}
 
     def location(self, number: str) -> SourceLine | None:
         match = _LOCATION.search(self._nodes[int(number)])
         if not match or match[1] == "0":
             return None
-        return SourceLine(self._files.get(match[2]) or self._file_of(match[2]), int(match[1]))
+        place = match.groups()
+        if place not in self._lines:
+            self._lines[place] = SourceLine(self._file_of(match[2]), int(match[1]))
+        return self._lines[place]
 
     def declaration(self, number: str) -> tuple[str, SourceLine | None]:
         """The name and the line of a variable or a function. The name is empty if it has none."""
         node = self._nodes[int(number)]
-        if variable := re.search(r"Expression\(var: !(\d+)", node):
+        if variable := _GLOBAL.search(node):
             return self.declaration(variable[1])
-        name, line = re.search(r'\(name: ("[^"]*")', node), re.search(r"\bline: (\d+)", node)
-        at = SourceLine(self._file_of(number), int(line[1])) if line else None
+        name, line = _NAME.search(node), _LINE.search(node)
+        at = SourceLine(self._name_of_file(line[1]), int(line[2])) if line else None
         return unquoted(name[1]) if name else "", at
 
     def kernel(self, header: str) -> KernelInfo:
@@ -56,10 +63,14 @@ class Metadata:
         return KernelInfo(parameters, spaces, numbers("reqd_work_group_size") or None, sub_group_size)
 
     def _file_of(self, scope: str) -> str:
-        if scope not in self._files:
-            file = _FILE.search(self._nodes[int(scope)])
-            self._files[scope] = unquoted(_STRING.findall(self._nodes[int(file[1])])[0]) if file else ""
-        return self._files[scope]
+        """Blocks and functions each name their file, and a #line within one opens a block of its own."""
+        file = _FILE.search(self._nodes[int(scope)])
+        return self._name_of_file(file[1]) if file else ""
+
+    def _name_of_file(self, number: str) -> str:
+        if number not in self._files:
+            self._files[number] = unquoted(_STRING.findall(self._nodes[int(number)])[0])
+        return self._files[number]
 
 
 def _spelled(declared: str, base: str) -> str:
