@@ -21,6 +21,14 @@ _REVERSED = "".join(
     f"#define get_{which}_id(d) (get_{count}(d) - 1 - get_{which}_id(d))\n"
     for which, count in (("global", "global_size"), ("local", "local_size"), ("group", "num_groups"))
 )
+_BLOCK_FUNCTIONS = [
+    f"intel_sub_group_block_{verb}{kind}{count}"
+    for verb in ("read", "write")
+    for kind in ("", "_ui", "_us", "_uc", "_ul")
+    for count in ("", 2, 4, 8, 16)
+]
+_OWN_BLOCKS = "".join(f"#undef {name}\n#define {name} {name}_emulated\n" for name in _BLOCK_FUNCTIONS)
+"""The runtime may declare these names itself."""
 _LACKS = {
     "sub_groups": ("sub-group functions that cannot be emulated", r"'(_cl_)?(intel_)?sub_group_\w+'"),
     "f16": (
@@ -28,6 +36,8 @@ _LACKS = {
         r"cl_khr_fp16|type '[\w ]*\bhalf\b|'(_cl_)?(convert_|as_)?half\d*(_\w+)?'|half precision",
     ),
 }
+_NEVER_EMULATED = r"\b(intel_)?sub_group_(?!block_(read|write)|size|id|local_id)|sub_group_\w+_mask|image2d_t"
+"""What sub_groups.h may lack: functions in which lanes meet, and block reads of images."""
 _RENAMING_ROUNDS = 3
 
 
@@ -58,8 +68,12 @@ class _Unit(NamedTuple):
 
 
 def is_emulated(kernel: KernelSource, device: DeviceDescription) -> bool:
-    """Whether the kernel uses sub-groups, and the device has none."""
-    return kernel.mentions("sub_group") and "sub_groups" not in device.features
+    """Whether the kernel's sub-groups come from sub_groups.h, which can give them any size."""
+    if not kernel.mentions("sub_group"):
+        return False
+    # Some versions of PoCL have sub-groups, but a verdict should not depend on the version.
+    is_preferred = device.platform == "PoCL" and not kernel.mentions(_NEVER_EMULATED)
+    return is_preferred or "sub_groups" not in device.features
 
 
 def can_run_backwards(kernel: KernelSource) -> bool:
@@ -70,7 +84,7 @@ def can_run_backwards(kernel: KernelSource) -> bool:
 def is_flattened(device: Device, program: KernelProgram, launch: Launch) -> bool:
     """Whether work-groups must run as one row, because the device forms sub-groups only along dimension 0."""
     has_rows = math.prod((launch.local_size or ())[1:]) > 1
-    is_native = program.source.mentions("sub_group") and "sub_groups" in device.description.features
+    is_native = program.source.mentions("sub_group") and not is_emulated(program.source, device.description)
     return has_rows and is_native and not device.traits.linear_sub_groups
 
 
@@ -144,7 +158,7 @@ def _build_group(
 ) -> list[Built]:
     head = _HALF
     if size:
-        head += f"#define CLREF_SUB_GROUP_SIZE {size}\n{read_source(KERNELS / 'sub_groups.h')}"
+        head += f"#define CLREF_SUB_GROUP_SIZE {size}\n{_OWN_BLOCKS}{read_source(KERNELS / 'sub_groups.h')}"
     # Elsewhere a build is quick, so batching would gain little.
     if len(macros) > 1 and device.description.platform == "PoCL":
         with contextlib.suppress(BuildError):
