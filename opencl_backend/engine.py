@@ -1,5 +1,6 @@
 """The backend as an engine: one call per op, on tensors that stay on the device."""
 
+import functools
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -32,11 +33,7 @@ class DeviceTensor(Tensor):
 
     def numpy(self) -> Array:
         planar = _array_layout(self.layout)
-        held = (
-            self
-            if _is_same_bytes(self.layout, planar)
-            else self._engine.run(Reorder(), {"input": self}, planar)
-        )
+        held = self if _is_same_bytes(self.layout, planar) else self._engine._transfer(self, planar)
         return held.raw().view(planar.dtype.numpy).reshape(planar.shape)
 
 
@@ -68,7 +65,7 @@ class OpenCL(Engine[DeviceTensor]):
         values = np.ascontiguousarray(values > 0 if layout.dtype is BIN else values, planar.dtype.numpy)
         if _is_same_bytes(layout, planar):
             return self.from_bytes(values, layout)
-        return self.run(Reorder(), {"input": self.from_bytes(values, planar)}, layout)
+        return self._transfer(self.from_bytes(values, planar), layout)
 
     def from_bytes(self, raw: Any, layout: Layout | str) -> DeviceTensor:
         layout = as_layout(layout)
@@ -122,6 +119,17 @@ class OpenCL(Engine[DeviceTensor]):
     def finish(self) -> None:
         """Wait for everything that has been enqueued."""
         self.device.queue.finish()
+
+    def _transfer(self, tensor: DeviceTensor, layout: Layout) -> DeviceTensor:
+        """The reorder of an upload or a download, which need not fit a forced kernel."""
+        moved = self._mover.run(Reorder(), {"input": tensor}, layout)
+        return DeviceTensor(self, moved.memory)
+
+    @functools.cached_property
+    def _mover(self) -> "OpenCL":
+        if Reorder.name not in self._forced:
+            return self
+        return OpenCL(self.device, deny=self._denied, specialised=self._specialised)
 
     def _memory_of(self, tensor: Tensor) -> Memory:
         if not isinstance(tensor, DeviceTensor) or tensor.memory.device is not self.device:

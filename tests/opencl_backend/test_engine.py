@@ -83,3 +83,11 @@ def test_refusals_come_before_any_allocation():
         engine.lrn(tensor, size=3, output=tensor)
     with pytest.raises(Error, match="is not on"):
         engine.lrn(Reference().tensor(SOURCE, tensor.layout), size=3)
+
+
+def test_a_forced_reorder_has_no_part_in_uploads_and_downloads():
+    engine, signs = OpenCL(force="reorder_tiled"), np.int8([1, -1, -1, 1]).reshape(1, 4, 1, 1)
+    tensor = engine.tensor(signs, "bin:b_fs_yx_32fp:1x4x1x1")
+    assert np.array_equal(tensor.numpy(), signs)
+    with pytest.raises(InputError, match="the forced kernel reorder_tiled does not fit"):
+        engine.reorder(tensor, "f32:bfyx:1x4x1x1")
