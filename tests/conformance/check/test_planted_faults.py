@@ -15,7 +15,7 @@ from clref.layouts.format import Digit
 from clref.opencl_backend.ops.reorder import ReorderGeneral
 from clref.opencl_backend.runtime.programs import KERNELS
 from clref.opencl_backend.selection import registry
-from clref.reference import conversion
+from clref.reference import conversion, ops
 from clref.reference.ops import reorder
 
 STORE = "STORE_BITS(OUTPUT, output, AT(OUTPUT, c), convert_bits(type, TYPE(OUTPUT), bits));"
@@ -92,14 +92,15 @@ def test_in_a_kernel(statement, tensor, kind, tmp_path, register):
     assert clref.replay(failure.saved, isolated=False).verdict == "pass"
 
 
-def test_in_the_reference(tmp_path, monkeypatch):
+@pytest.mark.parametrize("module", [reorder, ops], ids=["to the type of a mean", "to the type of the output"])
+def test_in_the_reference(module, tmp_path, monkeypatch):
     def rounds(values, dtype):
         return conversion.convert(
             np.rint(values) if values.dtype.kind == "f" and not dtype.is_float else values, dtype
         )
 
     with monkeypatch.context() as patch:
-        patch.setattr(reorder, "convert", rounds)
+        patch.setattr(module, "convert", rounds)
         failure = only_failure(tmp_path, kernels=["reorder_general"])
     assert clref.replay(failure.saved, isolated=False).verdict == "pass"
 
