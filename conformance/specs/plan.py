@@ -1,13 +1,16 @@
 """Which configurations of a spec to run: edge cases first, then those that Hypothesis draws."""
 
+import functools
 import itertools
 import math
 import zlib
 from collections.abc import Iterator
 from random import Random
 
+from hypothesis import strategies as st
+
 from clref.conformance.generation.drawing import built, for_each_drawn
-from clref.conformance.generation.picker import RandomPicker, Recipe
+from clref.conformance.generation.picker import Picker, RandomPicker, Recipe
 from clref.conformance.specs.config import Config
 from clref.conformance.specs.space import TRIES, USUAL_BLOCKS, USUAL_ELEMENTS, About, Space
 
@@ -17,7 +20,7 @@ _CORNER_ELEMENTS = 2**18
 _EDGES = ((1, 1), (1, 0), (1, -1), (2, 0), (3, 1), (2, 3), (0, 1), (3, 0), (0, 2), (2, -1), (2, 1))
 """Sizes as (blocks, rest)."""
 _SMALL = {"B": (2, 1, 3), "Y": (3, 2, 1, 5, 4), "X": (5, 4, 7, 1, 8, 3, 2)}
-_DRAWN_AT_ONCE = 32
+_DRAWN_AT_ONCE = 8
 
 
 def plan(space: Space, examples: int | None, seed: int) -> list[Config]:
@@ -34,13 +37,20 @@ def plan(space: Space, examples: int | None, seed: int) -> list[Config]:
 
 def drawn(space: Space, seed: int) -> Iterator[Recipe]:
     """Endless. They are drawn ahead of any run, so that several can be built together."""
+    # Hypothesis starts with its simplest example, and later varies earlier ones. Each is a build here, so
+    # they should be far apart: several recipes make one example, and only the second example is used.
+    several = st.tuples(*itertools.repeat(built(functools.partial(_choose, space)), _DRAWN_AT_ONCE))
     for turn in itertools.count():
-        recipes: list[Recipe] = []
-        for_each_drawn(
-            built(space.choose), recipes.append, _DRAWN_AT_ONCE, zlib.crc32(f"{seed} {turn}".encode())
-        )
-        # Hypothesis starts with its simplest examples, which the edge cases have covered.
-        yield from reversed(recipes)
+        examples: list[tuple[Recipe, ...]] = []
+        for_each_drawn(several, examples.append, 2, zlib.crc32(f"{seed} {turn}".encode()))
+        yield from examples[-1]
+
+
+def _choose(space: Space, pick: Picker) -> Recipe:
+    """A tensor with no padding at all is the usual one, but would be rare if each side were drawn alone."""
+    recipe = space.choose(pick)
+    bare = [role for role, tensor in space.spec.tensors.items() if tensor.pad and pick.chance(role, 4)]
+    return recipe | {name: 0 for name, knob in space.knobs.items() if knob.is_padding and knob.role in bare}
 
 
 def largest(space: Space) -> Config | None:

@@ -13,7 +13,7 @@ from clref.conformance.generation.values import REAL, SMALL_INTEGERS, ValueKind,
 from clref.conformance.specs.config import Config
 from clref.conformance.specs.expectation import OutOfRange, Truth
 from clref.conformance.specs.spec import Spec, TensorSpec
-from clref.conformance.specs.sum_order import order_allowances
+from clref.conformance.specs.sum_order import count_terms, order_allowances, sees_only_differences
 from clref.layouts.dtypes import F16, Array
 from clref.layouts.integers import round_up
 from clref.layouts.launch.binding import Binding
@@ -149,17 +149,18 @@ def _exact_scale(
 ) -> tuple[int, float]:
     """The largest scale at which sums stay exact in the narrowest float, whatever their order."""
     has_float = any(config.layouts[role].dtype.is_float for role in truth.spec.outputs)
-    limit, terms = _WHOLE_IN_F16 if has_half else _WHOLE_IN_F32 if has_float else np.inf, 1
-    for scale, inputs in zip(_SCALES, trials, strict=True):
+    limit = _WHOLE_IN_F16 if has_half else _WHOLE_IN_F32 if has_float else np.inf
+    terms, power = 0, 1
+    for (most, share), inputs in zip(_SCALES, trials, strict=True):
         try:
             results = [each[np.isfinite(each)].astype(np.float64) for each in truth(config, inputs).values()]
         except OutOfRange:
             continue
-        # A result with fractions may be a mean, which hides its sum.
-        if has_half and inputs and any((each % 1).any() for each in results):
-            terms = max(
-                1, max(each.size for each in inputs.values()) // config.layouts[truth.spec.outputs[0]].count
-            )
-        if all(np.abs(each).max(initial=0) * terms <= limit for each in results):
-            return scale
+        # A result with fractions may be a mean or a norm, which hides a sum of values or of their products.
+        if has_half and not terms and any((each % 1).any() for each in results):
+            terms = count_terms(truth, config, most)
+            power = 1 if sees_only_differences(truth, config, inputs) else 2
+        hidden_sum = terms * most**power * min(2 * share, 1)
+        if max(hidden_sum, *(np.abs(each).max(initial=0) for each in results)) <= limit:
+            return most, share
     return _SCALES[1]

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from clref.conformance.generation.values import small_integers
-from clref.conformance.specs.config import Config
+from clref.conformance.specs.config import Config, Unfit, make_config
 from clref.conformance.specs.expectation import Truth
 from clref.layouts.dtypes import Array
 from clref.reference.conversion import convert
@@ -19,12 +19,34 @@ _LEAST_TERMS = 256
 """Leaves room for the rounding of the terms themselves, as in the exponentials of a softmax."""
 _SAFE_EXPONENT = 60
 """Beyond this, a sum of squares leaves the range of f32, and its order can decide anything."""
+_UNDERFLOW = 2.0**-75
+"""Its square is what a product can lose when it is rounded to a subnormal."""
 _EXACT_QUARTERS = 2**22
+
+
+def count_terms(truth: Truth, config: Config, changed_to: int) -> int:
+    """About how many elements of one input reach each output element, to judge by how far one spreads."""
+    ones = {role: np.ones(config.layouts[role].shape, config.layouts[role].dtype.numpy) for role in truth.spec.inputs}
+    plain, most = truth.results(config, ones), 1
+    for role, values in ones.items():
+        changed = values.copy()
+        changed[tuple(extent // 2 for extent in values.shape)] = changed_to
+        for name, result in truth.results(config, ones | {role: changed}).items():
+            reached = np.count_nonzero(_differs(result, plain[name]))
+            most = max(most, max(int(reached), 1) * values.size // result.size)
+    return most
+
+
+def sees_only_differences(truth: Truth, config: Config, inputs: Mapping[str, Array]) -> bool:
+    """Whether a constant can be added to the inputs, as for a softmax. Its sums then hold no large squares."""
+    plain = truth.results(config, inputs)
+    moved = truth.results(config, {role: each + 1 for role, each in inputs.items()})
+    return all(np.allclose(moved[name], each, 2**-8, 2**-14, equal_nan=True) for name, each in plain.items())
 
 
 def order_allowances(truth: Truth, config: Config, inputs: Mapping[str, Array]) -> dict[str, Array]:
     """For each output in which the order of a sum may matter, the error that it can give each element."""
-    if not any(layout.dtype.is_float for layout in config.layouts.values()):
+    if not inputs or not any(layout.dtype.is_float for layout in config.layouts.values()):
         return {}
     with np.errstate(all="ignore"):
         finite = {
@@ -39,11 +61,13 @@ def _allowance(truth: Truth, config: Config, name: str, inputs: dict[str, Array]
         return truth.results(config, given)[name].astype(np.float64)
 
     is_sum, keeps_integers = _structure(truth, config, name)
+    values = np.concatenate([each.ravel().astype(np.float64) for each in inputs.values()])
+    if np.frexp(values)[1].max() > _SAFE_EXPONENT:
+        if not is_sum.any() and _has_one_term(truth, config, name):
+            return np.full(is_sum.shape, np.inf)
+        return np.where(is_sum, np.inf, 0)
     if not is_sum.any():
         return np.zeros(is_sum.shape)
-    values = np.concatenate([each.ravel().astype(np.float64) for each in inputs.values()])
-    if np.abs(np.frexp(values)[1]).max() > _SAFE_EXPONENT:
-        return np.where(is_sum, np.inf, 0)
     if keeps_integers and not (values % 0.5).any():
         sizes = np.abs(result({role: np.abs(each) for role, each in inputs.items()}))
         is_sum = is_sum & ~(np.maximum(sizes, np.abs(values).max()) < _EXACT_QUARTERS)
@@ -56,6 +80,7 @@ def _allowance(truth: Truth, config: Config, name: str, inputs: dict[str, Array]
         moved = {}
         for role, each in inputs.items():
             scaled = each.astype(np.float64) * (1 + step * random.uniform(-1, 1, each.shape))
+            scaled += _UNDERFLOW * random.uniform(-1, 1, each.shape) * np.sign(scaled)
             moved[role] = convert(
                 scaled if each.dtype.kind == "f" else np.rint(scaled), config.layouts[role].dtype
             )
@@ -64,6 +89,20 @@ def _allowance(truth: Truth, config: Config, name: str, inputs: dict[str, Array]
         last_place = np.spacing(np.abs(convert(plain, dtype)))
         spread = 4 * spread * relative / step + relative * np.abs(plain) + last_place
     return np.where(is_sum, np.nan_to_num(spread, nan=np.inf, posinf=np.inf), 0)
+
+
+def _has_one_term(truth: Truth, config: Config, name: str) -> bool:
+    """Whether the output is no sum only because some extent is 1. That one term can overflow all the same."""
+    sizes = {
+        size: 2 if value == 1 and truth.spec.sizes.get(size, (1, 2))[1] > 1 else value
+        for size, value in config.choices.items()
+        if size in config.sizes
+    }
+    try:
+        wider = make_config(truth.spec, sizes, {**config.choices, **sizes})
+    except Unfit:
+        return False
+    return bool(_structure(truth, wider, name)[0].any())
 
 
 @functools.lru_cache(8)
@@ -77,7 +116,7 @@ def _structure(truth: Truth, config: Config, name: str) -> tuple[Array, bool]:
         values = base[role]
         other = np.where(chosen, np.nan if values.dtype.kind == "f" else 1 - values // 2 * 2, values)
         result = truth.results(config, base | {role: other.astype(values.dtype)})[name]
-        return np.asarray((result != plain) & ~(np.isnan(result) & np.isnan(plain)))
+        return _differs(result, plain)
 
     several, tensors = np.zeros(plain.shape, bool), np.zeros(plain.shape, int)
     for role, values in base.items():
@@ -92,3 +131,7 @@ def _structure(truth: Truth, config: Config, name: str) -> tuple[Array, bool]:
     floats = [each.ravel() for each in real.values() if each.dtype.kind == "f"]
     is_selection = bool(floats) and np.isin(truth.results(config, real)[name], np.concatenate(floats)).all()
     return (several | (tensors > 2)) & (not is_selection), not (plain.astype(np.float64) % 1).any()
+
+
+def _differs(first: Array, second: Array) -> Array:
+    return np.asarray((first != second) & ~(np.isnan(first) & np.isnan(second)))

@@ -169,6 +169,57 @@ def test_a_verdict_does_not_depend_on_how_the_truth_is_spelt(spelling, total, ve
     assert summary.verdict == verdict, summary.total.failures[0].text
 
 
+def l2_normalised(rows, total):
+    return rows / np.sqrt(total(rows * rows).astype("f4") + 1)
+
+
+def softmax(rows, total):
+    return np.exp(rows) / total(np.exp(rows))
+
+
+def along_features(formula, dtype):
+    """A kernel that adds in descending order and in this type, and its truth."""
+
+    def kernel(buffers, layouts):
+        rows = np.moveaxis(buffers["input0"][layouts["input0"].offsets()], 1, 0)
+        with np.errstate(all="ignore"):
+            result = formula(rows, lambda terms: descending(terms, dtype))
+        buffers["output"][layouts["output"].offsets()] = np.moveaxis(result, 0, 1)
+
+    def truth(x):
+        rows = np.moveaxis(x.astype("f8"), 1, 0)
+        return np.moveaxis(formula(rows, lambda terms: terms.sum(0)), 0, 1)
+
+    return {"kernel": kernel, "expect": truth, "output": {}, "ulp": 4, "shrink": 0}
+
+
+@pytest.mark.parametrize(
+    ("formula", "features", "verdict"),
+    [
+        (l2_normalised, 400, "pass"),
+        (lambda rows, total: np.broadcast_to(total(rows) / 900, rows.shape), 900, "pass"),
+        (softmax, 100, "fail"),
+    ],
+)
+def test_a_sum_that_an_f16_result_hides_stays_exact_but_can_overflow(formula, features, verdict):
+    keys = {"input0": {"dtype": "f16"}, "sizes": {"F": features}, "examples": 2}
+    assert run(**along_features(formula, np.float16), **keys).verdict == verdict
+
+
+def test_a_sum_of_one_square_may_overflow_as_a_longer_one_may():
+    keys = {"input0": {}, "values": "any", "sizes": {"F": [1, 2], "X": 9, "Y": 9}, "examples": 8}
+    run(**along_features(l2_normalised, np.float32), **keys).assert_passed()
+
+
+def test_subnormal_products_that_are_flushed_are_no_matter_of_order():
+    def flushing(rows):
+        with np.errstate(all="ignore"):
+            return descending(np.where(rows * rows < 2.0**-126, 0, rows * rows))
+
+    keys = {"input0": {}, "output": {"shape": "B, 1, Y, X"}, "values": "any", "sizes": {"F": 9}, "shrink": 0}
+    assert run(summing(flushing), expect=lambda x: (x * x).sum(1), examples=2, **keys).verdict == "fail"
+
+
 def test_a_maximum_gets_no_room_for_the_order_of_a_sum():
     def nearly(rows):
         return np.where(rows.max(0) % 1 > 0, np.nextafter(rows.max(0), np.inf), rows.max(0))
