@@ -26,7 +26,10 @@ _EXACT_QUARTERS = 2**22
 
 def count_terms(truth: Truth, config: Config, changed_to: int) -> int:
     """About how many elements of one input reach each output element, to judge by how far one spreads."""
-    ones = {role: np.ones(config.layouts[role].shape, config.layouts[role].dtype.numpy) for role in truth.spec.inputs}
+    ones = {
+        role: np.ones(config.layouts[role].shape, config.layouts[role].dtype.numpy)
+        for role in truth.spec.inputs
+    }
     plain, most = truth.results(config, ones), 1
     for role, values in ones.items():
         changed = values.copy()
