@@ -18,20 +18,15 @@ Operation: TypeAlias = Callable[..., Value | None]
 _COMPARISONS = {"eq": np.equal, "ne": np.not_equal, "gt": np.greater, "ge": np.greater_equal}
 _COMPARISONS |= {"lt": np.less, "le": np.less_equal}
 _OPPOSITES = {"eq": "ne", "gt": "le", "ge": "lt", "lt": "ge", "le": "gt"}
-_FLOAT_ARITHMETIC = {
-    "fadd": (np.add, 1),
-    "fsub": (np.subtract, 1),
-    "fmul": (np.multiply, 1),
-    "fdiv": (np.divide, 2.5),
-}
-"""Each with the error in ULP by which a measurement of rounding moves it."""
+_FLOAT_ARITHMETIC = {"fadd": np.add, "fsub": np.subtract, "fmul": np.multiply, "fdiv": np.divide}
+_DIVISION_ULPS = 2.5
 _WRAPPING = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "shl": np.left_shift}
 
 
 def operation_for(instruction: Instruction) -> Operation | None:
     opcode = instruction.opcode
     if opcode in _FLOAT_ARITHMETIC:
-        return _float_arithmetic(*_FLOAT_ARITHMETIC[opcode])
+        return _float_arithmetic(_FLOAT_ARITHMETIC[opcode])
     if opcode in _WRAPPING:
         return _wrapping(_WRAPPING[opcode], "nsw" in instruction.flags)
     if opcode in _PLAIN:
@@ -55,12 +50,16 @@ def _binary(function: Callable[[Array, Array], Array]) -> Operation:
     return run
 
 
-def _float_arithmetic(function: np.ufunc, ulps: float) -> Operation:
+def stepped(machine: Machine, function: np.ufunc, a: Array, b: Array) -> Array:
+    """One addition, subtraction, multiplication or division of floats."""
+    if not machine.noise:
+        return function(a, b)
+    return machine.rounded(function(widened(a), b), a.dtype, _DIVISION_ULPS if function is np.divide else 1)
+
+
+def _float_arithmetic(function: np.ufunc) -> Operation:
     def run(machine: Machine, a: Value, b: Value) -> Value:
-        if machine.noise:
-            data = machine.rounded(function(widened(a.data), b.data), a.data.dtype, ulps)
-        else:
-            data = function(a.data, b.data)
+        data = stepped(machine, function, a.data, b.data)
         return Value(data, None if a.marks is None and b.marks is None else machine.marker.of_all(a, b))
 
     return run
@@ -175,30 +174,41 @@ def _resizing(instruction: Instruction) -> Operation:
 
 
 def to_integer(data: Array, dtype: np.dtype[Any]) -> Array:
-    """Floats toward zero. Out of range a device may give anything; this saturates, and gives 0 for NaN."""
+    """Floats toward zero. It saturates, and gives 0 for NaN."""
     limits, wide = np.iinfo(dtype), data.astype(np.float64)
     too_large = wide >= float(limits.max + 1)
     inside = np.where(too_large | np.isnan(wide), 0, np.maximum(wide, float(limits.min)))
     return np.where(too_large, dtype.type(limits.max), inside.astype(dtype))
 
 
+def truncated(machine: Machine, value: Value, dtype: np.dtype[Any]) -> Value:
+    """A conversion that does not saturate. Out of range, some devices wrap and others clamp."""
+    limits, whole = np.iinfo(dtype), np.trunc(value.data.astype(np.float64))
+    fits = (whole >= float(limits.min)) & (whole < float(limits.max + 1))
+    result = Value(np.where(fits, whole, 0).astype(dtype).view(f"i{dtype.itemsize}"), value.marks)
+    if fits.all():
+        return result
+    return machine.undefined(result, ~fits, "converts a float to an integer type that cannot hold it")
+
+
 def _float_to_integer(instruction: Instruction) -> Operation:
     dtype = _result_type(instruction).dtype
     target = np.dtype(f"u{dtype.itemsize}") if instruction.opcode == "fptoui" else dtype
-    return _elementwise(lambda data: to_integer(data, target).view(dtype))
+    return lambda machine, value: truncated(machine, value, target)
+
+
+def to_float(machine: Machine, data: Array, dtype: np.dtype[Any]) -> Array:
+    noise = machine.noise
+    if noise and (data.itemsize > dtype.itemsize if data.dtype.kind == "f" else noise.moves_conversions):
+        return machine.rounded(data.astype(np.float64), dtype, 1)
+    return data.astype(dtype)
 
 
 def _to_float(instruction: Instruction) -> Operation:
     dtype, is_unsigned = _result_type(instruction).dtype, instruction.opcode == "uitofp"
-
-    def run(machine: Machine, value: Value) -> Value:
-        data = unsigned(value.data) if is_unsigned else value.data
-        may_round = data.itemsize > dtype.itemsize or data.dtype.kind != "f"
-        if machine.noise and may_round and (data.dtype.kind == "f" or machine.noise.moves_conversions):
-            return Value(machine.rounded(data.astype(np.float64), dtype, 1), value.marks)
-        return Value(data.astype(dtype), value.marks)
-
-    return run
+    return lambda machine, value: Value(
+        to_float(machine, unsigned(value.data) if is_unsigned else value.data, dtype), value.marks
+    )
 
 
 def _bitcast(instruction: Instruction) -> Operation:
@@ -206,7 +216,7 @@ def _bitcast(instruction: Instruction) -> Operation:
     return lambda machine, value: machine.marker.reinterpreted(value, wanted.dtype, wanted.count)
 
 
-def _select(machine: Machine, condition: Value, a: Value, b: Value) -> Value:
+def select(machine: Machine, condition: Value, a: Value, b: Value) -> Value:
     result = chosen(condition.data, a, b)
     return result if condition.marks is None else machine.marker.derived(result.data, result, condition)
 
@@ -302,7 +312,7 @@ _MAKERS: dict[str, Callable[[Instruction], Operation]] = {
     "icmp": _integer_comparison,
     "fcmp": _float_comparison,
     "bitcast": _bitcast,
-    "select": lambda instruction: _select,
+    "select": lambda instruction: select,
     "extractelement": _extract,
     "insertelement": _insert,
     "shufflevector": _shuffle,

@@ -6,17 +6,30 @@ from clref.reference.emulator.builtins import (
     barriers,
     block_access,
     collectives,
+    conversions,
+    exact_maths,
     images,
+    inexact_maths,
+    integers,
     intrinsics,
     lane_shuffles,
     printing,
+    products,
+    relations,
     vector_access,
     work_items,
 )
 from clref.reference.emulator.builtins.signature import Family, Signature
 from clref.reference.emulator.operations import Operation
 
-_COMPUTING: tuple[Family, ...] = ()
+_COMPUTING: tuple[Family, ...] = (
+    conversions.find,
+    exact_maths.find,
+    inexact_maths.find,
+    integers.find,
+    products.find,
+    relations.find,
+)
 """Those whose results depend on their arguments alone."""
 
 _ACTING: tuple[Family, ...] = (

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from clref.layouts.dtypes import Array
+from clref.reference.emulator.builtins.conversions import rounded_to
 from clref.reference.emulator.builtins.signature import Signature
 from clref.reference.emulator.machine import Machine
 from clref.reference.emulator.operations import Operation
@@ -31,7 +31,7 @@ def find(signature: Signature) -> Operation | None:
 
     def store(machine: Machine, value: Value, offset: Value, pointer: Value) -> None:
         if half:
-            value = Value(_to_half(machine, value.data, mode), value.marks)
+            value = Value(rounded_to(machine, value.data, _HALF, mode), value.marks)
         machine.store(_advanced(machine, pointer, offset, stride_bytes), value, alignment)
 
     return load if verb == "load" else store
@@ -39,12 +39,3 @@ def find(signature: Signature) -> Operation | None:
 
 def _advanced(machine: Machine, pointer: Value, steps: Value, stride_bytes: int) -> Value:
     return Value(pointer.data + steps.data * stride_bytes, machine.marker.of_all(pointer, steps))
-
-
-def _to_half(machine: Machine, data: Array, mode: str) -> Array:
-    if mode == "rte":
-        return machine.rounded(data, _HALF, 1)
-    near = data.astype(_HALF)
-    goal = {"rtz": np.float16(0), "rtp": np.float16(np.inf), "rtn": np.float16(-np.inf)}[mode]
-    is_beyond = {"rtz": abs(near) > abs(data), "rtp": near < data, "rtn": near > data}[mode]
-    return np.where(is_beyond, np.nextafter(near, goal), near)

@@ -1,0 +1,60 @@
+"""convert_T, with every rounding and saturation."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from clref.layouts.dtypes import Array
+from clref.layouts.launch.program import SCALARS
+from clref.reference.emulator.builtins.signature import Signature, dtype_of
+from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.operations import Operation, to_float, to_integer, truncated
+from clref.reference.emulator.value import Value
+
+_NAME = re.compile(r"convert_([a-z]+)\d*(_sat)?(?:_(rt[ezpn]))?")
+_TO_WHOLE = {"rte": np.rint, "rtz": np.trunc, "rtp": np.ceil, "rtn": np.floor}
+
+
+def find(signature: Signature) -> Operation | None:
+    if not (match := _NAME.fullmatch(signature.name)) or match[1] not in SCALARS:
+        return None
+    source, target = dtype_of(signature.parameters[0]), np.dtype(SCALARS[match[1]])
+    saturates, mode, held = bool(match[2]), match[3], signature.result.dtype
+
+    def run(machine: Machine, value: Value) -> Value:
+        data = value.data.view(source)
+        if target.kind == "f":
+            return Value(rounded_to(machine, data, target, mode or "rte"), value.marks)
+        if source.kind != "f":
+            return Value((_clamped(data, target) if saturates else data).astype(held), value.marks)
+        whole = _TO_WHOLE[mode or "rtz"](data)
+        if saturates:
+            return Value(to_integer(whole, target).view(held), value.marks)
+        return truncated(machine, Value(whole, value.marks), target)
+
+    return run
+
+
+def rounded_to(machine: Machine, data: Array, dtype: np.dtype[Any], mode: str) -> Array:
+    """Integers or floats as floats of `dtype`."""
+    if mode == "rte":
+        return to_float(machine, data, dtype)
+    near = data.astype(dtype)
+    is_above, is_below = _sides(near, data)
+    goal = {"rtz": 0, "rtp": np.inf, "rtn": -np.inf}[mode]
+    is_beyond = {"rtz": np.where(data < 0, is_below, is_above), "rtp": is_below, "rtn": is_above}[mode]
+    return np.where(is_beyond, np.nextafter(near, dtype.type(goal)), near)
+
+
+def _sides(near: Array, data: Array) -> tuple[Array, Array]:
+    """Whether the nearest float lies above the value, and whether below. No float holds every long."""
+    if data.dtype.kind == "f":
+        return near > data, near < data
+    back, is_past_all = to_integer(near, data.dtype), near >= np.float64(np.iinfo(data.dtype).max + 1)
+    return (back > data) | is_past_all, (back < data) | np.isneginf(near)
+
+
+def _clamped(data: Array, dtype: np.dtype[Any]) -> Array:
+    own, wanted = np.iinfo(data.dtype), np.iinfo(dtype)
+    return np.clip(data, max(own.min, wanted.min), min(own.max, wanted.max))
