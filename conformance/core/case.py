@@ -178,7 +178,7 @@ class Compiled(NamedTuple):
     """How a pointer's type contradicts its tensor's."""
     is_batched: bool = False
     sub_group_size: int = 0
-    """0 unless the kernel uses sub-groups, and they were emulated."""
+    """0 if the kernel uses no sub-groups, or if a device picks their size and does not tell it."""
     asks_for_size: bool = False
     has_fusable: bool = False
 

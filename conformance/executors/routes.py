@@ -78,8 +78,7 @@ def on_capable_route(
         return work(route)
     except Lacks as lacks:
         for other in _devices():
-            has_it = lacks.need in other.description.features or getattr(other.traits, lacks.need, False)
-            if has_it and not other.broken:
+            if other.has(lacks.need):
                 return work(dataclasses.replace(route, stand_in=other))
         raise
 

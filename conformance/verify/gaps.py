@@ -5,19 +5,22 @@ import math
 from collections.abc import Iterable, Sequence
 
 from clref.conformance.diagnosis.simulation import listing
+from clref.conformance.executors.emulated import EMULATOR
 from clref.conformance.executors.panel import Ledger
 from clref.conformance.executors.routes import UNSEEN_GUARDS, Route
 from clref.conformance.specs.config import SUB_GROUP_SIZE
 from clref.conformance.specs.outcome import Outcome
 from clref.conformance.specs.space import Space
 from clref.layouts.launch.observation import SourceLine
+from clref.layouts.launch.source import KernelSource
 
 _MOST_SPANS = 12
 _MOST_FILES = 4
 
 
 def not_checked(space: Space, route: Route, ledger: Ledger, outcomes: Sequence[Outcome]) -> list[str]:
-    return [*_of_the_route(route, ledger), *_of_the_source(ledger, outcomes), *_of_the_cases(space, outcomes)]
+    gaps = [*_of_the_route(route, ledger), *_of_the_source(ledger, outcomes), *_of_the_cases(space, outcomes)]
+    return [*gaps, *_of_unformed_sub_groups(space, outcomes)]
 
 
 def _of_the_route(route: Route, ledger: Ledger) -> list[str]:
@@ -87,3 +90,23 @@ def _of_the_cases(space: Space, outcomes: Sequence[Outcome]) -> list[str]:
             f"sub-groups of other sizes than {listing(list(map(str, sorted(tried))))} (sub_group_size)"
         )
     return gaps
+
+
+def _of_unformed_sub_groups(space: Space, outcomes: Sequence[Outcome]) -> list[str]:
+    """A device cannot give its own sub-groups every size, and then runs with a size of its choice."""
+    kernel = space.spec.kernel
+    if not isinstance(kernel, KernelSource) or not kernel.mentions("sub_group"):
+        return []
+    ran_instead: dict[int, set[int]] = {}
+    for each in outcomes:
+        wanted, ran = each.config.choices.get(SUB_GROUP_SIZE, 0), each.compiled.sub_group_size
+        is_on_device = each.runs[0].report.device != EMULATOR
+        if is_on_device and wanted not in (0, ran) and not each.compiled.asks_for_size:
+            ran_instead.setdefault(wanted, set()).add(ran)
+    return [
+        f"sub-groups of {wanted} where the device could not be made to form them; it ran "
+        + listing(
+            [f"sub-groups of {size}" if size else "a size that it does not tell" for size in sorted(ran)]
+        )
+        for wanted, ran in sorted(ran_instead.items())
+    ]

@@ -13,6 +13,7 @@ from clref.layouts.launch.observation import SourceLine
 from clref.layouts.system.files import MAX_TEXT_BYTES, read_text, shown_path
 
 _SHOWN_CHARACTERS = 140
+_LANGUAGE = "-cl-std="
 _INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 _BRANCH = re.compile(r"\s*#\s*(else|elif|endif)\b")
 _ONCE = re.compile(r"\s*#\s*pragma\s+once\b")
@@ -61,9 +62,19 @@ class KernelSource:
         return str(names[0])
 
     @property
+    def language(self) -> str:
+        """What -cl-std names, such as "CL2.0". It is empty if the options leave that to the device."""
+        named = [each.removeprefix(_LANGUAGE) for each in self.options if each.startswith(_LANGUAGE)]
+        return named[-1].upper() if named else ""
+
+    def in_language(self, language: str) -> "KernelSource":
+        others = [each for each in self.options if not each.startswith(_LANGUAGE)]
+        return KernelSource(self.text, (*others, _LANGUAGE + language))
+
+    @property
     def allows_non_uniform_groups(self) -> bool:
         """From OpenCL C 2.0 on, the last work-group along an axis may be smaller than the others."""
-        is_recent = any(re.fullmatch(r"(?i)-cl-std=CL([23]\.\d|C\+\+.*)", each) for each in self.options)
+        is_recent = self.language.startswith(("CL2.", "CL3.", "CLC++"))
         return is_recent and "-cl-uniform-work-group-size" not in self.options
 
 

@@ -15,4 +15,11 @@ __kernel void sub_group_places(__global int* places) {
     const size_t row = get_local_id(2) * get_local_size(1) + get_local_id(1);
     places[row * get_local_size(0) + get_local_id(0)] = get_sub_group_id() * 16 + get_sub_group_local_id();
 }
+
+// Each item stores how many items its sub-group has, or -1 if a count and the device disagree on that.
+__attribute__((intel_reqd_sub_group_size(16)))
+__kernel void sub_group_counts(__global int* counts) {
+    const int counted = sub_group_reduce_add(1);
+    counts[get_global_id(0)] = counted == get_sub_group_size() ? counted : -1;
+}
 #endif

@@ -28,6 +28,8 @@ class Traits:
     """A smaller last work-group runs under -cl-std=CL2.0 or CL3.0."""
     linear_sub_groups: bool = False
     """Sub-groups are formed by linear local id, as on Intel's GPUs, or the device has none."""
+    partial_sub_groups: bool = False
+    """A last sub-group that is smaller than the required size gives right results, or the device has none."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class DeviceDescription:
     max_allocation_bytes: int = 2**32
     max_image_size: tuple[int, int] = (16384, 16384)
     compute_units: int = 24
+    languages: tuple[str, ...] = ("CL1.0", "CL1.1", "CL1.2", "CL2.0")
+    """The versions of OpenCL C that it lists, as -cl-std names them."""
 
     def __str__(self) -> str:
         return f"{self.name} ({self.platform})" if self.platform else self.name

@@ -51,6 +51,11 @@ class Candidate:
     def shortfalls(self) -> list[str]:
         return self.measured.shortfalls
 
+    def has(self, need: str) -> bool:
+        """Whether it works, and has the feature, the language or the trait of this name."""
+        is_listed = need in (*self.description.features, *self.description.languages)
+        return not self.broken and (is_listed or vars(self.traits).get(need, False))
+
 
 @functools.cache
 def _runtime(library: str) -> tuple[list[Candidate], str | None]:

@@ -42,9 +42,9 @@ def list_devices(library: str) -> tuple[dict[Identity, DeviceDescription], str |
     answer = _ask(lambda worker: worker.call(_list, library, timeout=LIST_SECONDS), library, shape)
     devices = {}
     for identity, described in answer.get("devices", ()):
-        sizes = {name: tuple(described[name]) for name in ("max_local_sizes", "max_image_size")}
+        tuples = {name: tuple(value) for name, value in described.items() if isinstance(value, list)}
         features = {"features": frozenset(described["features"])}
-        devices[Identity(**identity)] = DeviceDescription(**described | sizes | features)
+        devices[Identity(**identity)] = DeviceDescription(**described | tuples | features)
     return devices, answer.get("failure")
 
 

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import functools
 import os
+import re
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -129,4 +130,16 @@ def describe(device: Any) -> DeviceDescription:
         max_allocation_bytes=device.max_mem_alloc_size,
         max_image_size=(device.image2d_max_width, device.image2d_max_height) if has_images else (0, 0),
         compute_units=device.max_compute_units,
+        languages=_languages(device),
     )
+
+
+def _languages(device: Any) -> tuple[str, ...]:
+    try:
+        # The major and the minor number take the top 10 bits and the next 10.
+        versions = {divmod(each.version >> 12, 1024) for each in device.opencl_c_all_versions}
+    except (opencl().Error, AttributeError):
+        # Before OpenCL 3.0 a device names its newest version, and has all earlier ones.
+        newest = tuple(map(int, re.findall(r"\d+", device.opencl_c_version)[:2]))
+        versions = {each for each in ((1, 0), (1, 1), (1, 2), (2, 0)) if each <= newest}
+    return tuple(f"CL{major}.{minor}" for major, minor in sorted(versions))

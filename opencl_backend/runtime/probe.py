@@ -109,7 +109,15 @@ def linear_sub_groups(identity: Identity) -> bool:
     return True
 
 
-TRAITS = (sees_guards, non_uniform_groups, linear_sub_groups)
+def partial_sub_groups(identity: Identity) -> bool:
+    device = _connect(identity)
+    if "sub_groups" not in device.description.features:
+        return True
+    kernel = _trait_kernel(device, "sub_group_counts", "-DSUB_GROUPS")
+    return _run(device, kernel, [], np.zeros(24, np.int32), (24,), (24,)).tolist() == [16] * 16 + [8] * 8
+
+
+TRAITS = (sees_guards, non_uniform_groups, linear_sub_groups, partial_sub_groups)
 """Each measures the field of `Traits` that has its name."""
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import math
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,25 +9,15 @@ from typing import Any, NamedTuple
 from clref.layouts.errors import BuildError, DeviceError
 from clref.layouts.launch.program import KernelProgram, Launch, Parameter
 from clref.layouts.launch.source import KernelSource
-from clref.opencl_backend.runtime.description import DeviceDescription
 from clref.opencl_backend.runtime.device import Device
 from clref.opencl_backend.runtime.programs import KERNELS, build, find_entry, read_source
-from clref.opencl_backend.user import batching
+from clref.opencl_backend.user import batching, sub_groups
 
-USUAL_SUB_GROUP_SIZE = 16
 _HALF = "#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n"
 _REVERSED = "".join(
     f"#define get_{which}_id(d) (get_{count}(d) - 1 - get_{which}_id(d))\n"
     for which, count in (("global", "global_size"), ("local", "local_size"), ("group", "num_groups"))
 )
-_BLOCK_FUNCTIONS = [
-    f"intel_sub_group_block_{verb}{kind}{count}"
-    for verb in ("read", "write")
-    for kind in ("", "_ui", "_us", "_uc", "_ul")
-    for count in ("", 2, 4, 8, 16)
-]
-_OWN_BLOCKS = "".join(f"#undef {name}\n#define {name} {name}_emulated\n" for name in _BLOCK_FUNCTIONS)
-"""The runtime may declare these names itself."""
 _LACKS = {
     "sub_groups": ("sub-group functions that cannot be emulated", r"'(_cl_)?(intel_)?sub_group_\w+'"),
     "f16": (
@@ -36,13 +25,13 @@ _LACKS = {
         r"cl_khr_fp16|type '[\w ]*\bhalf\b|'(_cl_)?(convert_|as_)?half\d*(_\w+)?'|half precision",
     ),
 }
-_NEVER_EMULATED = r"\b(intel_)?sub_group_(?!block_(read|write)|size|id|local_id)|sub_group_\w+_mask|image2d_t"
-"""What sub_groups.h may lack: functions in which lanes meet, and block reads of images."""
+_LANGUAGES = ("CL1.1", "CL1.2", "CL2.0", "CL3.0", "CL3.1", "CLC++", "CLC++1.0", "CLC++2021")
+_SEES_ITS_VERSION = r"__OPENCL_C_VERSION__|__opencl_c_|#\s*include"
 _RENAMING_ROUNDS = 3
 
 
 class Lacks(DeviceError):
-    """The kernel needs something that another device may have: a feature or a trait, by its name."""
+    """The kernel needs something that another device may have: a feature, a trait or a language."""
 
     def __init__(self, message: str, need: str) -> None:
         super().__init__(message, need)
@@ -54,9 +43,11 @@ class Lacks(DeviceError):
 
 class Built(NamedTuple):
     handle: Any
-    sub_group_size: int
-    """0 unless sub-groups are emulated."""
     is_batched: bool
+    sub_group_size: int = 0
+    """0 if the kernel uses no sub-groups, or if the device picks a size and does not tell it."""
+    is_size_required: bool = False
+    """The device's own sub-groups must have that size, since the kernel or the spec says so."""
 
 
 class _Unit(NamedTuple):
@@ -64,16 +55,8 @@ class _Unit(NamedTuple):
 
     macros: str
     entry: str
-    sub_group_size: int
-
-
-def is_emulated(kernel: KernelSource, device: DeviceDescription) -> bool:
-    """Whether the kernel's sub-groups come from sub_groups.h, which can give them any size."""
-    if not kernel.mentions("sub_group"):
-        return False
-    # Some versions of PoCL have sub-groups, but a verdict should not depend on the version.
-    is_preferred = device.platform == "PoCL" and not kernel.mentions(_NEVER_EMULATED)
-    return is_preferred or "sub_groups" not in device.features
+    head: str = ""
+    """What stands before the macros, and only once in a batch."""
 
 
 def can_run_backwards(kernel: KernelSource) -> bool:
@@ -81,30 +64,23 @@ def can_run_backwards(kernel: KernelSource) -> bool:
     return not kernel.mentions(r"sub_group|linear_id|\bwork_group_(?!size|barrier)|\basm\b|__asm")
 
 
-def is_flattened(device: Device, program: KernelProgram, launch: Launch) -> bool:
-    """Whether work-groups must run as one row, because the device forms sub-groups only along dimension 0."""
-    has_rows = math.prod((launch.local_size or ())[1:]) > 1
-    is_native = program.source.mentions("sub_group") and not is_emulated(program.source, device.description)
-    return has_rows and is_native and not device.traits.linear_sub_groups
-
-
 @functools.lru_cache(16)
 def build_programs(device: Device, programs: tuple[KernelProgram, ...]) -> list[list[Built]]:
     """Each launch of each of several programs that have one source."""
-    source, usual = programs[0].source, 0
-    if is_emulated(source, device.description):
-        literal = re.search(r"(?i)reqd_sub_group_size\s*\(\s*(4|8|16|32|64)\s*\)", source.code)
-        usual = int(literal[1]) if literal else USUAL_SUB_GROUP_SIZE
+    source = programs[0].source
+    launches = [(launch, each.sub_group_size) for each in programs for launch in each.launches]
     units = [
-        _Unit(_macros(device, each, launch), launch.entry, usual and (each.sub_group_size or usual))
-        for each in programs
-        for launch in each.launches
+        _Unit(_macros(device, each, launch), launch.entry) for each in programs for launch in each.launches
     ]
-    built = _build_units(device, source, units)
-    if usual:
-        sizes = [asked_size(device, each.handle) or each.sub_group_size for each in built]
-        asked = [unit._replace(sub_group_size=size) for unit, size in zip(units, sizes, strict=True)]
-        built = built if asked == units else _build_units(device, source, asked)
+    if sub_groups.is_emulated(source, device.description):
+        built = _with_emulated_sub_groups(device, source, units, [wanted for _, wanted in launches])
+    elif sub_groups.is_native(source, device.description):
+        built = [
+            _with_native_sub_groups(device, source, unit, launch, wanted)
+            for unit, (launch, wanted) in zip(units, launches, strict=True)
+        ]
+    else:
+        built = _build_units(device, source, units)
     in_order = iter(built)
     return [[next(in_order) for _ in each.launches] for each in programs]
 
@@ -126,16 +102,9 @@ def parameters(device: Device, handle: Any) -> list[Parameter]:
     return found
 
 
-def asked_size(device: Device, handle: Any) -> int:
-    with contextlib.suppress(device.cl.Error):
-        if match := re.search(r"hint\(\s*(\d+)\s*,\s*7\s*,\s*11\s*\)", handle.attributes):
-            return int(match[1])
-    return 0
-
-
 def _macros(device: Device, program: KernelProgram, launch: Launch) -> str:
     text = f'#line 1 "(defines)"\n{program.macros}'
-    if is_flattened(device, program, launch):
+    if sub_groups.is_flattened(device, program, launch):
         x, y, z = (*(launch.local_size or ()), 1)[:3]
         sizes = f"#define CLREF_LOCAL_X {x}\n#define CLREF_LOCAL_Y {y}\n#define CLREF_LOCAL_Z {z}\n"
         return sizes + read_source(KERNELS / "flat_groups.h") + text
@@ -143,29 +112,81 @@ def _macros(device: Device, program: KernelProgram, launch: Launch) -> str:
     return text + _REVERSED if program.backwards and launch.is_uniform else text
 
 
+def _with_emulated_sub_groups(
+    device: Device, source: KernelSource, units: Sequence[_Unit], wanted: Sequence[int]
+) -> list[Built]:
+    def build_with(sizes: list[int]) -> list[Built]:
+        heads = map(sub_groups.emulating, sizes)
+        sized = [unit._replace(head=head) for unit, head in zip(units, heads, strict=True)]
+        built = _build_units(device, source, sized)
+        return [each._replace(sub_group_size=size) for each, size in zip(built, sizes, strict=True)]
+
+    guessed = [size or sub_groups.likely_size(source) for size in wanted]
+    first = build_with(guessed)
+    asked = [sub_groups.asked_size(device, each.handle) or each.sub_group_size for each in first]
+    return first if asked == guessed else build_with(asked)
+
+
+def _with_native_sub_groups(
+    device: Device, source: KernelSource, unit: _Unit, launch: Launch, wanted: int
+) -> Built:
+    """The size that the kernel asks for, or else the one that is wanted, or else the device's choice."""
+    (plain,) = _build_units(device, source, [unit._replace(head=sub_groups.forcing(0))])
+    if asked := sub_groups.asked_size(device, plain.handle):
+        return plain._replace(sub_group_size=asked, is_size_required=True)
+    if not sub_groups.can_force(source):
+        return plain
+    if wanted and sub_groups.can_form(device, launch, wanted):
+        # The source is known to build, so an error means that the device has no such size.
+        with contextlib.suppress(BuildError, Lacks):
+            (forced,) = _build_units(device, source, [unit._replace(head=sub_groups.forcing(wanted))])
+            return forced._replace(sub_group_size=wanted, is_size_required=True)
+    return plain._replace(sub_group_size=sub_groups.chosen_size(device, plain.handle, launch))
+
+
 def _build_units(device: Device, source: KernelSource, units: Sequence[_Unit]) -> list[Built]:
+    """The options are tried as written first, since some devices build a language that they do not list."""
+    language, listed = source.language, device.description.languages
+    try:
+        return _build_as_written(device, source, units)
+    except BuildError as error:
+        if language in listed or language not in _LANGUAGES:
+            raise
+        failure = error
+    # OpenCL C 3.0 is 2.0 with some features made optional, so what builds as both means the same in both.
+    text = " ".join([source.code, *source.options, *(unit.macros for unit in units)])
+    if language == "CL2.0" and "CL3.0" in listed and not re.search(_SEES_ITS_VERSION, text):
+        try:
+            return _build_as_written(device, source.in_language("CL3.0"), units)
+        except BuildError as error:
+            failure = BuildError(f"as CL3.0, {error}")
+    raise Lacks(
+        f"the options ask for -cl-std={language}, and {device} has only {', '.join(listed)}; "
+        f"choose another device or another -cl-std\n{failure}",
+        language,
+    )
+
+
+def _build_as_written(device: Device, source: KernelSource, units: Sequence[_Unit]) -> list[Built]:
     source = KernelSource(source.text, (*source.options, "-cl-kernel-arg-info"))
     built: dict[_Unit, Built] = {}
-    for entry, size in dict.fromkeys(unit[1:] for unit in units):
-        alike = [unit for unit in dict.fromkeys(units) if unit[1:] == (entry, size)]
-        handles = _build_group(device, source, entry, size, [unit.macros for unit in alike])
+    for entry, head in dict.fromkeys((unit.entry, unit.head) for unit in units):
+        alike = [unit for unit in dict.fromkeys(units) if (unit.entry, unit.head) == (entry, head)]
+        handles = _build_group(device, source, entry, _HALF + head, [unit.macros for unit in alike])
         built |= dict(zip(alike, handles, strict=True))
     return [built[unit] for unit in units]
 
 
 def _build_group(
-    device: Device, source: KernelSource, entry: str, size: int, macros: list[str]
+    device: Device, source: KernelSource, entry: str, head: str, macros: list[str]
 ) -> list[Built]:
-    head = _HALF
-    if size:
-        head += f"#define CLREF_SUB_GROUP_SIZE {size}\n{_OWN_BLOCKS}{read_source(KERNELS / 'sub_groups.h')}"
     # Elsewhere a build is quick, so batching would gain little.
     if len(macros) > 1 and device.description.platform == "PoCL":
         with contextlib.suppress(BuildError):
             if program := _build_batch(device, source, entry, head, macros):
                 names = [batching.renamed(entry, index) for index in range(len(macros))]
-                return [Built(find_entry(program, name), size, True) for name in names]
-    return [Built(_build_alone(device, source, entry, head + each), size, False) for each in macros]
+                return [Built(find_entry(program, name), is_batched=True) for name in names]
+    return [Built(_build_alone(device, source, entry, head + each), is_batched=False) for each in macros]
 
 
 @functools.lru_cache(16)

@@ -14,7 +14,8 @@ from clref.layouts.layout import Layout
 from clref.opencl_backend.runtime.description import Identity
 from clref.opencl_backend.runtime.device import Device, open_device
 from clref.opencl_backend.runtime.memory import Memory
-from clref.opencl_backend.user.building import Lacks, asked_size, build_programs, is_flattened, parameters
+from clref.opencl_backend.user import sub_groups
+from clref.opencl_backend.user.building import Built, Lacks, build_programs, parameters
 
 Buffers: TypeAlias = Mapping[str, tuple[Layout, int, Array]]
 """By name: the layout, the bytes of each guard, and the whole allocation."""
@@ -35,7 +36,7 @@ def prepare(identity: Identity, programs: tuple[KernelProgram, ...], index: int)
     device = open_device(identity)
     built = build_programs(device, programs)[index]
     first, signatures = built[0], [parameters(device, each.handle) for each in built]
-    asks = bool(first.sub_group_size and asked_size(device, first.handle))
+    asks = bool(first.sub_group_size and sub_groups.asked_size(device, first.handle))
     return Prepared(signatures, first.is_batched, first.sub_group_size, asks)
 
 
@@ -53,7 +54,7 @@ def run_on(
                 images[-1].written()
                 tensors[name] = images[-1].image
         if all(launch.global_size):
-            _enqueue(device, program, launch, built.handle, bind(device, launch.arguments, tensors))
+            _enqueue(device, program, launch, built, bind(device, launch.arguments, tensors))
         for memory in images:
             memory.readable()
     after = {name: device.read(whole) for name, (whole, _) in guarded.items()}
@@ -73,10 +74,10 @@ def bind(device: Device, arguments: Sequence[Argument], tensors: Mapping[str, An
     return list(map(one, arguments))
 
 
-def _enqueue(device: Device, program: KernelProgram, launch: Launch, handle: Any, values: list[Any]) -> None:
+def _enqueue(device: Device, program: KernelProgram, launch: Launch, built: Built, values: list[Any]) -> None:
     global_size, local_size = launch.global_size, launch.local_size
     non_uniform = not launch.is_uniform and program.source.allows_non_uniform_groups
-    is_flat = is_flattened(device, program, launch)
+    is_flat = sub_groups.is_flattened(device, program, launch)
     if non_uniform and not device.traits.non_uniform_groups:
         raise Lacks(
             f"the launch ({launch}) has a smaller last work-group, which the options allow but {device} "
@@ -89,13 +90,19 @@ def _enqueue(device: Device, program: KernelProgram, launch: Launch, handle: Any
             "rearranged for it, since its last work-group is smaller; choose another device",
             "linear_sub_groups",
         )
+    if built.is_size_required and not sub_groups.can_form(device, launch, built.sub_group_size):
+        raise Lacks(
+            f"the launch ({launch}) may leave a sub-group of {built.sub_group_size} partly empty, and "
+            f"{device} then computes wrong results; choose another device, or another local size",
+            "partial_sub_groups",
+        )
     if is_flat and local_size and launch.is_uniform:
         groups = [size // step for size, step in zip(global_size, local_size, strict=True)]
         local_size = (math.prod(local_size), 1, 1)[: len(groups)]
         global_size = (groups[0] * local_size[0], *groups[1:])
     elif _can_run_singly(device, program, launch):
         local_size = (1,) * len(global_size)
-    device.launch(handle, values, global_size, local_size, non_uniform)
+    device.launch(built.handle, values, global_size, local_size, non_uniform)
 
 
 def _can_run_singly(device: Device, program: KernelProgram, launch: Launch) -> bool:

@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clref import Error, Layout, OpenCL, Reference, pack, strategies
+from clref.layouts.errors import InputError
 from clref.opencl_backend.build import kernel_macros as macros
 from clref.opencl_backend.engine import DeviceTensor
 

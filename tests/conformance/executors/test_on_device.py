@@ -208,3 +208,77 @@ def test_sub_groups_are_formed_by_linear_id(flat, device, local, required, verdi
         in[INPUT0_GET_INDEX(0, get_global_id(2), get_global_id(1), get_global_id(0))];"""
     launch = {"global_size": "X, Y, F", "local_size": local, "sizes": {"B": 1, "F": 4, "Y": 32, "X": 8}}
     assert verify(**flat(body, head, device=device, **launch)).verdict == verdict
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_opencl_c_2_runs_on_a_device_that_has_only_3(flat, device):
+    body = "const float *generic_pointer = in; out[i] = generic_pointer[i];"
+    if device == "pocl" and "sub_groups" not in find_device(device).description.features:
+        body = "out[i] = in[i];"  # PoCL 3 has no generic address space.
+    verify(**flat(body, options="-cl-std=CL2.0", device=device)).assert_passed()
+
+
+def test_a_kernel_that_looks_at_its_version_is_never_built_as_another(flat):
+    keys = flat("out[i] = __OPENCL_C_VERSION__ == 200 ? in[i] : 0;", options="-cl-std=CL2.0")
+    if find_device().description.version.startswith("3."):  # It builds CL2.0 without listing it.
+        verify(**keys).assert_passed()
+        return
+    with pytest.raises(DeviceError, match=r"-cl-std=CL2\.0, and .* has only CL1\.0, .*CL3\.0"):
+        verify(**keys)
+
+
+@pytest.mark.parametrize(
+    ("language", "error"),
+    [("CL1.2", BuildError), ("CL3.0", BuildError), ("CL9", BuildError), ("CL2.0", DeviceError)],
+)
+def test_a_build_error_is_the_kernels_only_in_a_language_that_the_device_has(flat, language, error):
+    with pytest.raises(error, match="CL9" if language == "CL9" else "oops"):
+        verify(**flat("oops;", options=f"-cl-std={language}"))
+
+
+NATIVE = ["pocl", pytest.param("intel", marks=pytest.mark.intel)]
+COUNTS_LANES = "out[i] = sub_group_reduce_add(1) == {} ? in[i] : 0;"
+
+
+@pytest.fixture
+def native(flat, device):
+    """The keys of a kernel that needs the device's own sub-groups."""
+    if "sub_groups" not in find_device(device).description.features:
+        pytest.skip("this PoCL has no sub-groups")
+    return lambda body, head="", group=64, **more: flat(
+        body, head, device=device, local_size=str(group), sizes={"B": 1, "F": 1, "Y": 2, "X": group}, **more
+    )
+
+
+@pytest.mark.parametrize("device", NATIVE)
+def test_the_devices_own_sub_groups_get_the_size_of_the_spec(native):
+    verify(**native(COUNTS_LANES.format(8), sub_group_size=8)).assert_passed()
+    assert verify(**native(COUNTS_LANES.format(8), sub_group_size=32)).verdict == "fail"
+
+
+@pytest.mark.parametrize("device", NATIVE)
+def test_the_size_that_a_kernel_asks_for_prevails_over_the_specs(native):
+    head = "#define SIMD(n) __attribute__((intel_reqd_sub_group_size(n)))\nSIMD(4)"
+    verify(**native(COUNTS_LANES.format(4), head, sub_group_size=8)).assert_passed()
+    hidden = f"__attribute__((work_group_size_hint(64, 1, 1)))\n{head}"
+    verify(**native(COUNTS_LANES.format(4), hidden, sub_group_size=8)).assert_passed()
+
+
+@pytest.mark.parametrize("device", NATIVE)
+def test_a_size_that_cannot_be_formed_is_reported_with_the_one_that_ran(native, device):
+    summary = verify(**native(COUNTS_LANES.format("get_sub_group_size()"), sub_group_size=128))
+    summary.assert_passed()
+    gap = summary.settings["not_checked"][-1]
+    assert gap.startswith("sub-groups of 128 where the device") and "it ran sub-groups of " in gap
+    assert device == "intel" or gap.endswith("sub-groups of 64")
+
+
+@pytest.mark.parametrize("device", NATIVE)
+def test_a_partly_empty_sub_group_passes_or_is_the_devices_limit(native, device):
+    head = "__attribute__((intel_reqd_sub_group_size(16)))"
+    keys = native(COUNTS_LANES.format("(get_local_id(0) < 16 ? 16 : 8)"), head, group=24)
+    if find_device(device).traits.partial_sub_groups:
+        verify(**keys).assert_passed()
+        return
+    with pytest.raises(DeviceError, match="partly empty"):
+        verify(**keys)

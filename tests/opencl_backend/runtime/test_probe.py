@@ -55,4 +55,6 @@ def test_pocl_has_no_sub_groups_or_linear_ones(pocl):
 @pytest.mark.intel
 def test_intels_cpu_runtime_has_smaller_last_groups_and_sub_groups_along_x():
     measured = find_device("Intel(R) OpenCL").traits
-    assert measured == Traits(sees_guards=True, non_uniform_groups=True, linear_sub_groups=False)
+    assert measured == Traits(
+        sees_guards=True, non_uniform_groups=True, linear_sub_groups=False, partial_sub_groups=True
+    )

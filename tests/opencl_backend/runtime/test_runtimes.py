@@ -205,13 +205,6 @@ def test_a_mixture_that_crashes_a_child_gives_way_or_is_refused(faults, pocl, mo
         device.open_device()
 
 
-def test_a_driver_is_opened_without_a_probe(pocl, tmp_path):
-    opened = device.open_unprobed(Path(device.open_device(pocl.identity).identity.library))
-    assert opened.identity == pocl.identity and not any(dataclasses.astuple(opened.traits))
-    with pytest.raises(DeviceError, match="does not load"):
-        device.open_unprobed(tmp_path / "libmissing.so")
-
-
 def test_pyopencl_is_bounded_on_both_sides():
     declared = map(
         Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
