@@ -37,7 +37,7 @@ from clref.reference.emulator.watch import NOWHERE
 _KERNEL_BODY = "__clang_ocl_kern_imp_"
 _VOID = IrType(Shape.VOID, 0, 1, np.dtype(np.uint8))
 _STORING = ("vstore", "intel_sub_group_block_write", "write_image", "atom", "async_work_group")
-_FUSABLE = ("mad", "llvm.fmuladd")
+_FUSABLE = ("mad", "llvm.fmuladd", "mix", "smoothstep", "dot", "cross")
 
 
 def kernel_routine(translation: Translation, entry: str) -> Routine:

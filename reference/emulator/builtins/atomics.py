@@ -23,7 +23,7 @@ _NEW_NAME = re.compile(r"atomic_(?:fetch_)?(\w+?)(?:_strong|_weak)?(_explicit)?"
 _COMBINING: dict[str, _Combine] = {"add": np.add, "min": np.minimum, "max": np.maximum}
 _COMBINING |= {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
 _COPY_SHIFT = 32
-"""Local and private objects are smaller than this many bits reach, so the bits above can tell copies apart."""
+"""No offset in a local or private object has more bits, so those above can tell its copies apart."""
 
 
 def find(signature: Signature) -> Operation | None:
@@ -83,7 +83,7 @@ class _Target:
         self._machine.store(self._pointer, value, self._held.itemsize, None, Manner.ATOMIC)
 
     def update(self, operand: Value, combine: _Combine, merge: _Combine | None = None) -> Value:
-        """Gives the old values. `combine` must be associative, and `merge` does to marks what it does to data."""
+        """Gives the old values. `combine` must be associative, and `merge` does the same to marks."""
         held, turns = self.load(Manner.UPDATE), _Turns(self._keys)
         old, new = turns.taken(held.data.view(self._dtype), operand.data.view(self._dtype), combine)
         old_marks = new_marks = None

@@ -49,10 +49,16 @@ def _round(x: Array) -> Array:
     return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
 
 
+def _min(x: Array, y: Array) -> Array:
+    return np.where(y < x, y, x)
+
+
+def _max(x: Array, y: Array) -> Array:
+    return np.where(x < y, y, x)
+
+
 def _by_magnitude(compare: np.ufunc, at_a_tie: np.ufunc) -> Callable[[Array, Array], Array]:
-    return lambda x, y: np.where(
-        compare(abs(x), abs(y)), x, np.where(compare(abs(y), abs(x)), y, at_a_tie(x, y))
-    )
+    return lambda x, y: np.select([compare(abs(x), abs(y)), compare(abs(y), abs(x))], [x, y], at_a_tie(x, y))
 
 
 def _logb(x: Array) -> Array:
@@ -88,8 +94,8 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
     **{"fabs": np.abs, "copysign": np.copysign, "nextafter": np.nextafter, "ldexp": np.ldexp},
     **{"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "rint": np.rint, "round": _round},
     **{"fmin": np.fmin, "fmax": np.fmax, "fmod": np.fmod, "logb": _logb, "ilogb": _ilogb},
-    "min": lambda x, y: np.where(y < x, y, x),
-    "max": lambda x, y: np.where(x < y, y, x),
+    "min": _min,
+    "max": _max,
     "clamp": lambda x, least, most: np.fmin(np.fmax(x, least), most),
     "maxmag": _by_magnitude(np.greater, np.fmax),
     "minmag": _by_magnitude(np.less, np.fmin),

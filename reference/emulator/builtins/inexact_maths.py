@@ -26,7 +26,7 @@ class Approximation(NamedTuple):
     is_irrational: bool = False
     """Except at 0. So a device may err even where the wider type shows no rounding, as for tanh(30)."""
 
-    def __call__(self, machine: Machine, x: Array, *others: Array) -> Array:
+    def computed(self, machine: Machine, x: Array, *others: Array) -> Array:
         wide = self.function(widened(x), *others)
         return machine.rounded(wide, x.dtype, self.ulps, self.is_irrational and x != 0)
 
@@ -39,8 +39,8 @@ def find(signature: Signature) -> Operation | None:
         return with_second_result(signature, _PAIRS[name])
     if name.startswith(_QUICK_PREFIXES):
         quick = (_FUNCTIONS | _ONLY_QUICK).get(name.partition("_")[2])
-        return quick and pure(signature, quick._replace(ulps=_QUICK_ULPS))
-    return pure(signature, _FUNCTIONS[name]) if name in _FUNCTIONS else None
+        return quick and pure(signature, quick._replace(ulps=_QUICK_ULPS).computed)
+    return pure(signature, _FUNCTIONS[name].computed) if name in _FUNCTIONS else None
 
 
 def _pi(x: Array) -> Array:
@@ -76,7 +76,7 @@ def _rootn(x: Array, n: Array) -> Array:
 def _from_math(function: Callable[[float], float]) -> Callable[[Array], Array]:
     """NumPy lacks these."""
     each = np.frompyfunc(function, 1, 1)
-    return lambda x: each(x.astype(np.float64)).astype(x.dtype)
+    return lambda x: np.asarray(each(x.astype(np.float64)), x.dtype)
 
 
 def _tgamma(x: float) -> float:
@@ -145,6 +145,9 @@ _FUNCTIONS = {
 }
 _ONLY_QUICK = {"divide": Approximation(np.divide, 0), "recip": Approximation(np.reciprocal, 0)}
 _PAIRS: dict[str, Callable[..., tuple[Array, Array]]] = {
-    "sincos": lambda machine, x: (_FUNCTIONS["sin"](machine, x), _FUNCTIONS["cos"](machine, x)),
-    "lgamma_r": lambda machine, x: (_FUNCTIONS["lgamma"](machine, x), _sign_of_gamma(x)),
+    "sincos": lambda machine, x: (
+        _FUNCTIONS["sin"].computed(machine, x),
+        _FUNCTIONS["cos"].computed(machine, x),
+    ),
+    "lgamma_r": lambda machine, x: (_FUNCTIONS["lgamma"].computed(machine, x), _sign_of_gamma(x)),
 }

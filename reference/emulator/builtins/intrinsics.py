@@ -20,7 +20,7 @@ def find(signature: Signature) -> Operation | None:
 
 
 def copy_bytes(machine: Machine, target: Value, source: Value, size_bytes: int) -> None:
-    """In units that are as wide as the pointers allow, yet keep an undefined byte apart from its neighbours."""
+    """In units as wide as the pointers allow, which yet keep an undefined byte apart from its neighbours."""
     memory = machine.memory(int(source.data[0]) >> NUMBER_SHIFT)
     unit = _unit(size_bytes, target, source)
     if memory and "marks" in memory.shadows:

@@ -12,7 +12,7 @@ from clref.reference.emulator.operations import Operation
 
 class Signature(NamedTuple):
     name: str
-    """As the source spells it, such as "convert_int4_sat". LLVM's own keep theirs, such as "llvm.fmuladd.f32"."""
+    """As in the source, such as "convert_int4_sat". LLVM's own keep theirs, such as "llvm.fmuladd.f32"."""
     parameters: tuple[CType, ...]
     """Empty if the name is not mangled."""
     operands: tuple[IrType, ...]

@@ -35,12 +35,8 @@ class Image:
         if not (memory and memory.extent.image):
             name = memory.extent.name if memory else "an argument"
             raise LaunchError(f"{machine.at} uses {name} as an image, but it is not given as one")
-        self._machine, self.base, self.name, self.format = (
-            machine,
-            base,
-            memory.extent.name,
-            memory.extent.image,
-        )
+        self._machine, self.base = machine, base
+        self.name, self.format = memory.extent.name, memory.extent.image
         order, channel_type = self.format.order, self.format.channel_type
         if order not in _ORDERS or channel_type not in _CHANNELS:
             raise EmulatorLimit(f"the emulator lacks images of CL_{order} and CL_{channel_type}")
@@ -56,8 +52,7 @@ class Image:
         return dtype.kind == self._channel.kind and dtype.itemsize >= self._channel.itemsize
 
     def contains(self, coordinates: Array) -> Array:
-        inside: Array = ((coordinates >= 0) & (coordinates < self.sizes[: len(coordinates)])).all(axis=0)
-        return inside
+        return np.logical_and.reduce((coordinates >= 0) & (coordinates < self.sizes[: len(coordinates)]))
 
     def require_inside(self, coordinates: Array, is_write: bool) -> Array:
         """Gives which are."""
@@ -65,10 +60,11 @@ class Image:
             column = int(inside.argmin())
             texel = ", ".join(map(str, coordinates[:, column]))
             sizes = " by ".join(map(str, self.sizes[: len(coordinates), 0]))
+            verb = "writes" if is_write else "reads"
             self._machine.observe(
                 Hazard.WRITE_OUT_OF_BOUNDS if is_write else Hazard.READ_OUT_OF_BOUNDS,
                 column,
-                f"{'writes' if is_write else 'reads'} texel ({texel}) of {self.name}, which has {sizes} texels",
+                f"{verb} texel ({texel}) of {self.name}, which has {sizes} texels",
             )
         return inside
 
