@@ -1,7 +1,7 @@
 """Find the loads and stores of a vector that mean only some of its components.
 
-For `p[i].x = 1` clang loads the whole vector, changes it and stores it again. Taken literally, items that write
-different components would race and lose each other's updates, and the others would seem to be read.
+For `p[i].x = 1` clang loads the whole vector, changes it and stores it again. Taken literally, items that
+write different components would race and lose each other's updates, and the others would seem to be read.
 """
 
 import collections

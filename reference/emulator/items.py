@@ -9,7 +9,7 @@ from clref.reference.emulator.value import Value, if_any
 
 
 class Items:
-    """Some items of a chunk. Branches split a set, and where all its parts meet again it is the same object."""
+    """Some items of a chunk. Branches split a set, and where its parts all meet it is the same object."""
 
     __slots__ = ("_known_within", "count", "index", "parent")
 

@@ -35,7 +35,7 @@ class Machine(Watch):
         self.steps_left = float(settings.steps)
         self.printed: list[str] = []
         self.has_polled = False
-        """Set by an atomic or volatile access to shared memory, through which an item may wait for another."""
+        """Set by an atomic or volatile access to shared memory, by which an item may wait for another."""
         self.on_store: Callable[[Memory, Array, Value, Array], None] | None = None
         """Hears of each store to global memory: its positions in bytes, its values, and their columns."""
         self.at_end_of_chunk: list[Callable[[], None]] = []

@@ -34,7 +34,7 @@ class Marker:
         return functools.reduce(self.merge, marks) if marks else None
 
     def derived(self, data: Array, *values: Value) -> Value:
-        """`data` with the marks of its operands. A scalar result of vectors depends on all their components."""
+        """`data` with the marks of its operands. A scalar made of vectors depends on all their components."""
         marks = self.of_all(*values)
         if marks is not None and marks.shape[:-1] != data.shape[:-1]:
             whole = self.reduce(marks) if marks.ndim > 1 else marks

@@ -93,9 +93,8 @@ class _Loop:
                 raise EmulatorLimit(
                     f"the loop at {machine.at} waits for another work-item, which lock-step cannot run"
                 )
-            raise Endless(
-                f"the loop at {machine.at} never ends for work-item ({', '.join(map(str, machine.global_id(0)))})"
-            )
+            item = ", ".join(map(str, machine.global_id(0)))
+            raise Endless(f"the loop at {machine.at} never ends for work-item ({item})")
         self._snapshot, self._next_snapshot, machine.has_polled = snapshot, 2 * self._turns, False
 
 

@@ -28,7 +28,7 @@ class Manner(Enum):
     UPDATE = auto()
     """The read of an atomic that goes on to write. The write stands for both, so other readers stay known."""
     COPY = auto()
-    """An async copy. Later accesses by its own group are ordered by the wait, until which its data is undefined."""
+    """An async copy. The wait orders its own group's later accesses, and until then its data is undefined."""
     EXCHANGE = auto()
     """An atomic compare-and-exchange. Its loop usually starts from a volatile read, which does no harm."""
 
@@ -66,7 +66,7 @@ class Races:
             each: recent for each, recent in self._recent.items() if each.extent.space is AddressSpace.GLOBAL
         }
         self._group_times = {space: np.zeros(len(chunk.groups), np.int64) for space in (*FENCES, None)}
-        """For each group, when it last passed a barrier with a fence for this space; under None, any barrier."""
+        """For each group, when it last passed a barrier that fences this space; under None, any barrier."""
         self._item_times = {space: np.zeros(chunk.count, np.int64) for space in FENCES}
         """The same for each item and the barriers of its sub-group."""
         self._barrier_line = self._watch.at

@@ -83,10 +83,15 @@ NEAR_MISSES = {
     "an item's own element": "out[i] = 1; out[i] += in[i];",
     "the same value": "out[0] = 5; tile[0] = 1; if (l == 3) tile[0] = 1;",
     "components of one vector": "((global float4 *)out)[i / 4][i % 4] = i;",
-    "named components": "global float4 *p = (global float4 *)out + i / 4; if (i % 4 == 0) p->xy = 1; else if (i % 4 == 1) p->z = 2, p->w += 1;",
+    "named components": (
+        "global float4 *p = (global float4 *)out + i / 4;"
+        "if (i % 4 == 0) p->xy = 1; else if (i % 4 == 1) p->z = 2, p->w += 1;"
+    ),
     "neighbouring bytes": "((global char *)out)[i] = i;",
     "a barrier that a whole group skips": f"if (i < 8) {LOCAL}",
-    "a barrier after paths have met": f"for (int j = 0; j < l; j++) {{ if (j == 2) continue; if (j == 5) break; }} {LOCAL}",
+    "a barrier after paths have met": (
+        f"for (int j = 0; j < l; j++) {{ if (j == 2) continue; if (j == 5) break; }} {LOCAL}"
+    ),
     "a while with continue": f"int j = 0; while (j < 4) {{ {LOCAL} j++; if (l & 1) continue; out[i] = j; }}",
     "copying what is undefined": "float x, a[2]; a[0] = x; tile[l] = a[1]; out[i] = 1;",
     "an unused component": "float4 v; v.x = 1; v = v * 2; out[i] = v.x;",
@@ -109,7 +114,10 @@ def test_a_near_miss_raises_no_alarm(seen, name):
 
 
 def test_a_report_names_the_item_the_element_and_the_caller(emulate):
-    text = "float at(global float *p, int i) {\nreturn p[i]; }\nkernel void k(global float *a) {\nat(a, get_global_id(1) * 3); }"
+    text = """float at(global float *p, int i) {
+        return p[i]; }
+    kernel void k(global float *a) {
+        at(a, get_global_id(1) * 3); }"""
     (observation,) = emulate(text, (1, 4), a=np.zeros(6, np.float32)).observations
     assert (
         observation.text == "k.cl:2: work-item (0, 2) reads a at offset 6, past its end\n  k.cl:4: calls at"
@@ -170,7 +178,9 @@ def test_a_lock_is_a_limit_and_not_a_hang(emulate):
     ],
 )
 def test_an_index_that_overflows(emulate, index, hazards):
-    text = f"kernel void k(global char *a) {{ int x = get_global_id(0);\nsize_t at = {index};\nchar c = a[at]; }}"
+    text = f"""kernel void k(global char *a) {{ int x = get_global_id(0);
+    size_t at = {index};
+    char c = a[at]; }}"""
     last = Settings(groups=lambda count: [count - 1], checks_races=False, watches_wraps=True)
     huge = HostBuffer(np.zeros(0, np.uint8), size_bytes=65536 * 100_000)
     result = emulate(text, (65536, 100_000), settings=last, a=huge)

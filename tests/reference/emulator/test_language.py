@@ -148,8 +148,8 @@ def test_lines_that_did_not_run_are_known(emulate):
 
 
 def test_a_trace_follows_a_value_through_local_memory_and_other_items(make_program):
-    text = """kernel void k(global const int *in, global int *out) { local int tile[4]; int l = get_local_id(0);
-    int unused = in[0], a[2] = {1, 2};
+    text = """kernel void k(global const int *in, global int *out) { local int tile[4];
+    int l = get_local_id(0), unused = in[0], a[2] = {1, 2};
     a[1] = in[get_global_id(0)];
     tile[l] = a[1]; barrier(CLK_LOCAL_MEM_FENCE);
     out[get_global_id(0)] = tile[l ^ 1] + tile[3] * in[8]; }"""
