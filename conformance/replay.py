@@ -12,6 +12,8 @@ from clref.conformance.core.pool import Pool
 from clref.conformance.core.python_loader import load_plugins
 from clref.conformance.core.report import Report, judge
 from clref.conformance.core.summary import Failure, Summary, Tally
+from clref.conformance.diagnosis.locating import locations_of
+from clref.conformance.executors.emulated_device import emulated_for_replay
 from clref.conformance.executors.panel import run_case
 from clref.conformance.executors.routes import on_capable_route
 from clref.conformance.networks.case import NetworkCase, NetworkReport
@@ -22,6 +24,7 @@ from clref.conformance.verify.rerun import Edits, edited_program, find_current, 
 from clref.layouts.errors import DeviceError, InputError, unknown
 from clref.layouts.layout import Layout
 from clref.layouts.system.worker import WorkerLost
+from clref.opencl_backend.runtime.device import Device
 from clref.opencl_backend.runtime.discovery import find_device
 
 _Result: TypeAlias = tuple[Failure | None, str | None]
@@ -127,9 +130,17 @@ def _result(report: Report | NetworkReport, **details: object) -> _Result:
     return None if report else Failure(str(report), details={**details, "findings": findings}), report.device
 
 
+def _emulated(saved: Archive, request: _Replay) -> Device | None:
+    return emulated_for_replay(request.device, saved.description.get("device"), request.timeout)
+
+
 def _check(saved: Archive, request: _Replay) -> _Result:
     with reading(request.path):
         case = saved.case(saved.built_in())
+    if emulated := _emulated(saved, request):
+        load_plugins(request.plugins)
+        report = run_case(case, emulated)
+        return _result(report, locations=locations_of(report.observations, []))
     device = find_device(request.device)
     with Pool(1 if request.isolated else 0) as pool, pool.borrow() as worker:
         try:
@@ -144,7 +155,8 @@ def _network(saved: Archive, request: _Replay) -> _Result:
     """The network is planned afresh, so a repair of the planner shows too."""
     with reading(request.path):
         case = NetworkCase.from_archive(saved)
-    report = run_guarded(case, request.device, request.plugins, request.isolated, request.timeout)
+    device = _emulated(saved, request) or request.device
+    report = run_guarded(case, device, request.plugins, request.isolated, request.timeout)
     return _result(report, layer=report.layer)
 
 

@@ -118,7 +118,7 @@ class OpenCL(Engine[DeviceTensor]):
 
     def finish(self) -> None:
         """Wait for everything that has been enqueued."""
-        self.device.queue.finish()
+        self.device.finish()
 
     def _transfer(self, tensor: DeviceTensor, layout: Layout) -> DeviceTensor:
         """The reorder of an upload or a download, which need not fit a forced kernel."""

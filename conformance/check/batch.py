@@ -3,6 +3,7 @@
 import contextlib
 import time
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,11 +12,14 @@ from clref.conformance.core.case import Mishap, Symptom
 from clref.conformance.core.python_loader import load_plugins
 from clref.conformance.core.report import Report
 from clref.conformance.core.summary import Failure, Tally
+from clref.conformance.diagnosis.locating import locations_of
 from clref.conformance.diagnosis.simplest_values import with_simplest_values
+from clref.conformance.executors.emulated_device import emulated_devices
 from clref.conformance.executors.panel import run_case
 from clref.conformance.generation.drawing import built, for_each_drawn
 from clref.conformance.generation.picker import EdgePicker, Picker, Recipe, RecipePicker, Rejected, Scope
 from clref.conformance.networks.case import NetworkReport
+from clref.layouts.errors import EmulatorLimit
 from clref.layouts.system.worker import note
 from clref.opencl_backend.runtime.description import Identity
 from clref.opencl_backend.runtime.device import Device, open_device
@@ -29,7 +33,9 @@ _FAILURES_ENOUGH = 200
 @dataclass(frozen=True)
 class Batch:
     target: Target
-    device: Identity
+    device: Identity | None
+    """None is the emulator, as each of the devices that it plays."""
+    timeout: float
     formats: tuple[str, ...]
     dtypes: tuple[str, ...]
     plugins: tuple[Path, ...]
@@ -39,9 +45,15 @@ class Batch:
     examples: int
     seed: int
 
-    def open(self) -> tuple[Device, Scope]:
+    @property
+    def patience(self) -> float | None:
+        """The seconds to wait for a case. The emulator counts steps instead, which load cannot change."""
+        return self.timeout if self.device else None
+
+    def open(self) -> tuple[Sequence[Device], Scope]:
         load_plugins(self.plugins)
-        return open_device(self.device), Scope(self.formats, self.dtypes, self.target.key)
+        devices = [open_device(self.device)] if self.device else emulated_devices(self.timeout)
+        return devices, Scope(self.formats, self.dtypes, self.target.key)
 
     def owns(self, drawn: Drawn) -> bool:
         """Every shard draws the same cases, and each problem belongs to one of them."""
@@ -50,10 +62,10 @@ class Batch:
 
     def repeat(self, recipe: Recipe) -> Drawn | None:
         """The case of a recipe, if it makes one. Notes the choices that it came to."""
-        device, scope = self.open()
+        devices, scope = self.open()
         pick = RecipePicker(recipe, scope)
         try:
-            drawn = self.target.draw(pick, device, self.seed, self.specialised)
+            drawn = self.target.draw(pick, devices, self.seed, self.specialised)
         except (Rejected, Skipped):
             return None
         note(pick.attempt)
@@ -62,13 +74,13 @@ class Batch:
 
 def run_batch(batch: Batch) -> tuple[Tally, dict[Symptom, Recipe]]:
     """The counts, and for each symptom the first recipe that showed it. Notes each recipe before it runs."""
-    device, scope = batch.open()
+    devices, scope = batch.open()
     tally, started = Tally(batch.target.op, batch.target.name), time.perf_counter()
     failing: dict[Symptom, Recipe] = {}
 
     def draw(pick: Picker) -> tuple[Recipe, Drawn | Skipped]:
         try:
-            return pick.recipe, batch.target.draw(pick, device, batch.seed, batch.specialised)
+            return pick.recipe, batch.target.draw(pick, devices, batch.seed, batch.specialised)
         except Skipped as skipped:
             return pick.recipe, skipped
 
@@ -78,8 +90,14 @@ def run_batch(batch: Batch) -> tuple[Tally, dict[Symptom, Recipe]]:
             tally.skips[str(drawn)] += 1
         elif batch.owns(drawn) and tally.failed < _FAILURES_ENOUGH and Symptom.NO_BUILD not in failing:
             note((recipe, tally.passed))
-            report = drawn.run()
+            try:
+                report = drawn.run()
+            except EmulatorLimit as limit:
+                tally.skips[str(limit)] += 1
+                return
             _count(tally, report, batch.specialised)
+            if len(devices) > 1:
+                tally.count("device", drawn.device.identity.name)
             if report.symptom:
                 failing.setdefault(report.symptom, recipe)
 
@@ -112,7 +130,10 @@ def _count(tally: Tally, report: AnyReport, specialised: bool) -> None:
 
 def symptom_of(batch: Batch, recipe: Recipe) -> Symptom:
     drawn = batch.repeat(recipe)
-    return drawn.run().symptom if drawn else Symptom.NONE
+    try:
+        return drawn.run().symptom if drawn else Symptom.NONE
+    except EmulatorLimit:
+        return Symptom.NONE
 
 
 def save_failure(
@@ -129,6 +150,5 @@ def save_failure(
     lines = [str(report), *values]
     path = report.archive().try_save(folder, batch.target.name, lines)
     findings = [each.to_json() for each in report.findings]
-    return Failure(
-        "\n".join(lines), path, {"kernel": batch.target.name, "symptom": str(symptom), "findings": findings}
-    )
+    details = {"kernel": batch.target.name, "symptom": str(symptom), "findings": findings}
+    return Failure("\n".join(lines), path, details | {"locations": locations_of(report.observations, [])})

@@ -12,7 +12,9 @@ from clref.conformance.core.case import Mishap, Symptom
 from clref.conformance.core.pool import Pool
 from clref.conformance.core.python_loader import load_plugins
 from clref.conformance.core.summary import Failure, Summary, Tally
-from clref.conformance.executors.routes import UNSEEN_GUARDS
+from clref.conformance.executors.emulated import EMULATOR
+from clref.conformance.executors.emulated_device import UNSEEN_IMAGES
+from clref.conformance.executors.routes import UNSEEN_GUARDS, is_emulator
 from clref.conformance.generation.picker import Attempt, Recipe
 from clref.conformance.generation.shrink import shrink
 from clref.conformance.vectors.runner import check_known_answers
@@ -23,7 +25,7 @@ from clref.layouts.integers import ceil_div, whole
 from clref.layouts.ops import OPS
 from clref.layouts.ops.parameters import wholes
 from clref.layouts.system.worker import InlineWorker, WorkerLost
-from clref.opencl_backend.runtime.discovery import find_device
+from clref.opencl_backend.runtime.discovery import Candidate, find_device
 from clref.opencl_backend.selection.registry import find_kernel, kernels_of
 
 EXAMPLES, THOROUGH_EXAMPLES, SPECIALISED_EXAMPLES = 60, 1000, 12
@@ -65,31 +67,40 @@ def check(
         whole(examples, "the number of examples", 0)
     if len(wholes(shard, "the shard", 1)) != 2 or shard[0] > shard[1]:
         raise InputError(f"the shard {shard} does not exist; give a pair from (1, N) to (N, N)")
-    found = find_device(device)
+    found = None if is_emulator(device) else find_device(device)
+    identity = found.identity if found else None
     batches = [
-        Batch(target, found.identity, formats, dtypes, files, (shard[0], shard[1]), *portion)
+        Batch(target, identity, timeout, formats, dtypes, files, (shard[0], shard[1]), *portion)
         for target in targets
         for portion in _portions(target, targets, examples, thorough, seed)
     ]
     tallies = {target.name: Tally(target.op, target.name) for target in targets}
     with Pool(min(whole(jobs, "the number of jobs", 0), len(batches))) as pool:
-        for tally in _run_all(pool, batches, timeout, Path(save_to), progress):
+        for tally in _run_all(pool, batches, Path(save_to), progress):
             tallies[tally.name].add(tally)
+    options = [word for plugin in plugins for word in ("--plugin", str(plugin))]
     for tally in tallies.values():
         _explain_if_empty(tally, bool(formats or dtypes), shard[1] > 1)
         for failure in tally.failures:
-            failure.replay_options = tuple(word for plugin in plugins for word in ("--plugin", str(plugin)))
+            failure.replay_options = (*options, *(() if found else ("--device", EMULATOR)))
     table = check_known_answers({each.op for each in targets}, formats, Path(save_to))
-    notes = []
-    if found.shortfalls:
-        notes.append(f"this device lacks what exact results rely on: {', '.join(found.shortfalls)}")
-    if not found.traits.sees_guards:
-        notes.append(f"not checked: {UNSEEN_GUARDS}")
+    notes = _limits_of(found, tallies.values())
     notes += _unreached(tallies.values(), {"format": formats, "dtype": dtypes})
     settings = {"seed": seed, "shard": "{}/{}".format(*shard)}
-    return Summary(
-        [*tallies.values(), *table], time.perf_counter() - started, str(found.description), notes, settings
-    )
+    name = str(found.description) if found else EMULATOR
+    return Summary([*tallies.values(), *table], time.perf_counter() - started, name, notes, settings)
+
+
+def _limits_of(device: Candidate | None, tallies: Collection[Tally]) -> list[str]:
+    if device is None:
+        formats = {name for tally in tallies for name in tally.coverage.get("format", ())}
+        return [f"not checked: {UNSEEN_IMAGES}"] if any(find_format(name).image for name in formats) else []
+    notes = []
+    if device.shortfalls:
+        notes.append(f"this device lacks what exact results rely on: {', '.join(device.shortfalls)}")
+    if not device.traits.sees_guards:
+        notes.append(f"not checked: {UNSEEN_GUARDS}")
+    return notes
 
 
 def _names(given: Sequence[str]) -> Sequence[str]:
@@ -131,12 +142,12 @@ def _share(total: int, index: int, among: int) -> int:
 
 
 def _run_all(
-    pool: Pool, batches: Sequence[Batch], timeout: float, folder: Path, progress: Callable[[int, int], None]
+    pool: Pool, batches: Sequence[Batch], folder: Path, progress: Callable[[int, int], None]
 ) -> list[Tally]:
     done = []
 
     def work(worker: InlineWorker, batch: Batch) -> tuple[Tally, dict[Symptom, Recipe]]:
-        result = _run_guarded(worker, batch, timeout)
+        result = _run_guarded(worker, batch)
         done.append(batch)
         progress(len(done), len(batches))
         return result
@@ -148,31 +159,34 @@ def _run_all(
             firsts.setdefault((tally.name, symptom), (tally, batch, symptom, recipe))
 
     def explain(worker: InlineWorker, first: tuple[Tally, Batch, Symptom, Recipe]) -> Failure:
-        return _explain(worker, *first[1:], timeout, folder)
+        return _explain(worker, *first[1:], folder)
 
     for (tally, *_), failure in zip(firsts.values(), pool.map(explain, firsts.values()), strict=True):
         tally.failures.append(failure)
     return [tally for tally, _ in results]
 
 
-def _run_guarded(worker: InlineWorker, batch: Batch, timeout: float) -> tuple[Tally, dict[Symptom, Recipe]]:
+def _run_guarded(worker: InlineWorker, batch: Batch) -> tuple[Tally, dict[Symptom, Recipe]]:
     begun: list[tuple[Recipe, int]] = []
     try:
-        return worker.call(run_batch, batch, timeout=timeout, on_note=begun.append)
+        return worker.call(run_batch, batch, timeout=batch.patience, on_note=begun.append)
     except WorkerLost as lost:
         tally = Tally(batch.target.op, batch.target.name)
         if not begun:
             tally.skips[f"the worker process was lost before its first case: {lost}"] += 1
             return tally, {}
-        (recipe, tally.passed), tally.failed = begun[-1], 1
+        recipe, tally.passed = begun[-1]
+        if batch.device is None:
+            tally.skips[f"the emulator did not finish: {lost}"] += 1
+            return tally, {}
+        tally.failed = 1
         return tally, {Mishap.of(lost).symptom: recipe}
 
 
-def _explain(
-    worker: InlineWorker, batch: Batch, symptom: Symptom, recipe: Recipe, timeout: float, folder: Path
-) -> Failure:
+def _explain(worker: InlineWorker, batch: Batch, symptom: Symptom, recipe: Recipe, folder: Path) -> Failure:
     """Shrink a failing recipe, and save the smallest case that still shows the symptom."""
-    mishap = Mishap(symptom, f"no answer after {timeout:g} s") if symptom is Symptom.HUNG else None
+    timeout = batch.patience
+    mishap = Mishap(symptom, f"no answer after {batch.timeout:g} s") if symptom is Symptom.HUNG else None
 
     def still_fails(recipes: list[Recipe]) -> Attempt | None:
         nonlocal mishap

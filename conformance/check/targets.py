@@ -1,6 +1,7 @@
 """What `check` tests, one target at a time: from choices to a case, and from a case to a report."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -60,12 +61,17 @@ class Target:
     def key(self) -> SupportKey:
         return SupportKey() if self == NETWORKS else find_kernel(self.name).key
 
-    def draw(self, pick: Picker, device: Device, stream: int, specialised: bool) -> Drawn:
-        """Make every choice, or raise `Rejected` or `Skipped`."""
+    def draw(self, pick: Picker, devices: Sequence[Device], stream: int, specialised: bool) -> Drawn:
+        """Make every choice, or raise `Rejected` or `Skipped`. Only the emulator has several `devices`."""
         if self == NETWORKS:
+            device = _one_of(pick, devices)
             return Drawn(build_network(pick, device.description, stream, specialised), device)
-        kernel, problem, own = find_kernel(self.name), build_problem(self.op, pick), device.description
-        choice = consider(kernel, problem, own, Preferences())
+        kernel, problem = find_kernel(self.name), build_problem(self.op, pick)
+        verdicts = {each: consider(kernel, problem, each.description, Preferences()) for each in devices}
+        device = _one_of(
+            pick, [each for each in devices if isinstance(verdicts[each], Choice)] or devices[:1]
+        )
+        choice, own = verdicts[device], device.description
         if not isinstance(choice, Choice):
             better = dataclasses.replace(own, features=frozenset(FEATURES), max_image_size=(2**14, 2**14))
             if own.features != better.features and isinstance(
@@ -76,6 +82,11 @@ class Target:
         # A specialised case is a build of its own anyway, so it can try the other width of index for free.
         build = Build(specialised, specialised and pick.chance("wide_indices", 4))
         return Drawn(draw_case(problem, pick, stream, self.name, build), device, choice)
+
+
+def _one_of(pick: Picker, devices: Sequence[Device]) -> Device:
+    by_name = {str(each): each for each in devices}
+    return by_name[pick.one("device", list(by_name))] if len(devices) > 1 else devices[0]
 
 
 NETWORKS = Target("network", "planned_network")

@@ -11,7 +11,7 @@ from clref.conformance.core.tolerance import Tolerance
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import BuildError, LaunchError, LaunchSizeError
 from clref.layouts.launch.binding import Access, Binding
-from clref.layouts.launch.observation import Observation, SourceLine
+from clref.layouts.launch.observation import Observation, ObservedFault, SourceLine
 from clref.layouts.launch.program import KernelProgram
 from clref.layouts.layout import Layout
 from clref.layouts.problem import Problem
@@ -162,6 +162,8 @@ class Mishap(NamedTuple):
     ) -> "Mishap":
         if isinstance(error, WorkerLost):
             return cls(Symptom.HUNG if error.hung else Symptom.CRASHED, str(error))
+        if isinstance(error, ObservedFault):
+            return cls(Symptom.OBSERVED, str(error))
         symptom = Symptom.NO_BUILD if isinstance(error, BuildError) else refusal
         return cls(symptom, str(error), isinstance(error, LaunchSizeError))
 

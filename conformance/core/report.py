@@ -6,6 +6,7 @@ from clref.conformance.core.archive import Archive, nearest_right, write_case
 from clref.conformance.core.case import Case, Execution, Executor, Symptom
 from clref.conformance.core.comparison import Finding, compare_all
 from clref.layouts.dtypes import Array
+from clref.layouts.launch.observation import Observation
 from clref.layouts.layout import Layout
 
 
@@ -40,6 +41,10 @@ class Report:
     def error(self) -> str:
         """Why the kernel gave no result at all."""
         return str(self.execution.mishap or "")
+
+    @property
+    def observations(self) -> tuple[Observation, ...]:
+        return self.execution.observations
 
     @property
     def source(self) -> str:

@@ -14,6 +14,7 @@ from clref.conformance.generation.ops import draw_inputs
 from clref.conformance.generation.picker import Picker
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import BuildError, LaunchError
+from clref.layouts.launch.observation import ObservedFault
 from clref.layouts.problem import Problem
 from clref.opencl_backend.execution import Build, Executable
 from clref.opencl_backend.runtime.device import Device
@@ -92,5 +93,11 @@ class BuiltInExecutor:
                 memory.readable()
             after = {name: each.with_raw(device.read(wholes[name])) for name, each in case.before.items()}
         except (BuildError, LaunchError) as error:
-            return Execution(str(device), mishap=Mishap.of(error), compiled=compiled)
+            return cut_short(device, error, compiled)
         return Execution(str(device), after, compiled=compiled)
+
+
+def cut_short(device: Device, error: BuildError | LaunchError, compiled: Compiled) -> Execution:
+    if isinstance(error, ObservedFault):
+        return Execution(str(device), observations=error.observations, compiled=compiled)
+    return Execution(str(device), mishap=Mishap.of(error), compiled=compiled)

@@ -9,13 +9,13 @@ from clref.conformance.core.case import BuiltIn, Case, Coverage, Execution, Exec
 from clref.conformance.core.report import Report, judge
 from clref.conformance.executors.built_in import BuiltInExecutor, with_expectation
 from clref.conformance.executors.emulated import EMULATOR, emulate
+from clref.conformance.executors.emulated_device import open_backend_device
 from clref.conformance.executors.in_python import PythonExecutor
 from clref.conformance.executors.on_device import DeviceExecutor
 from clref.conformance.executors.routes import Route, Wanted, on_capable_route
 from clref.layouts.errors import BuildError, DeviceError, EmulatorLimit
 from clref.layouts.launch.observation import Hazard, SourceLine
 from clref.layouts.system.worker import InlineWorker, WorkerLost
-from clref.opencl_backend.runtime.device import open_device
 from clref.opencl_backend.runtime.discovery import Candidate, find_device
 from clref.opencl_backend.selection.selector import Choice, Preferences, select
 from clref.opencl_backend.user.building import Lacks
@@ -142,7 +142,7 @@ def panel_for(route: Route) -> Iterator[Panel]:
 def run_case(case: Case, device: Wanted = None, choice: Choice | None = None) -> Report:
     """Run a case of `strategies.cases` or `strategies.spec_cases`, and compare every allocation whole."""
     if isinstance(case.program, BuiltIn):
-        device = open_device(device)
+        device = open_backend_device(device)
         choice = choice or select(case.problem, device.description, Preferences(case.kernel))
         return judge(with_expectation(case, choice), BuiltInExecutor(device, choice))
 

@@ -49,6 +49,8 @@ class Route:
 
 
 def is_emulator(wanted: Wanted) -> bool:
+    if isinstance(wanted, Device | Identity):
+        return (wanted.identity if isinstance(wanted, Device) else wanted).platform == EMULATOR
     text = os.environ.get("CLREF_DEVICE", "") if wanted is None else wanted
     return isinstance(text, str) and text.strip().lower() == EMULATOR
 

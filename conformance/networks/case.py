@@ -13,6 +13,7 @@ from clref.conformance.core.report import Report
 from clref.conformance.networks.stand_ins import StandIn
 from clref.layouts.dtypes import Array
 from clref.layouts.integers import whole
+from clref.layouts.launch.observation import Observation
 from clref.layouts.layout import Layout
 from clref.layouts.network import Constant, Layer, Network, checked_inputs
 from clref.layouts.ops import find_op
@@ -107,6 +108,10 @@ class NetworkReport:
     @property
     def findings(self) -> list[Finding]:
         return [] if self.detail is None else self.detail.findings
+
+    @property
+    def observations(self) -> tuple[Observation, ...]:
+        return () if self.detail is None else self.detail.observations
 
     @property
     def error(self) -> str:

@@ -8,6 +8,8 @@ from typing import Any
 from clref.conformance.core.case import Mishap
 from clref.conformance.core.pool import Pool
 from clref.conformance.core.python_loader import load_plugins
+from clref.conformance.executors.emulated_device import open_backend_device
+from clref.conformance.executors.routes import Wanted, is_emulator
 from clref.conformance.networks.case import NetworkCase, NetworkReport
 from clref.conformance.networks.stand_ins import fit_stand_in
 from clref.conformance.networks.stepwise import in_layer_order, run_network_case
@@ -16,7 +18,7 @@ from clref.layouts.network import Network, checked_inputs
 from clref.layouts.system.worker import WorkerLost, note
 from clref.opencl_backend.networks.planner import ForcedKernels, kernel_names
 from clref.opencl_backend.runtime.description import Identity
-from clref.opencl_backend.runtime.device import Device, open_device
+from clref.opencl_backend.runtime.device import Device
 
 
 def compare_network(
@@ -55,15 +57,16 @@ def compare_network(
 
 def run_guarded(
     case: NetworkCase,
-    device: Device | str | int | None,
+    device: Wanted,
     plugins: Sequence[Path],
     isolated: bool,
     timeout: float,
 ) -> NetworkReport:
     load_plugins(plugins)
-    device = open_device(device)
+    device = open_backend_device(device, timeout)
     plan = case.plan(device.description)
-    if not isolated:
+    # No kernel can crash the emulator, and it ends a launch by its steps and not by the clock.
+    if not isolated or is_emulator(device):
         return run_network_case(case, device, plan)
     steps, begun = in_layer_order(plan), list[int]()
     with Pool(1) as pool, pool.borrow() as worker:

@@ -12,19 +12,21 @@ import numpy as np
 from clref.conformance.core.allocation import GUARD_BYTES, Allocation, random_bytes
 from clref.conformance.core.case import BuiltIn, Case, Compiled, Execution, Mishap
 from clref.conformance.core.report import Report, judge
-from clref.conformance.executors.built_in import case_on
+from clref.conformance.executors.built_in import case_on, cut_short
+from clref.conformance.executors.emulated_device import open_backend_device
 from clref.conformance.executors.panel import run_case
 from clref.conformance.executors.routes import UNSEEN_GUARDS, Wanted
 from clref.conformance.networks.case import NetworkCase, NetworkReport
 from clref.conformance.networks.stand_ins import rounding_hints
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import BuildError, LaunchError
+from clref.layouts.launch.observation import ObservedFault
 from clref.layouts.network import Constant, Layer
 from clref.layouts.problem import Problem
 from clref.opencl_backend.execution import Build
 from clref.opencl_backend.networks.plan import Action, Plan, Step
 from clref.opencl_backend.networks.running import Machine
-from clref.opencl_backend.runtime.device import Device, open_device
+from clref.opencl_backend.runtime.device import Device
 from clref.reference.ops import evaluate
 
 
@@ -35,8 +37,18 @@ def run_network_case(
     on_step: Callable[[int], None] = lambda index: None,
 ) -> NetworkReport:
     """Compare every layer, up to the first that differs. `on_step` hears of each step before it runs."""
-    device = open_device(device)
+    device = open_backend_device(device)
     plan = plan or case.plan(device.description)
+    try:
+        return _compare_layers(case, device, plan, on_step)
+    except ObservedFault as fault:
+        # No step has it, so it is in a kernel that fills a buffer, or that loads or fetches a tensor.
+        return NetworkReport(case, str(device), plan, mishap=Mishap.of(fault))
+
+
+def _compare_layers(
+    case: NetworkCase, device: Device, plan: Plan, on_step: Callable[[int], None]
+) -> NetworkReport:
     walk, report = _Walk(case, plan, device), NetworkReport(case, str(device), plan)
     steps = in_layer_order(plan)
     for index, step in enumerate(steps):
@@ -164,7 +176,7 @@ class _Walk:
             self.machine.execute(step)
             after = {role: self._read(name) for role, name in {**step.inputs, "output": step.output}.items()}
         except (BuildError, LaunchError) as error:
-            return Execution(str(self._device), mishap=Mishap.of(error), compiled=compiled)
+            return cut_short(self._device, error, compiled)
         return Execution(str(self._device), after, compiled=compiled)
 
     def _case_of(self, step: Step) -> Case:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from clref.conformance.executors.emulated_device import open_backend_device
 from clref.layouts.dtypes import Array
 from clref.layouts.engine import Engine
 from clref.layouts.errors import Error, quote
@@ -32,7 +33,7 @@ class Engines:
 
     @cached_property
     def opencl(self) -> OpenCL:
-        return OpenCL(self._device, specialised=False)
+        return OpenCL(open_backend_device(self._device), specialised=False)
 
     @property
     def device_name(self) -> str | None:

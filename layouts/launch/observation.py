@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from clref.layouts.errors import LaunchError
+
 
 class Hazard(StrEnum):
     READ_OUT_OF_BOUNDS = "read-out-of-bounds"
@@ -48,3 +50,14 @@ class Observation(NamedTuple):
         first, *others = self.remarks
         lines = [f"{first.at}: work-item ({', '.join(map(str, self.item))}) {first.what}"]
         return "\n".join(lines + [f"  {each.at}: {each.what}" for each in others])
+
+
+class ObservedFault(LaunchError):
+    """How the emulator fails a launch when it stands in the place of a device."""
+
+    def __init__(self, observations: tuple[Observation, ...]) -> None:
+        super().__init__(observations)
+        self.observations = observations
+
+    def __str__(self) -> str:
+        return "\n".join(each.text for each in self.observations)

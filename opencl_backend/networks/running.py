@@ -51,7 +51,7 @@ class Machine:
             self._engine.run(Reorder(), {"input": value}, DeviceTensor(self._engine, memory))
             return
         fresh = self._engine.tensor(value.numpy() if isinstance(value, Tensor) else value, memory.layout)
-        self.device.cl.enqueue_copy(self.device.queue, memory.buffer, fresh.memory.readable())
+        self.device.copy(memory.buffer, fresh.memory.readable())
         memory.written()
 
     def fetch(self, name: str) -> DeviceTensor:

@@ -15,6 +15,9 @@ _SIZE_ERRORS = ("INVALID_WORK_GROUP_SIZE", "INVALID_WORK_ITEM_SIZE", "INVALID_GL
 
 
 class Connection:
+    has_image_objects = True
+    """Whether a tensor in an image format gets a real image beside its buffer."""
+
     def __init__(self, identity: Identity) -> None:
         self.cl, self.identity = opencl(), identity
         # Kernel objects are shared, and hold their arguments between the calls of one launch.
@@ -63,6 +66,13 @@ class Connection:
     def clear(self, buffer: Any) -> None:
         pattern = np.zeros(1, np.uint8 if buffer.size % 4 else np.uint32)
         self.cl.enqueue_fill_buffer(self.queue, buffer, pattern, 0, buffer.size)
+
+    def copy(self, target: Any, source: Any) -> None:
+        """Copy a buffer to the start of another."""
+        self.cl.enqueue_copy(self.queue, target, source)
+
+    def finish(self) -> None:
+        self.queue.finish()
 
     def read(self, buffer: Any) -> Array:
         """The bytes of a buffer, once every launch before has finished."""

@@ -109,6 +109,11 @@ def working_devices(spec: Identity | str | int | None) -> Iterator[Candidate]:
 
 
 def _matching(text: str) -> list[Candidate]:
+    if text == "emulator":
+        raise InputError(
+            "the emulator serves clref's checks, but this needs a real OpenCL device; "
+            "name one of `clref devices`, or name none and unset CLREF_DEVICE"
+        )
     # A small number is an index even when no device has it, and must not match the 100 of a model's name.
     is_index = text.isdecimal() and len(text) < 3
     names = {

@@ -14,7 +14,7 @@ class Memory:
 
     def __init__(self, device: Device, layout: Layout, buffer: Any) -> None:
         self.device, self.layout, self.buffer = device, layout, buffer
-        self.image = _new_image(device, layout) if layout.format.image else None
+        self.image = _new_image(device, layout) if layout.format.image and device.has_image_objects else None
         self.reordered: dict[Layout, Memory] = {}
         """Copies in other layouts that kernels asked for, valid until the next write."""
 

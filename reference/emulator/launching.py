@@ -31,7 +31,7 @@ from clref.reference.emulator.value import Value, uniform
 
 USUAL_SUB_GROUP_SIZE = 32
 MOST_BYTES = 2**30
-"""Of all buffers together, and of one chunk's local and private memory. Their shadows take several times that."""
+"""Of all buffers together, and of one chunk's local and private memory. Shadows take several times that."""
 _CHUNK_ITEMS = 2**14
 _CHUNK_BYTES = 2**26
 _MOST_ITEMS = 2**31
@@ -59,6 +59,8 @@ class Runner:
             raise EmulatorLimit(f"the buffers have {total:,} bytes, and the emulator takes {MOST_BYTES:,}")
         self.program, self.translation = program, translated(program, settings)
         self.machine = Machine(settings, marker, self._create)
+        self.first_marks: dict[str, int] = {}
+        """For each buffer that starts with undefined bytes, their mark."""
         self.buffers = {
             name: self._buffer(number, name, each) for number, (name, each) in enumerate(buffers.items(), 1)
         }
@@ -104,8 +106,10 @@ class Runner:
             name, AddressSpace.GLOBAL, size, None, buffer.element_bits, buffer.guard_bytes, buffer.image
         )
         memory = Memory(number, extent, 1, buffer.raw, buffer.is_written, has_bytes=buffer.size_bytes is None)
-        if not buffer.is_initialised:
-            memory.shadow("marks", np.int32)[:] = self._origin(extent)
+        undefined = buffer.undefined if buffer.is_initialised else np.ones(memory.inside.size, bool)
+        if undefined is not None:
+            self.first_marks[name] = self._origin(extent)
+            memory.forget_bytes(undefined, self.machine.settings.fill, self.first_marks[name])
         self.machine.memories[number] = memory
         return memory
 

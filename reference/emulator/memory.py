@@ -4,6 +4,7 @@ A pointer is an int64: the number of its object times 2**48, plus 2**47, plus th
 cost nothing, and however far an access strays, it is known which object it left.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,6 +76,11 @@ class Memory:
     def rows(self) -> Array:
         return self.raw.reshape(-1, self.stride_bytes)
 
+    @property
+    def inside(self) -> Array:
+        """A buffer's bytes between its guards."""
+        return self.raw[self.extent.guard_bytes : self.extent.guard_bytes + self.extent.size_bytes]
+
     def view(self, dtype: np.dtype[Any]) -> Array:
         if dtype not in self._views:
             self._views[dtype] = self.raw.view(dtype)
@@ -100,6 +106,15 @@ class Memory:
     def offset_of(self, position_bytes: int) -> int:
         """From a place in `raw` to the offset in the object."""
         return position_bytes % self.stride_bytes - self.extent.guard_bytes
+
+    def forget_bytes(self, where: Array, fill: int, mark: int) -> None:
+        """Make these bytes between the guards uninitialised. With the usual fill, they keep their garbage."""
+        self.inside[where] ^= fill ^ 0xFF
+        is_undefined = np.zeros(self.raw.size, bool)
+        is_undefined[self.extent.guard_bytes :][: where.size] = where
+        # The grain is as coarse as the edges between defined and undefined bytes allow.
+        self.grain = math.gcd(self.grain, *(np.flatnonzero(np.diff(is_undefined)) + 1).tolist())
+        self.shadow("marks", np.int32)[is_undefined[:: self.grain]] = mark
 
     def forget(self, copies: Array | slice, fill: int, mark: int) -> None:
         """Make these copies uninitialised."""

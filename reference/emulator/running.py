@@ -54,6 +54,7 @@ def run(program: KernelProgram, buffers: Mapping[str, HostBuffer], settings: Set
         {name: sorted(each.store_lines or translation.store_lines) for name, each in runner.buffers.items()},
         {name: each.reach_bytes for name, each in runner.buffers.items()},
         "".join(machine.printed),
+        {} if endless else _still_undefined(runner, buffers, settings),
     )
 
 
@@ -64,7 +65,7 @@ def trace(
     name: str,
     offset_bytes: int,
 ) -> list[Store]:
-    """The stores to one byte of a buffer, in their order. The last has its loads, unless there are too many."""
+    """The stores to one byte of a buffer, in order. The last has its loads, unless there are too many."""
     stores = _stores(program, buffers, settings, Marker(), name, offset_bytes)
     if not stores:
         return []
@@ -113,15 +114,12 @@ def _undefined_results(
         buffer = buffers[name]
         if not buffer.results or "marks" not in memory.shadows or not memory.shadows["marks"].any():
             continue
-        inside = slice(buffer.guard_bytes, buffer.guard_bytes + memory.extent.size_bytes)
-        marks = memory.shadows["marks"].repeat(memory.grain)[inside] * buffer.results()
+        marks = _byte_marks(memory) * buffer.results()
+        # What had no value at the start, and was left alone, is no result.
+        marks[marks == runner.first_marks.get(name, 0)] = 0
         for fill in _OTHER_FILLS if marks.any() else ():
-            other = Runner(
-                program, buffers, dataclasses.replace(settings, fill=fill, checks_races=False), Marker()
-            )
-            with contextlib.suppress(Endless):
-                other.run()
-            if (changes := (marks != 0) & (other.buffers[name].raw[inside] != memory.raw[inside])).any():
+            other = _with_fill(program, buffers, settings, fill)
+            if (changes := (marks != 0) & (other.buffers[name].inside != memory.inside)).any():
                 (offset,) = first_of(changes)
                 hazard, origin = runner.machine.marker.explain(int(marks[offset]))
                 for store in _stores(program, buffers, settings, Marker(), name, offset)[-1:]:
@@ -129,3 +127,31 @@ def _undefined_results(
                     found.append(Observation(hazard, (remark, origin), store.item))
                 break
     return found
+
+
+def _still_undefined(
+    runner: Runner, buffers: Mapping[str, HostBuffer], settings: Settings
+) -> dict[str, Array]:
+    """As for results, a marked byte counts only if it really changes."""
+    found, other = {}, None
+    for name, memory in runner.buffers.items():
+        if buffers[name].undefined is not None and (marks := _byte_marks(memory)).any():
+            other = other or _with_fill(runner.program, buffers, settings, _OTHER_FILLS[0])
+            if (changes := (marks != 0) & (other.buffers[name].inside != memory.inside)).any():
+                found[name] = changes
+    return found
+
+
+def _byte_marks(memory: Memory) -> Array:
+    start = memory.extent.guard_bytes
+    return memory.shadows["marks"].repeat(memory.grain)[start : start + memory.extent.size_bytes]
+
+
+def _with_fill(
+    program: KernelProgram, buffers: Mapping[str, HostBuffer], settings: Settings, fill: int
+) -> Runner:
+    """A finished run in which undefined values consist of another byte."""
+    runner = Runner(program, buffers, dataclasses.replace(settings, fill=fill, checks_races=False), Marker())
+    with contextlib.suppress(Endless):
+        runner.run()
+    return runner

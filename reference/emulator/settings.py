@@ -44,6 +44,8 @@ class HostBuffer:
     image: ImageFormat | None = None
     size_bytes: int | None = None
     """For a buffer that is too large to exist, with an empty `raw`. What is read from it means nothing."""
+    undefined: Array | None = None
+    """For each byte between the guards, whether it has no value yet. See `Result.undefined`."""
 
 
 @dataclass
@@ -61,3 +63,5 @@ class Result:
     reach_bytes: Mapping[str, int] = field(default_factory=dict)
     """For each buffer that is too large to exist, the furthest offset that was accessed."""
     printed: str = ""
+    undefined: Mapping[str, Array] = field(default_factory=dict)
+    """For each buffer that came with `undefined` bytes and still has some, those bytes."""
