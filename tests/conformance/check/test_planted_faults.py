@@ -92,15 +92,24 @@ def test_in_a_kernel(statement, tensor, kind, tmp_path, register):
     assert clref.replay(failure.saved, isolated=False).verdict == "pass"
 
 
-@pytest.mark.parametrize("module", [reorder, ops], ids=["to the type of a mean", "to the type of the output"])
-def test_in_the_reference(module, tmp_path, monkeypatch):
-    def rounds(values, dtype):
-        return conversion.convert(
-            np.rint(values) if values.dtype.kind == "f" and not dtype.is_float else values, dtype
-        )
+def rounds_to_integers(values, dtype):
+    return conversion.convert(
+        np.rint(values) if values.dtype.kind == "f" and not dtype.is_float else values, dtype
+    )
 
+
+def truncates_floats(values, dtype):
+    return conversion.narrow_toward_zero(values.astype(np.float64), dtype)
+
+
+@pytest.mark.parametrize(
+    ("module", "convert"),
+    [(reorder, truncates_floats), (ops, rounds_to_integers)],
+    ids=["to the type of a mean", "to the type of the output"],
+)
+def test_in_the_reference(module, convert, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(module, "convert", rounds)
+        patch.setattr(module, "convert", convert)
         failure = only_failure(tmp_path, kernels=["reorder_general"])
     assert clref.replay(failure.saved, isolated=False).verdict == "pass"
 
