@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import click
 
-from benchmarks import cpu, everyday, primitives, reorder
+from benchmarks import cpu, emulator, everyday, primitives, reorder
 from benchmarks.bench import Bench, Row, WrongResult
 from clref import Error
 from clref.cli.options import device_option, json_option
@@ -29,6 +29,7 @@ ON_CPU: dict[str, Family] = {
     "reference": cpu.reference_convolution,
     "overhead": cpu.overhead,
     "check": cpu.check_rate,
+    "emulator": emulator.run,
 }
 FAMILIES = ON_GPU | ON_CPU
 

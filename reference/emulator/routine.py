@@ -1,7 +1,6 @@
 """A translated function, and how work-items move through its blocks.
 
-Of the blocks at which items wait, the first in the source always runs next. So items that a branch has
-parted meet again after an if, a switch, a break or a loop.
+Of the blocks at which items wait, the first always runs next. `ordering` says which that is.
 """
 
 import hashlib

@@ -29,6 +29,7 @@ from clref.reference.emulator.items import Cell
 from clref.reference.emulator.machine import Machine
 from clref.reference.emulator.memory import Extent, pointer_to
 from clref.reference.emulator.operations import Operation, operation_for
+from clref.reference.emulator.ordering import order_of
 from clref.reference.emulator.program import Translation
 from clref.reference.emulator.routine import Action, Block, Jump, Routine
 from clref.reference.emulator.value import Value, if_any, uniform
@@ -68,7 +69,7 @@ class _Translator:
         """The pointers that are known to point into this function's own variables."""
         self._fixed: set[Operand] = set()
         self._at = next((each.at for block in function.blocks for each in block if each.at), NOWHERE)
-        self._places, self._latches = _order(function)
+        self._order = order_of([block[-1].blocks for block in function.blocks])
         self._homes = dict.fromkeys(function.parameters, 0)
         self._cells: dict[Operand, int] = {}
         self._phis = collections.defaultdict[int, list[tuple[Register, Operand]]](list)
@@ -92,10 +93,11 @@ class _Translator:
             for number in range(len(function.blocks))
             for operand in self._from_other_blocks(number)
         }
-        blocks = {self._places[number]: self._block(number) for number in range(len(function.blocks))}
-        for header, place in self._latches.items():
+        places = self._order.places
+        blocks = {places[number]: self._block(number) for number in range(len(function.blocks))}
+        for header, place in self._order.latches.items():
             line = next((each.at for each in function.blocks[header] if each.at), self._at)
-            blocks[place] = Block([], actions.go_to(self._places[header]), loop=line)
+            blocks[place] = Block([], actions.go_to(places[header]), loop=line)
         routine.blocks = [blocks[place] for place in range(len(blocks))]
         return routine
 
@@ -240,7 +242,7 @@ class _Translator:
         return find_builtin(Signature(name, parameters, tuple(each.type for each in call.operands), result))
 
     def _jump(self, number: int, last: Instruction) -> Jump:
-        targets = [self._latches[each] if each <= number else self._places[each] for each in last.blocks]
+        targets = [self._order.destination(number, each) for each in last.blocks]
         if last.opcode == "switch":
             cases = [int(each.data[0]) for each in last.operands[1:] if isinstance(each, Literal)]
             return actions.switching(self._entry(last.operands[0]), cases, targets, self._at)
@@ -272,19 +274,6 @@ def _promotable(function: Function) -> set[Operand]:
         for operand in others:
             kinds.pop(operand, None)
     return set(kinds)
-
-
-def _order(function: Function) -> tuple[dict[int, int], dict[int, int]]:
-    """The place of each block, and by a loop's first block the place of the one that is added behind it."""
-    ends: dict[int, int] = {}
-    for number, block in enumerate(function.blocks):
-        ends |= {target: number for target in block[-1].blocks if target <= number}
-    keys = [(number, 0, 0) for number in range(len(function.blocks))] + [
-        (end, 1, -first) for first, end in ends.items()
-    ]
-    places = {key: place for place, key in enumerate(sorted(keys))}
-    blocks = {number: places[number, 0, 0] for number in range(len(function.blocks))}
-    return blocks, {first: places[end, 1, -first] for first, end in ends.items()}
 
 
 def _undefined(machine: Machine, kind: IrType, origin: Remark | None) -> Value:

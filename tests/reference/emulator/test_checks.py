@@ -92,6 +92,10 @@ NEAR_MISSES = {
     "a barrier after paths have met": (
         f"for (int j = 0; j < l; j++) {{ if (j == 2) continue; if (j == 5) break; }} {LOCAL}"
     ),
+    "a barrier after a detour": f"if (l & 1) goto away; back: {LOCAL} return; away: out[i] = 1; goto back;",
+    "a jump from an inner loop to the start of the outer": (
+        f"int n = 0; top: {LOCAL} if (++n < 3) for (int j = 0; j < 9; j++) if (j == l) goto top;"
+    ),
     "a while with continue": f"int j = 0; while (j < 4) {{ {LOCAL} j++; if (l & 1) continue; out[i] = j; }}",
     "copying what is undefined": "float x, a[2]; a[0] = x; tile[l] = a[1]; out[i] = 1;",
     "an unused component": "float4 v; v.x = 1; v = v * 2; out[i] = v.x;",
