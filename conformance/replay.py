@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+from clref.conformance.check.locating import locate_built_in
 from clref.conformance.core.archive import Archive, load, reading
 from clref.conformance.core.case import Execution, Mishap
 from clref.conformance.core.pool import Pool
 from clref.conformance.core.python_loader import load_plugins
 from clref.conformance.core.report import Report, judge
 from clref.conformance.core.summary import Failure, Summary, Tally
-from clref.conformance.diagnosis.locating import locations_of
 from clref.conformance.executors.emulated_device import emulated_for_replay
 from clref.conformance.executors.panel import run_case
 from clref.conformance.executors.routes import on_capable_route
@@ -130,6 +130,14 @@ def _result(report: Report | NetworkReport, **details: object) -> _Result:
     return None if report else Failure(str(report), details={**details, "findings": findings}), report.device
 
 
+def _located_result(report: Report | NetworkReport, device: Device, **details: object) -> _Result:
+    lines, locations = locate_built_in(report, device)
+    failure, ran_on = _result(report, **details, locations=locations)
+    if failure:
+        failure.text = "\n".join([failure.text, *lines])
+    return failure, ran_on
+
+
 def _emulated(saved: Archive, request: _Replay) -> Device | None:
     return emulated_for_replay(request.device, saved.description.get("device"), request.timeout)
 
@@ -139,8 +147,7 @@ def _check(saved: Archive, request: _Replay) -> _Result:
         case = saved.case(saved.built_in())
     if emulated := _emulated(saved, request):
         load_plugins(request.plugins)
-        report = run_case(case, emulated)
-        return _result(report, locations=locations_of(report.observations, []))
+        return _located_result(run_case(case, emulated), emulated)
     device = find_device(request.device)
     with Pool(1 if request.isolated else 0) as pool, pool.borrow() as worker:
         try:
@@ -155,8 +162,10 @@ def _network(saved: Archive, request: _Replay) -> _Result:
     """The network is planned afresh, so a repair of the planner shows too."""
     with reading(request.path):
         case = NetworkCase.from_archive(saved)
-    device = _emulated(saved, request) or request.device
-    report = run_guarded(case, device, request.plugins, request.isolated, request.timeout)
+    emulated = _emulated(saved, request)
+    report = run_guarded(case, emulated or request.device, request.plugins, request.isolated, request.timeout)
+    if emulated:
+        return _located_result(report, emulated, layer=report.layer)
     return _result(report, layer=report.layer)
 
 

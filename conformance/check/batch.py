@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from clref.conformance.check.locating import locate_built_in
 from clref.conformance.check.targets import AnyReport, Drawn, Skipped, Target
 from clref.conformance.core.case import Mishap, Symptom
 from clref.conformance.core.python_loader import load_plugins
 from clref.conformance.core.report import Report
 from clref.conformance.core.summary import Failure, Tally
-from clref.conformance.diagnosis.locating import locations_of
 from clref.conformance.diagnosis.simplest_values import with_simplest_values
 from clref.conformance.executors.emulated_device import emulated_devices
 from clref.conformance.executors.panel import run_case
@@ -147,8 +147,9 @@ def save_failure(
         report = drawn.without_result(Mishap(symptom, "once, but not when it ran again (a race?)"))
     if isinstance(report, Report):
         report, values = with_simplest_values(report, lambda case: run_case(case, drawn.device, drawn.choice))
-    lines = [str(report), *values]
+    traced, locations = locate_built_in(report, drawn.device)
+    lines = [str(report), *values, *traced]
     path = report.archive().try_save(folder, batch.target.name, lines)
     findings = [each.to_json() for each in report.findings]
     details = {"kernel": batch.target.name, "symptom": str(symptom), "findings": findings}
-    return Failure("\n".join(lines), path, details | {"locations": locations_of(report.observations, [])})
+    return Failure("\n".join(lines), path, details | {"locations": locations})

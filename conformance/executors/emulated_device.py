@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -29,6 +29,7 @@ _EXTENSIONS_OF = {"f16": "fp16", "f64": "fp64", "sub_groups": "subgroup"}
 class _Model(NamedTuple):
     description: DeviceDescription
     build_options: tuple[str, ...] = ()
+    is_fused: bool = False
 
 
 # Between them, they take each side of every choice that a built-in kernel makes by device.
@@ -42,7 +43,8 @@ _MODELS = (
             max_local_sizes=(1024, 1024, 64),
             local_memory_bytes=48 * 1024,
             compute_units=132,
-        )
+        ),
+        is_fused=True,
     ),
     _Model(
         DeviceDescription("a CPU", is_gpu=False, features=frozenset({"images", "f16"}), compute_units=4),
@@ -52,7 +54,7 @@ _MODELS = (
 
 
 @dataclass(eq=False)
-class _Buffer:
+class EmulatedBuffer:
     raw: Array
     """With the guards. A buffer between guards shares it with its parent."""
     guard_bytes: int = 0
@@ -79,35 +81,36 @@ class EmulatedDevice(Device):
         """This leaves out all that `Device` does to open a runtime. `timeout` scales each launch's steps."""
         from clref.reference.emulator.frontend.extensions import EXTENSIONS
 
-        model, self.build_options = _MODELS[position]
+        model, self.build_options, is_fused = _MODELS[position]
         self.description = dataclasses.replace(model, name=f"{EMULATOR}, as {model.name}")
         self.identity = Identity("", EMULATOR, "", model.name, position)
         self.traits, self.shortfalls = Traits(sees_guards=True, linear_sub_groups=True), []
         lacking = [word for feature, word in _EXTENSIONS_OF.items() if feature not in model.features]
         extensions = frozenset(name for name in EXTENSIONS if not any(word in name for word in lacking))
-        self._settings = Settings(extensions, steps=int(timeout * STEPS_PER_SECOND))
+        self.timeout = timeout
+        self.settings = Settings(extensions, is_fused, int(timeout * STEPS_PER_SECOND))
 
-    def allocate(self, size_bytes: int, content: Array | None = None) -> _Buffer:
+    def allocate(self, size_bytes: int, content: Array | None = None) -> EmulatedBuffer:
         self.require_room(size_bytes, "a buffer")
         if content is None:
-            return _Buffer(np.full(size_bytes, 0xFF, np.uint8), undefined=np.ones(size_bytes, bool))
-        return _Buffer(np.frombuffer(content.tobytes(), np.uint8).copy())
+            return EmulatedBuffer(np.full(size_bytes, 0xFF, np.uint8), undefined=np.ones(size_bytes, bool))
+        return EmulatedBuffer(np.frombuffer(content.tobytes(), np.uint8).copy())
 
-    def guarded(self, raw: Array, guard_bytes: int) -> tuple[_Buffer, _Buffer]:
+    def guarded(self, raw: Array, guard_bytes: int) -> tuple[EmulatedBuffer, EmulatedBuffer]:
         whole = self.allocate(raw.nbytes, raw)
-        return whole, _Buffer(whole.raw, guard_bytes)
+        return whole, EmulatedBuffer(whole.raw, guard_bytes)
 
-    def clear(self, buffer: _Buffer) -> None:
+    def clear(self, buffer: EmulatedBuffer) -> None:
         buffer.inside[:], buffer.undefined = 0, None
 
-    def copy(self, target: _Buffer, source: _Buffer) -> None:
+    def copy(self, target: EmulatedBuffer, source: EmulatedBuffer) -> None:
         size = source.inside.size
         target.inside[:size] = source.inside
         undefined = np.zeros(target.inside.size, bool) if target.undefined is None else target.undefined
         undefined[:size] = False if source.undefined is None else source.undefined
         target.undefined = undefined if undefined.any() else None
 
-    def read(self, buffer: _Buffer) -> Array:
+    def read(self, buffer: EmulatedBuffer) -> Array:
         return buffer.inside.copy()
 
     def finish(self) -> None:
@@ -117,7 +120,7 @@ class EmulatedDevice(Device):
         from clref.reference.emulator.launching import translated
 
         text = KernelSource(source, self.build_options)
-        translation = translated(KernelProgram(text, "", (Launch(entry, (), (), None),)), self._settings)
+        translation = translated(KernelProgram(text, "", (Launch(entry, (), (), None),)), self.settings)
         return _Kernel(text, entry, translation.module.kernels[entry].parameters)
 
     def launch(
@@ -128,10 +131,8 @@ class EmulatedDevice(Device):
         local_size: Sequence[int] | None,
         non_uniform: bool = False,
     ) -> None:
-        from clref.reference.emulator.running import run
-
         # A buffer that is passed twice is one object, with the name of its first parameter.
-        names: dict[_Buffer, str] = {}
+        names: dict[EmulatedBuffer, str] = {}
         written = set()
         for buffer, parameter in zip(arguments, kernel.parameters, strict=False):
             if buffer is not None:
@@ -141,14 +142,21 @@ class EmulatedDevice(Device):
         bound = tuple(Argument(TENSOR, names[each]) if each in names else _NULL for each in arguments)
         launch = Launch(kernel.entry, bound, tuple(global_size), tuple(local_size) if local_size else None)
         buffers = {name: _host_buffer(buffer, buffer in written) for buffer, name in names.items()}
-        result = run(KernelProgram(kernel.source, "", (launch,)), buffers, self._settings)
+        self.execute(KernelProgram(kernel.source, "", (launch,)), buffers, names)
+
+    def execute(
+        self, program: KernelProgram, buffers: Mapping[str, HostBuffer], names: Mapping[EmulatedBuffer, str]
+    ) -> None:
+        from clref.reference.emulator.running import run
+
+        result = run(program, buffers, self.settings)
         if result.observations:
             raise ObservedFault(result.observations)
         for buffer, name in names.items():
             buffer.raw[:], buffer.undefined = result.after[name], result.undefined.get(name)
 
 
-def _host_buffer(buffer: _Buffer, is_written: bool) -> HostBuffer:
+def _host_buffer(buffer: EmulatedBuffer, is_written: bool) -> HostBuffer:
     """Our kernels have no reason to store an undefined value anywhere, so every byte counts as a result."""
     every_byte = functools.partial(np.ones, buffer.inside.size, bool)
     return HostBuffer(

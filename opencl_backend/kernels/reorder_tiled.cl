@@ -85,7 +85,8 @@ __kernel void reorder_tiled(IN input, IN mean, OUT output, PARAMS) {
             if (HAS_VECTOR(first + r, loads)) to_local(tile, places[r], converted(runs[r], valid[r], params), params);
     }
     if (HAS_GAPS) arrived[item] = touched;
-    barrier(CLK_LOCAL_MEM_FENCE);
+    // The global fence puts the reads of the ends before the stores of other items.
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     UNROLL for (int round = 0; round * GROUP < stores; round++) {
         if (!HAS_VECTOR(round, stores)) continue;
         place_t place = corner;

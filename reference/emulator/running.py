@@ -29,6 +29,8 @@ class Store(NamedTuple):
     group: int
     loads: tuple[Load, ...] = ()
     """Those from buffers that fed the value, directly or by way of other memory and other items."""
+    callers: tuple[Remark, ...] = ()
+    """The calls that led to it, the innermost first."""
 
 
 def run(program: KernelProgram, buffers: Mapping[str, HostBuffer], settings: Settings) -> Result:
@@ -66,7 +68,7 @@ def trace(
     offset_bytes: int,
 ) -> list[Store]:
     """The stores to one byte of a buffer, in order. The last has its loads, unless there are too many."""
-    stores = _stores(program, buffers, settings, Marker(), name, offset_bytes)
+    stores = stores_to(program, buffers, settings, name, offset_bytes)
     if not stores:
         return []
     if len(program.launches) == 1 and len({each.group for each in stores}) == 1:
@@ -74,6 +76,17 @@ def trace(
     with contextlib.suppress(EmulatorLimit):
         stores[-1:] = _stores(program, buffers, settings, Tracer(), name, offset_bytes)[-1:] or stores[-1:]
     return stores
+
+
+def stores_to(
+    program: KernelProgram,
+    buffers: Mapping[str, HostBuffer],
+    settings: Settings,
+    name: str,
+    offset_bytes: int,
+) -> list[Store]:
+    """`trace` without the loads."""
+    return _stores(program, buffers, settings, Marker(), name, offset_bytes)
 
 
 def _stores(
@@ -95,7 +108,8 @@ def _stores(
             last_marks = np.broadcast_to(value.all_marks(), hits.shape)[hits][-1:]
             for column in np.broadcast_to(columns, hits.shape)[hits][-2:].tolist():
                 group = machine.chunk.groups[machine.chunk.group[machine.items.index[column]]]
-                found.append(Store(machine.at, machine.global_id(column), int(group)))
+                callers = tuple(reversed(machine.calls))
+                found.append(Store(machine.at, machine.global_id(column), int(group), (), callers))
 
     machine.on_store = listen
     with contextlib.suppress(Endless):
@@ -122,9 +136,9 @@ def _undefined_results(
             if (changes := (marks != 0) & (other.buffers[name].inside != memory.inside)).any():
                 (offset,) = first_of(changes)
                 hazard, origin = runner.machine.marker.explain(int(marks[offset]))
-                for store in _stores(program, buffers, settings, Marker(), name, offset)[-1:]:
+                for store in stores_to(program, buffers, settings, name, offset)[-1:]:
                     remark = Remark(store.at, f"stores an undefined value in {memory.extent.place(offset)}")
-                    found.append(Observation(hazard, (remark, origin), store.item))
+                    found.append(Observation(hazard, (remark, origin, *store.callers), store.item))
                 break
     return found
 
