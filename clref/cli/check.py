@@ -16,7 +16,7 @@ from clref.cli.options import (
     shard_option,
 )
 from clref.cli.render import finish, progress_bar
-from clref.conformance.check.runner import EXAMPLES, check
+from clref.conformance.check.runner import BRIEF_EXAMPLES, EXAMPLES, check
 from clref.conformance.core.pool import default_jobs
 
 
@@ -44,7 +44,7 @@ def _split(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     "--examples",
     type=click.IntRange(0),
     metavar="N",
-    help=f"Random cases for each op. Default: {EXAMPLES} for each kernel.",
+    help=f"Random cases for each op. Default: {EXAMPLES} for each kernel ({BRIEF_EXAMPLES} if emulated).",
 )
 @click.option("--thorough", is_flag=True, help="The long run, in both build modes.")
 @click.option(

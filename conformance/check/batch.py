@@ -28,6 +28,8 @@ _EDGE_ATTEMPTS = 16
 _LEAST_EDGES = 12
 _SPECIALISED_EDGES = 4
 _FAILURES_ENOUGH = 200
+BRIEF_TERMS = 300
+"""The emulator runs all work-items at once, so its time goes with the longest loop of one item."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Batch:
     device: Identity | None
     """None is the emulator, as each of the devices that it plays."""
     timeout: float
+    is_brief: bool
+    """Whether it has only one round of edge cases, and no case with more than `BRIEF_TERMS` for an item."""
     formats: tuple[str, ...]
     dtypes: tuple[str, ...]
     plugins: tuple[Path, ...]
@@ -55,6 +59,19 @@ class Batch:
         devices = [open_device(self.device)] if self.device else emulated_devices(self.timeout)
         return devices, Scope(self.formats, self.dtypes, self.target.key)
 
+    def draw(self, pick: Picker, devices: Sequence[Device]) -> Drawn:
+        drawn = self.target.draw(pick, devices, self.seed, self.specialised)
+        pick.assume(not self.is_brief or drawn.terms_per_item <= BRIEF_TERMS)
+        return drawn
+
+    def edge_turns(self, formats: int) -> Sequence[int]:
+        """Three rounds over the formats: one below, at and above their blocks."""
+        if self.specialised:
+            return range(_SPECIALISED_EDGES)
+        if self.is_brief and formats >= _LEAST_EDGES:
+            return [place % 3 * formats + place for place in range(formats)]
+        return range(max(_LEAST_EDGES, 3 * formats))
+
     def owns(self, drawn: Drawn) -> bool:
         """Every shard draws the same cases, and each problem belongs to one of them."""
         index, shards = self.shard
@@ -65,7 +82,7 @@ class Batch:
         devices, scope = self.open()
         pick = RecipePicker(recipe, scope)
         try:
-            drawn = self.target.draw(pick, devices, self.seed, self.specialised)
+            drawn = self.draw(pick, devices)
         except (Rejected, Skipped):
             return None
         note(pick.attempt)
@@ -80,7 +97,7 @@ def run_batch(batch: Batch) -> tuple[Tally, dict[Symptom, Recipe]]:
 
     def draw(pick: Picker) -> tuple[Recipe, Drawn | Skipped]:
         try:
-            return pick.recipe, batch.target.draw(pick, devices, batch.seed, batch.specialised)
+            return pick.recipe, batch.draw(pick, devices)
         except Skipped as skipped:
             return pick.recipe, skipped
 
@@ -105,9 +122,7 @@ def run_batch(batch: Batch) -> tuple[Tally, dict[Symptom, Recipe]]:
         first = EdgePicker(scope, 0)
         with contextlib.suppress(Rejected):
             draw(first)
-        # Three rounds over the formats: one below, at and above their blocks.
-        count = max(_LEAST_EDGES, 0 if scope.formats else 3 * first.formats_swept)
-        for turn in range(_SPECIALISED_EDGES if batch.specialised else count):
+        for turn in batch.edge_turns(0 if scope.formats else first.formats_swept):
             for attempt in range(_EDGE_ATTEMPTS):
                 with contextlib.suppress(Rejected):
                     run(draw(EdgePicker(scope, turn, attempt)))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from clref.conformance.check.batch import Batch, run_batch, save_failure, symptom_of
+from clref.conformance.check.batch import BRIEF_TERMS, Batch, run_batch, save_failure, symptom_of
 from clref.conformance.check.targets import NETWORKS, Target
 from clref.conformance.core.case import Mishap, Symptom
 from clref.conformance.core.pool import Pool
@@ -30,6 +30,8 @@ from clref.opencl_backend.selection.registry import find_kernel, kernels_of
 
 EXAMPLES, THOROUGH_EXAMPLES, SPECIALISED_EXAMPLES = 60, 1000, 12
 """Random cases for each kernel."""
+BRIEF_EXAMPLES, _BRIEF_SPECIALISED_EXAMPLES = 10, 2
+"""The same on the emulator, where a case costs much more, and a build of its own hardly adds to that."""
 _BATCH_EXAMPLES = 250
 _SHRINK_TRIES = 400
 # A specialised try costs a build, a crash costs a new process, and a hang costs the timeout.
@@ -68,11 +70,11 @@ def check(
     if len(wholes(shard, "the shard", 1)) != 2 or shard[0] > shard[1]:
         raise InputError(f"the shard {shard} does not exist; give a pair from (1, N) to (N, N)")
     found = None if is_emulator(device) else find_device(device)
-    identity = found.identity if found else None
+    identity, is_brief = found.identity if found else None, not found and not thorough
     batches = [
-        Batch(target, identity, timeout, formats, dtypes, files, (shard[0], shard[1]), *portion)
+        Batch(target, identity, timeout, is_brief, formats, dtypes, files, (shard[0], shard[1]), *portion)
         for target in targets
-        for portion in _portions(target, targets, examples, thorough, seed)
+        for portion in _portions(target, targets, examples, thorough, is_brief, seed)
     ]
     tallies = {target.name: Tally(target.op, target.name) for target in targets}
     with Pool(min(whole(jobs, "the number of jobs", 0), len(batches))) as pool:
@@ -85,6 +87,10 @@ def check(
             failure.replay_options = (*options, *(() if found else ("--device", EMULATOR)))
     table = check_known_answers({each.op for each in targets}, formats, Path(save_to))
     notes = _limits_of(found, tallies.values())
+    if is_brief:
+        notes.append(
+            f"not checked: cases that give one work-item more than {BRIEF_TERMS} terms; --thorough has them"
+        )
     notes += _unreached(tallies.values(), {"format": formats, "dtype": dtypes})
     settings = {"seed": seed, "shard": "{}/{}".format(*shard)}
     name = str(found.description) if found else EMULATOR
@@ -122,14 +128,16 @@ def _targets(ops: Sequence[str], kernels: Sequence[str]) -> list[Target]:
 
 
 def _portions(
-    target: Target, targets: Sequence[Target], examples: int | None, thorough: bool, seed: int
+    target: Target, targets: Sequence[Target], examples: int | None, thorough: bool, is_brief: bool, seed: int
 ) -> Iterator[tuple[bool, bool, int, int]]:
     """A target's batches: the build mode, whether it has the edge cases, its random cases, and its seed."""
     peers = [each for each in targets if each.op == target.op]
-    total = THOROUGH_EXAMPLES if thorough else EXAMPLES
+    total = THOROUGH_EXAMPLES if thorough else BRIEF_EXAMPLES if is_brief else EXAMPLES
     if examples is not None:
         total = _share(examples, peers.index(target), len(peers))
-    counts = {False: total, True: min(total, SPECIALISED_EXAMPLES)} if thorough else {False: total}
+    counts = {False: total}
+    if thorough or is_brief:
+        counts[True] = min(total, SPECIALISED_EXAMPLES if thorough else _BRIEF_SPECIALISED_EXAMPLES)
     for specialised, count in counts.items():
         parts = max(1, ceil_div(count, _BATCH_EXAMPLES))
         for part in range(parts):

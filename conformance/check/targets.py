@@ -1,6 +1,7 @@
 """What `check` tests, one target at a time: from choices to a case, and from a case to a report."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -35,6 +36,18 @@ class Drawn:
     case: Case | NetworkCase
     device: Device
     choice: Choice | None = None
+
+    @property
+    def terms_per_item(self) -> float:
+        """About how many products or elements one work-item handles in turn. Networks keep theirs few."""
+        if self.choice is None:
+            return 0
+        problem = self.choice.problem
+        if weights := problem.inputs.get("weights"):
+            terms = problem.output.count * weights.count // weights.shape[0]
+        else:
+            terms = max(layout.count for layout in problem.layouts.values())
+        return terms / math.prod(self.choice.dispatches[0].global_size)
 
     def run(self) -> AnyReport:
         if isinstance(self.case, NetworkCase):
