@@ -68,9 +68,12 @@ def loading(load: Instruction, needed: Array | None) -> Operation:
     assert load.result
     kind, alignment, manner = _in_memory(load.result.type), load.alignment, _manner(load)
     if kind.shape is Shape.SCALAR:
-        return lambda machine, pointer: machine.load(pointer, kind.dtype, 1, alignment, manner).moved(
-            lambda rows: rows[0]
-        )
+
+        def scalar(machine: Machine, pointer: Value) -> Value:
+            value = machine.load(pointer, kind.dtype, 1, alignment, manner)
+            return Value(value.data[0], None if value.marks is None else value.marks[0])
+
+        return scalar
     # A vector of three takes the room of four.
     components = kind.size_bytes // kind.dtype.itemsize if needed is None else needed
     rows = slice(kind.count) if needed is None else needed[:, 0].searchsorted(range(kind.count)) % len(needed)
@@ -91,6 +94,7 @@ def storing(store: Instruction, partial: PartialStore | None) -> Operation:
 
     def one(machine: Machine, value: Value, pointer: Value, place: Value) -> None:
         if len(place.data) == 1 and place.data[0] >= 0:
+            machine.require_defined(place, "picks a component by")
             machine.store(pointer, value, alignment, place.data.astype(np.int64)[:, None], manner)
         else:
             moved = pointer.data + place.data.astype(np.int64) * kind.dtype.itemsize

@@ -1,7 +1,7 @@
 """The ids of a launch's work-items."""
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -56,12 +56,24 @@ class Chunk:
     def __init__(self, grid: Grid, groups: Array) -> None:
         self.grid, self.groups = grid, groups
         """The linear ids of the groups."""
-        self._group_ids = _digits(groups, np.array(grid.group_counts)[:, None])
-        usual = np.array(grid.local_size)[:, None]
-        self._local_sizes = np.minimum(usual, np.array(grid.global_size)[:, None] - self._group_ids * usual)
-        self.group_sizes: Array = self._local_sizes.prod(axis=0)
+        self.count = len(groups) * grid.group_size if grid.is_uniform else int(self.group_sizes.sum())
+
+    @cached_property
+    def _group_ids(self) -> Array:
+        return _digits(self.groups, self.grid.group_counts)
+
+    @cached_property
+    def _local_sizes(self) -> Array:
+        usual = _column(self.grid.local_size)
+        return np.minimum(usual, _column(self.grid.global_size) - self._group_ids * usual)
+
+    @cached_property
+    def group_sizes(self) -> Array:
         """For each group."""
-        self.count = int(self.group_sizes.sum())
+        if self.grid.is_uniform:
+            return np.array([self.grid.group_size]).repeat(len(self.groups))
+        sizes: Array = self._local_sizes.prod(axis=0)
+        return sizes
 
     @cached_property
     def group(self) -> Array:
@@ -70,6 +82,8 @@ class Chunk:
 
     @cached_property
     def local_linear_id(self) -> Array:
+        if self.grid.is_uniform:
+            return np.arange(self.grid.group_size)[None].repeat(len(self.groups), axis=0).ravel()
         firsts: Array = self.group_sizes.cumsum() - self.group_sizes
         return np.arange(self.count) - firsts.repeat(self.group_sizes)
 
@@ -86,20 +100,17 @@ class Chunk:
     @cached_property
     def local_size(self) -> Array:
         """With one column for all, unless some group is smaller."""
-        return self._local_sizes[:, :1] if self.grid.is_uniform else self._local_sizes[:, self.group]
+        return _column(self.grid.local_size) if self.grid.is_uniform else self._local_sizes[:, self.group]
 
     @cached_property
     def local_id(self) -> Array:
         if self.grid.is_uniform:
-            return np.tile(_digits(np.arange(self.grid.group_size), self.local_size), len(self.groups))
+            return _local_ids(self.grid.local_size)[:, None].repeat(len(self.groups), axis=1).reshape(3, -1)
         return _digits(self.local_linear_id, self.local_size)
 
     @cached_property
     def global_id(self) -> Array:
-        firsts = (
-            self._group_ids * np.array(self.grid.local_size)[:, None]
-            + np.array(self.grid.global_offset)[:, None]
-        )
+        firsts = self._group_ids * _column(self.grid.local_size) + _column(self.grid.global_offset)
         ids: Array = firsts.repeat(self.group_sizes, axis=1) + self.local_id
         return ids
 
@@ -129,7 +140,17 @@ def _chosen(global_size: int) -> int:
     return next(size for size in range(_CHOSEN_GROUP_SIZE, 0, -1) if global_size % size == 0)
 
 
-def _digits(numbers: Array, sizes: Array) -> Array:
+@lru_cache(256)
+def _column(sizes: tuple[int, ...]) -> Array:
+    return np.array(sizes, np.int64)[:, None]
+
+
+@lru_cache(64)
+def _local_ids(local_size: tuple[int, ...]) -> Array:
+    return _digits(np.arange(math.prod(local_size)), local_size)
+
+
+def _digits(numbers: Array, sizes: Array | tuple[int, ...]) -> Array:
     rest, x = np.divmod(numbers, sizes[0])
     z, y = np.divmod(rest, sizes[1])
-    return np.stack([x, y, z])
+    return np.array([x, y, z])

@@ -40,7 +40,9 @@ class Items:
 def joined(parts: Sequence[Items]) -> Items:
     if len(parts) == 1:
         return parts[0]
-    count, whole = sum(each.count for each in parts), parts[0]
+    count, whole = sum([each.count for each in parts]), parts[0]
+    if whole.parent and whole.parent.count == count and parts[-1].parent is whole.parent and len(parts) == 2:
+        return whole.parent
     while whole.parent and not (whole.count >= count and all(each.is_within(whole) for each in parts)):
         whole = whole.parent
     if whole.count == count:
@@ -80,6 +82,9 @@ class Cell:
             self._merge()
         self._items, self._last, self._is_merged = items, value, False
 
+    def _copied(self, array: Array) -> Array:
+        return array.repeat(self._chunk_size, axis=-1) if array.shape[-1] == 1 else array.copy()
+
     def _merge(self) -> None:
         if self._is_merged:
             return
@@ -88,10 +93,12 @@ class Cell:
             self._all, self._is_own = last, False
             return
         if not self._is_own:
-            spread = whole.spread(self._chunk_size)
-            whole = Value(spread.data.copy(), None if spread.marks is None else spread.marks.copy())
+            whole = whole.moved(self._copied)
             self._all, self._is_own = whole, True
-        whole.data[..., self._items.index] = last.data
+        if whole.data.ndim == 1:
+            whole.data[self._items.index] = last.data
+        else:
+            whole.data[:, self._items.index] = last.data
         if whole.marks is None and last.marks is not None:
             whole.marks = np.zeros(whole.data.shape, np.int32)
         if whole.marks is not None:

@@ -14,13 +14,14 @@ from clref.reference.emulator.grid import Chunk
 from clref.reference.emulator.marks import Load, Marker, Tracer
 from clref.reference.emulator.memory import NUMBER_SHIFT, Memory
 from clref.reference.emulator.settings import Settings
-from clref.reference.emulator.value import Value, chosen, if_any, unsigned
+from clref.reference.emulator.value import Value, chosen, greatest, if_any, least, unsigned, with_columns
 from clref.reference.emulator.watch import Watch, first_of
 
 _State = TypeVar("_State")
 _BYTE = np.dtype(np.int8)
 _ALL = np.ones(1, bool)
 _RUNS = {count: np.arange(count)[:, None] for count in range(1, 129)}
+_FIRST = _RUNS[1]
 
 
 class Machine(Watch):
@@ -90,7 +91,7 @@ class Machine(Watch):
 
     def require_defined(self, value: Value, what: str, is_address: bool = False) -> None:
         """`what` follows the work-item, as in "branches on"."""
-        if value.marks is None or isinstance(self.marker, Tracer) or not value.marks.any():
+        if value.marks is None or isinstance(self.marker, Tracer) or not np.count_nonzero(value.marks):
             return
         where = first_of(value.marks != 0)
         hazard, origin = self.marker.explain(int(value.marks[where]))
@@ -176,15 +177,14 @@ class Machine(Watch):
                 pointer, "writes at an address from" if is_write else "reads at an address from", True
             )
         pointers = pointer.data
-        low, high = (
-            (int(pointers[0]),) * 2 if len(pointers) == 1 else (int(pointers.min()), int(pointers.max()))
-        )
+        low, high = (int(pointers[0]),) * 2 if len(pointers) == 1 else (least(pointers), greatest(pointers))
         memory = self.memory(low >> NUMBER_SHIFT)
         if memory and memory.span_bytes and alignment == 1:
-            reach = (int(places.max()) + 1) * size if len(places) > 1 else (int(places[0, 0]) + 1) * size
+            reach = size if places is _FIRST else (greatest(places.ravel()) + 1) * size
             if memory.base <= low and high + reach <= memory.base + memory.extent.size_bytes:
                 first = (pointers - (memory.base - memory.extent.guard_bytes)) >> size.bit_length() - 1
-                return [(memory, self._in_own_copy(memory, first, size) + places, None)]
+                first = self._in_own_copy(memory, first, size)
+                return [(memory, first[None] if places is _FIRST else first + places, None)]
         found, numbers = [], pointers >> NUMBER_SHIFT
         for number in np.unique(numbers).tolist():
             lanes = numbers == number
@@ -231,8 +231,7 @@ class Machine(Watch):
             self.observe(Hazard.OTHER, 0, f"writes to {memory.extent.name}, which is constant")
             return
         bits, marks, size = unsigned(value.data), value.all_marks(), value.data.itemsize
-        if index.shape[-1] == 1 and self.items.count > 1:
-            index = np.broadcast_to(index, (len(index), self.items.count))
+        index = with_columns(index, self.items.count)
         (index, bits, marks), columns = self._flattened(valid, index, bits, marks)
         memory.store_lines.add(self.at)
         if memory.is_shared:

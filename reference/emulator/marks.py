@@ -30,8 +30,11 @@ class Marker:
 
     def of_all(self, *values: Value) -> Array | None:
         """For a result in which each component depends on the same component of every operand."""
-        marks = [each.marks for each in values if each.marks is not None]
-        return functools.reduce(self.merge, marks) if marks else None
+        merged = None
+        for each in values:
+            if each.marks is not None:
+                merged = each.marks if merged is None else self.merge(merged, each.marks)
+        return merged
 
     def derived(self, data: Array, *values: Value) -> Value:
         """`data` with the marks of its operands. A scalar made of vectors depends on all their components."""

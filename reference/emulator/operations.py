@@ -10,7 +10,7 @@ from clref.layouts.launch.observation import Hazard, Remark
 from clref.reference.emulator.frontend.ir import Instruction, IrType, Literal
 from clref.reference.emulator.machine import Machine
 from clref.reference.emulator.rounding import widened
-from clref.reference.emulator.value import Value, chosen, combined, if_any, stacked, unsigned
+from clref.reference.emulator.value import Value, chosen, combined, if_any, least, stacked, unsigned
 
 Operation: TypeAlias = Callable[..., Value | None]
 """It is called with the machine and the operands."""
@@ -30,15 +30,12 @@ def operation_for(instruction: Instruction) -> Operation | None:
     if opcode in _WRAPPING:
         return _wrapping(_WRAPPING[opcode], "nsw" in instruction.flags)
     if opcode in _PLAIN:
-        return _elementwise(_PLAIN[opcode])
+        return (_binary if len(instruction.operands) == 2 else _unary)(_PLAIN[opcode])
     return _MAKERS[opcode](instruction) if opcode in _MAKERS else None
 
 
-def _elementwise(function: Callable[..., Array]) -> Operation:
-    def run(machine: Machine, *values: Value) -> Value:
-        return Value(function(*[each.data for each in values]), machine.marker.of_all(*values))
-
-    return run
+def _unary(function: Callable[[Array], Array]) -> Operation:
+    return lambda machine, value: Value(function(value.data), value.marks)
 
 
 def _binary(function: Callable[[Array, Array], Array]) -> Operation:
@@ -91,8 +88,8 @@ def _masking(instruction: Instruction) -> Operation:
     function = np.bitwise_and if instruction.opcode == "and" else np.bitwise_or
 
     def run(machine: Machine, a: Value, b: Value) -> Value:
-        data, marks = function(a.data, b.data), machine.marker.of_all(a, b)
-        if marks is None:
+        data = function(a.data, b.data)
+        if (marks := machine.marker.of_all(a, b)) is None:
             return Value(data)
         absorbing = np.zeros(1, data.dtype) if function is np.bitwise_and else ~np.zeros(1, data.dtype)
         for each in (a, b):
@@ -107,9 +104,9 @@ def _division(instruction: Instruction) -> Operation:
 
     def run(machine: Machine, a: Value, b: Value) -> Value:
         top, bottom = (a.data, b.data) if is_signed else (unsigned(a.data), unsigned(b.data))
-        least = bottom.min()
+        lowest = least(bottom.ravel())
         # NumPy's quick division rounds down, and C's toward zero.
-        if not is_signed or (least > 0 and top.min() >= 0):
+        if not is_signed or (lowest > 0 and least(top.ravel()) >= 0):
             data = top // bottom
             data = top - data * bottom if is_remainder else data
         else:
@@ -118,7 +115,7 @@ def _division(instruction: Instruction) -> Operation:
         result = Value(data.view(a.data.dtype), machine.marker.of_all(a, b))
         return (
             machine.undefined(result, bottom == 0, "divides by zero")
-            if least <= 0 and not bottom.all()
+            if lowest <= 0 and not bottom.all()
             else result
         )
 
@@ -223,6 +220,8 @@ def select(machine: Machine, condition: Value, a: Value, b: Value) -> Value:
 
 def _checked_component(machine: Machine, vector: Value, place: Value, hazard: Hazard) -> Array:
     machine.require_defined(place, "picks a component by")
+    if len(place.data) == 1 and 0 <= int(place.data[0]) < len(vector.data):
+        return place.data
     outside = unsigned(place.data) >= len(vector.data)
     if outside.any():
         column = int(outside.argmax())
@@ -247,15 +246,10 @@ def _extract(instruction: Instruction) -> Operation:
 
 
 def _insert(instruction: Instruction) -> Operation:
-    rows, fixed = (
-        np.arange(_result_type(instruction).count)[:, None],
-        isinstance(instruction.operands[2], Literal),
-    )
+    rows = np.arange(_result_type(instruction).count)[:, None]
 
     def run(machine: Machine, vector: Value, element: Value, place: Value) -> Value:
-        is_it = rows == (
-            place.data if fixed else _checked_component(machine, vector, place, Hazard.WRITE_OUT_OF_BOUNDS)
-        )
+        is_it = rows == _checked_component(machine, vector, place, Hazard.WRITE_OUT_OF_BOUNDS)
         return chosen(is_it, element, vector)
 
     return run
@@ -283,16 +277,21 @@ def _shuffle(instruction: Instruction) -> Operation:
 
 
 def _address(instruction: Instruction) -> Operation:
-    offset, scales = instruction.offset_bytes, instruction.scales
+    offset, scales = instruction.offset_bytes, [np.array(each, np.int64) for each in instruction.scales]
+
+    def with_one_index(machine: Machine, base: Value, index: Value) -> Value:
+        data = base.data + index.data * scales[0]
+        is_plain = base.marks is None and index.marks is None
+        return Value(data, None if is_plain else machine.marker.of_all(base, index))
 
     def run(machine: Machine, base: Value, *indices: Value) -> Value:
         data, is_marked = base.data + offset if offset else base.data, base.marks is not None
         for index, scale in zip(indices, scales, strict=True):
-            data = data + np.multiply(index.data, scale, dtype=np.int64)
+            data = data + index.data * scale
             is_marked |= index.marks is not None
         return Value(data, machine.marker.of_all(base, *indices) if is_marked else None)
 
-    return run
+    return with_one_index if len(scales) == 1 and not offset else run
 
 
 _PLAIN: dict[str, Callable[..., Array]] = {

@@ -33,6 +33,7 @@ class Endless(Exception):
 class Block:
     actions: list[Action]
     jump: Jump
+    steps: int
     lines: frozenset[SourceLine] = frozenset()
     loop: SourceLine | None = None
     """Set on the block that is added behind each loop, where its items gather for the next turn."""
@@ -42,34 +43,50 @@ class Block:
 class Routine:
     name: str
     blocks: list[Block] = field(default_factory=list)
-    starts: list[Callable[[Machine], Any] | None] = field(default_factory=list)
+    constants: list[Value | None] = field(default_factory=list)
     """What each entry of a new frame holds."""
+    starts: dict[int, Callable[[Machine], Any]] = field(default_factory=dict)
+    """The same for the entries that depend on the run."""
     result: int | None = None
     """The cell of the value that it returns."""
 
     def call(self, machine: Machine, arguments: Sequence[Value]) -> Value | None:
         """OpenCL has no recursion, so one frame serves all calls in a chunk."""
-        frame: Frame = machine.state(self, lambda: [start and start(machine) for start in self.starts])
+        frame: Frame = machine.state(self, lambda: self._frame(machine))
         frame[: len(arguments)] = arguments
         callers, blocks, executed = machine.items, self.blocks, machine.executed
-        waiting, loops = {0: [callers]}, dict[Block, _Loop]()
-        while waiting:
-            place = min(waiting)
-            block, items = blocks[place], joined(waiting.pop(place))
-            machine.items = items
-            machine.steps_left -= (len(block.actions) + 1) * (1 + items.count / _ITEMS_PER_STEP)
+        place, items = 0, callers
+        waiting: dict[int, list[Items]] = {}
+        loops: dict[Block, _Loop] = {}
+        while True:
+            block, machine.items = blocks[place], items
+            machine.steps_left -= block.steps * (1 + items.count / _ITEMS_PER_STEP)
             executed.add(block)
             if block.loop:
                 machine.at = block.loop
                 (loops.get(block) or loops.setdefault(block, _Loop())).turn(machine, frame)
             for action in block.actions:
                 action(machine, frame)
-            for target, moving in block.jump(machine, frame):
+            moves = block.jump(machine, frame)
+            if len(moves) == 1 and (not waiting or moves[0][0] < min(waiting)):
+                place, items = moves[0]
+                continue
+            for target, moving in moves:
                 waiting.setdefault(target, []).append(moving)
+            if not waiting:
+                break
+            place = min(waiting)
+            items = joined(waiting.pop(place))
         machine.items = callers
         if machine.steps_left < 0:
             raise _out_of_steps(machine)
         return None if self.result is None else frame[self.result].load(callers)
+
+    def _frame(self, machine: Machine) -> Frame:
+        frame: Frame = self.constants.copy()
+        for entry, start in self.starts.items():
+            frame[entry] = start(machine)
+        return frame
 
 
 class _Loop:

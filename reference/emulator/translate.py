@@ -1,11 +1,13 @@
 """Turn a function's instructions into Python closures. No text of the kernel ever becomes code."""
 
 import collections
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from clref.layouts.dtypes import Array
 from clref.layouts.errors import EmulatorLimit
 from clref.layouts.launch.observation import Hazard, Remark
 from clref.reference.emulator import actions
@@ -33,6 +35,7 @@ from clref.reference.emulator.ordering import order_of
 from clref.reference.emulator.program import Translation
 from clref.reference.emulator.routine import Action, Block, Jump, Routine
 from clref.reference.emulator.value import Value, if_any, uniform
+from clref.reference.emulator.variables import live_after, promotable
 from clref.reference.emulator.watch import NOWHERE
 
 _KERNEL_BODY = "__clang_ocl_kern_imp_"
@@ -62,8 +65,9 @@ class _Translator:
     def __init__(self, translation: Translation, function: Function, callers: tuple[str, ...]) -> None:
         self._translation, self._function, self._callers = translation, function, callers
         self._routine = Routine(demangle(function.name)[0].removeprefix(_KERNEL_BODY))
-        self._routine.starts = [None] * function.register_count
-        self._promoted = _promotable(function)
+        self._routine.constants = [None] * function.register_count
+        self._promoted = promotable(function)
+        self._live_after = live_after(function, self._promoted)
         self._partial = find_partial(function.blocks, self._promoted)
         self._private: set[Operand] = set()
         """The pointers that are known to point into this function's own variables."""
@@ -73,11 +77,16 @@ class _Translator:
         self._homes = dict.fromkeys(function.parameters, 0)
         self._cells: dict[Operand, int] = {}
         self._phis = collections.defaultdict[int, list[tuple[Register, Operand]]](list)
+        self._declared: dict[Operand, tuple[IrType, Remark]] = {}
+        self._aliases: dict[Register, int] = {}
+        """The entries of the present block's loads from variables whose values it had already."""
+        self._held: dict[Operand, int] = {}
+        self._changed: dict[Operand, None] = {}
 
     def routine(self) -> Routine:
         function, routine = self._function, self._routine
         if function.result.shape is not Shape.VOID:
-            routine.result = self._cell(function.result, Remark(self._at, "returns no value"))
+            routine.result = self._cell(function.result)
         for number, block in enumerate(function.blocks):
             for instruction in block:
                 if instruction.result:
@@ -97,7 +106,7 @@ class _Translator:
         blocks = {places[number]: self._block(number) for number in range(len(function.blocks))}
         for header, place in self._order.latches.items():
             line = next((each.at for each in function.blocks[header] if each.at), self._at)
-            blocks[place] = Block([], actions.go_to(places[header]), loop=line)
+            blocks[place] = Block([], actions.go_to(places[header]), 1, loop=line)
         routine.blocks = [blocks[place] for place in range(len(blocks))]
         return routine
 
@@ -109,22 +118,31 @@ class _Translator:
         )
         return [each for each in registers if self._homes[each] != number]
 
+    def _constant(self, value: Value | None) -> int:
+        self._routine.constants.append(value)
+        return len(self._routine.constants) - 1
+
     def _add(self, start: Callable[[Machine], Any]) -> int:
-        self._routine.starts.append(start)
-        return len(self._routine.starts) - 1
+        self._routine.starts[entry := self._constant(None)] = start
+        return entry
 
-    def _cell(self, kind: IrType, origin: Remark | None = None) -> int:
-        def start(machine: Machine) -> Cell:
-            return Cell(machine.everyone, _undefined(machine, kind, origin))
+    def _cell(self, kind: IrType) -> int:
+        """Each item stores into it before it loads from it, so its first value means nothing."""
+        first = Value(_filled(kind.dtype, _shape(kind), 0))
+        return self._add(lambda machine: Cell(machine.everyone, first))
 
-        return self._add(start)
+    def _cell_of(self, variable: Operand) -> int:
+        if variable not in self._cells:
+            self._cells[variable] = self._cell(self._declared[variable][0])
+        return self._cells[variable]
 
     def _entry(self, operand: Operand) -> int:
         if isinstance(operand, Register):
-            return operand.number
+            return self._aliases.get(operand, operand.number)
         if isinstance(operand, Address):
-            pointer = uniform(self._translation.address(operand), np.int64)
-            return self._add(lambda machine: pointer)
+            return self._constant(uniform(self._translation.address(operand), np.int64))
+        if operand.undefined is None and operand.data.dtype.kind != "f":
+            return self._constant(Value(operand.data))
         origin = Remark(self._at, "leaves a value undefined")
         return self._add(lambda machine: _literal(machine, operand, origin))
 
@@ -132,30 +150,39 @@ class _Translator:
         assert alloca.result and alloca.allocated
         self._fixed.add(alloca.result)
         self._private.add(alloca.result)
-        if alloca.result in self._promoted:
-            self._cells[alloca.result] = self._cell(alloca.allocated)
-            return
-        extent = Extent(
-            alloca.name or "a temporary", AddressSpace.PRIVATE, alloca.allocated.size_bytes, alloca.at
+        origin = Remark(
+            alloca.at or self._at, f"declares {alloca.name or 'a value'} without giving it a value"
         )
-        pointer = uniform(pointer_to(self._translation.add_object(extent)), np.int64)
-        self._routine.starts[alloca.result.number] = lambda machine: pointer
+        self._declared[alloca.result] = alloca.allocated, origin
+        if alloca.result not in self._promoted:
+            extent = Extent(
+                alloca.name or "a temporary", AddressSpace.PRIVATE, alloca.allocated.size_bytes, alloca.at
+            )
+            pointer = uniform(pointer_to(self._translation.add_object(extent)), np.int64)
+            self._routine.constants[alloca.result.number] = pointer
 
     def _block(self, number: int) -> Block:
+        """Within a block a variable is only a name for an entry. Its cell is written once, at the end."""
         *body, last = self._function.blocks[number]
+        self._aliases, self._held, self._changed = {}, {}, {}
         made = self._prologue() if number == 0 else []
         made += [
             actions.load_cell(each.number, self._outliving[each]) for each in self._from_other_blocks(number)
         ]
         for instruction in body:
             self._at = instruction.at or self._at
-            if instruction not in self._partial.dropped:
-                made.append(self._action(instruction))
+            if instruction not in self._partial.dropped and (action := self._action(instruction)):
+                made.append(action)
             if instruction.result in self._outliving:
                 assert instruction.result
                 made.append(
-                    actions.store_cell(self._outliving[instruction.result], instruction.result.number)
+                    actions.store_cell(self._outliving[instruction.result], self._entry(instruction.result))
                 )
+        made += [
+            actions.store_cell(self._cell_of(each), self._value_of(each))
+            for each in self._changed
+            if each in self._live_after[number]
+        ]
         made += [
             actions.store_cell(self._cells[phi], self._entry(operand)) for phi, operand in self._phis[number]
         ]
@@ -163,7 +190,21 @@ class _Translator:
         if last.opcode == "ret" and last.operands and self._routine.result is not None:
             made.append(actions.store_cell(self._routine.result, self._entry(last.operands[0])))
         lines = frozenset(each.at for each in body if each.at and each.opcode != "alloca")
-        return Block(made, self._jump(number, last), lines)
+        return Block(made, self._jump(number, last), len(body) + 1, lines)
+
+    def _value_of(self, variable: Operand) -> int:
+        """The entry that holds a variable which this block has declared, stored or loaded."""
+        if variable not in self._held:
+            kind, origin = self._declared[variable]
+            self._held[variable] = self._add(lambda machine: _undefined(machine, kind, origin))
+        return self._held[variable]
+
+    def _load_variable(self, variable: Operand, result: Register) -> Action | None:
+        if variable in self._held or variable in self._changed:
+            self._aliases[result] = self._value_of(variable)
+            return None
+        self._held[variable] = result.number
+        return actions.load_cell(result.number, self._cell_of(variable))
 
     def _prologue(self) -> list[Action]:
         """A struct that is passed by value becomes the function's own copy."""
@@ -184,27 +225,21 @@ class _Translator:
         kept = [each for each in self._function.parameters if each in self._outliving]
         return made + [actions.store_cell(self._outliving[each], each.number) for each in kept]
 
-    def _action(self, instruction: Instruction) -> Action:
+    def _action(self, instruction: Instruction) -> Action | None:
         opcode, result, operands = instruction.opcode, instruction.result, instruction.operands
         target = result.number if result else None
         if opcode == "store":
             return self._store(instruction)
+        if result and result in self._promoted:
+            self._changed[result] = None
+            return None
         if result and opcode == "alloca":
-            origin = Remark(self._at, f"declares {instruction.name or 'a value'} without giving it a value")
-            if result not in self._promoted:
-                return actions.apply(
-                    lambda machine, pointer: actions.forget(machine, pointer, origin),
-                    None,
-                    [result.number],
-                    self._at,
-                )
-            kind = instruction.allocated
-            assert kind
-            return actions.store_cell(
-                self._cells[result], self._add(lambda machine: _undefined(machine, kind, origin))
-            )
-        if result and (opcode == "phi" or (opcode == "load" and operands[0] in self._promoted)):
-            return actions.load_cell(result.number, self._cells[result if opcode == "phi" else operands[0]])
+            forget = functools.partial(actions.forget, origin=self._declared[result][1])
+            return actions.apply(forget, None, [result.number], self._at)
+        if result and opcode == "phi":
+            return actions.load_cell(result.number, self._cells[result])
+        if result and opcode == "load" and operands[0] in self._promoted:
+            return self._load_variable(operands[0], result)
         if result and opcode in ("getelementptr", "addrspacecast") and operands[0] in self._private:
             self._private.add(result)
         if opcode == "load":
@@ -216,10 +251,11 @@ class _Translator:
             raise EmulatorLimit(f"the emulator lacks {what}, which {self._at} needs")
         return actions.apply(operation, target, list(map(self._entry, operands)), self._at)
 
-    def _store(self, store: Instruction) -> Action:
+    def _store(self, store: Instruction) -> Action | None:
         value, pointer = store.operands
         if pointer in self._promoted:
-            return actions.store_cell(self._cells[pointer], self._entry(value))
+            self._held[pointer], self._changed[pointer] = self._entry(value), None
+            return None
         if pointer not in self._private:
             self._translation.store_lines.add(self._at)
         partial = self._partial.stores.get(store)
@@ -253,34 +289,19 @@ class _Translator:
         return actions.leaving(self._at if last.opcode == "unreachable" else None)
 
 
-def _promotable(function: Function) -> set[Operand]:
-    """The variables that are only ever loaded and stored whole, and so need no memory."""
-    instructions = [each for block in function.blocks for each in block]
-    kinds: dict[Operand, IrType] = {
-        each.result: each.allocated
-        for each in instructions
-        if each.result and each.allocated and each.allocated.shape is not Shape.AGGREGATE
-    }
-    for instruction in instructions:
-        others: Sequence[Operand] = instruction.operands
-        if (
-            instruction.opcode == "load"
-            and instruction.result
-            and kinds.get(others[0]) == instruction.result.type
-        ):
-            continue
-        if instruction.opcode == "store" and kinds.get(others[1]) == others[0].type:
-            others = others[:1]
-        for operand in others:
-            kinds.pop(operand, None)
-    return set(kinds)
+def _undefined(machine: Machine, kind: IrType, origin: Remark) -> Value:
+    data = _filled(kind.dtype, _shape(kind), machine.settings.fill)
+    mark = machine.marker.origin(Hazard.UNINITIALISED, origin)
+    return Value(data, np.full(data.shape, mark, np.int32) if mark else None)
 
 
-def _undefined(machine: Machine, kind: IrType, origin: Remark | None) -> Value:
-    shape = (kind.count, 1) if kind.shape is Shape.VECTOR else (1,)
-    data = np.full(kind.count * kind.dtype.itemsize, machine.settings.fill, np.uint8).view(kind.dtype)
-    mark = machine.marker.origin(Hazard.UNINITIALISED, origin) if origin else 0
-    return Value(data.reshape(shape), np.full(shape, mark, np.int32) if mark else None)
+def _shape(kind: IrType) -> tuple[int, ...]:
+    return (kind.count, 1) if kind.shape is Shape.VECTOR else (1,)
+
+
+@functools.cache
+def _filled(dtype: np.dtype[Any], shape: tuple[int, ...], byte: int) -> Array:
+    return np.full(shape[0] * dtype.itemsize, byte, np.uint8).view(dtype).reshape(shape)
 
 
 def _literal(machine: Machine, literal: Literal, origin: Remark) -> Value:

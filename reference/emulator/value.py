@@ -31,7 +31,7 @@ class Value:
 
     def spread(self, count: int) -> "Value":
         """With a column for each of `count` items."""
-        return self.moved(lambda array: np.broadcast_to(array, (*array.shape[:-1], count)))
+        return self.moved(lambda array: with_columns(array, count))
 
     def all_marks(self) -> Array:
         return np.zeros((*self.data.shape[:-1], 1), np.int32) if self.marks is None else self.marks
@@ -57,13 +57,27 @@ def chosen(condition: Array, first: Value, second: Value) -> Value:
 
 
 def if_any(marks: Array) -> Array | None:
-    return marks if marks.any() else None
+    return marks if np.count_nonzero(marks) else None
+
+
+def with_columns(array: Array, count: int) -> Array:
+    """From an array that has this many, or one."""
+    return array if array.shape[-1] == count else array.repeat(count, axis=-1)
+
+
+def least(row: Array) -> int:
+    """On a short row this takes a fifth of the time of `min`."""
+    return int(row[row.argmin()])
+
+
+def greatest(row: Array) -> int:
+    return int(row[row.argmax()])
 
 
 def stacked(*arrays: Array) -> Array:
     """The components of scalars and vectors, one after the other."""
     count = max(each.shape[-1] for each in arrays)
-    return np.concatenate([np.broadcast_to(each, (each.size // each.shape[-1], count)) for each in arrays])
+    return np.concatenate([with_columns(each, count).reshape(-1, count) for each in arrays])
 
 
 def unsigned(array: Array) -> Array:

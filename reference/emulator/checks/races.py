@@ -1,8 +1,9 @@
 """Races. Running in lock-step hides them, so each grain of shared memory remembers who last used it.
 
-It keeps a stamp of its last writer and of two readers. A stamp is the item's number times 2**32, plus the
-number of the access, which also tells the time. Two accesses race if they are by different items, one of them
-writes, and nothing orders them.
+It keeps stamps of its last writer and its last reader and, since the next access may be by the same item, of
+another item that did the same. A stamp is the item's number times 2**32, plus the number of the access, which
+also tells the time. Two accesses race if they are by different items, one of them writes, and nothing orders
+them.
 """
 
 from enum import Enum, auto
@@ -14,6 +15,7 @@ from clref.layouts.dtypes import Array
 from clref.layouts.launch.observation import Hazard, Remark, SourceLine
 from clref.reference.emulator.frontend.ir import AddressSpace
 from clref.reference.emulator.memory import Memory
+from clref.reference.emulator.value import with_columns
 from clref.reference.emulator.watch import Watch
 
 FENCES = {AddressSpace.LOCAL: "CLK_LOCAL_MEM_FENCE", AddressSpace.GLOBAL: "CLK_GLOBAL_MEM_FENCE"}
@@ -31,6 +33,9 @@ class Manner(Enum):
     """An async copy. The wait orders its own group's later accesses, and until then its data is undefined."""
     EXCHANGE = auto()
     """An atomic compare-and-exchange. Its loop usually starts from a volatile read, which does no harm."""
+
+
+_ATOMIC = frozenset({Manner.ATOMIC, Manner.UPDATE, Manner.EXCHANGE})
 
 
 class _Event(NamedTuple):
@@ -69,7 +74,7 @@ class Races:
         """For each group, when it last passed a barrier that fences this space; under None, any barrier."""
         self._item_times = {space: np.zeros(chunk.count, np.int64) for space in FENCES}
         """The same for each item and the barriers of its sub-group."""
-        self._barrier_line = self._watch.at
+        self._barrier_line, self._numbers = self._watch.at, chunk.number << 32
 
     def barrier(self, spaces: list[AddressSpace], is_sub_group: bool) -> None:
         watch, now = self._watch, len(self._events)
@@ -101,48 +106,90 @@ class Races:
     ) -> None:
         """`index` has a column for each running item, or is flat with the `columns` that it belongs to."""
         recent, stamps = self._recent.setdefault(memory, _Recent()), self._stamps(False, manner, columns)
-        index = np.broadcast_to(index, (*index.shape[:-1], len(stamps)))
+        index = with_columns(index, len(stamps))
         if recent.has_writes:
             grains = memory.grains(index, size_bytes)
-            self._check(memory, grains, memory.shadow("writer", np.int64)[grains], stamps, columns)
+            self._check(memory, grains, memory.shadows["writer"][grains], stamps, columns)
+            if manner not in _ATOMIC and "other atomic" in memory.shadows:
+                self._check(memory, grains, memory.shadows["other atomic"][grains], stamps, columns)
         if manner is not Manner.UPDATE:
             recent.reads.append((index, size_bytes, stamps))
         if len(recent.reads) > _MOST_WAITING_READS:
-            _enter_reads(memory, recent)
+            self._enter_reads(memory, recent)
 
     def write(self, memory: Memory, index: Array, bits: Array, columns: Array | None, manner: Manner) -> None:
         """Call before the store. Writes of the same value do not race with each other."""
         recent, stamps = self._recent.setdefault(memory, _Recent()), self._stamps(True, manner, columns)
-        index = np.broadcast_to(index, (*index.shape[:-1], len(stamps)))
-        _enter_reads(memory, recent)
+        index = with_columns(index, len(stamps))
+        self._enter_reads(memory, recent)
         grains, held = memory.grains(index, bits.itemsize), memory.view(bits.dtype)
-        writer = memory.shadow("writer", np.int64)
+        writer, is_atomic = memory.shadow("writer", np.int64), manner in _ATOMIC
+        former, hides_a_writer = writer[grains], is_atomic
         if recent.has_writes:
-            self._check(memory, grains, writer[grains] * (held[index] != bits), stamps, columns)
-        if recent.has_reads:
-            for name in ("reader", "other reader"):
-                self._check(memory, grains, memory.shadow(name, np.int64)[grains], stamps, columns)
+            changes = held[index] != bits
+            hides_a_writer |= np.count_nonzero(changes) < changes.size
+            self._check(memory, grains, former * changes, stamps, columns)
+            for name in ("other writer",) if is_atomic else ("other writer", "other atomic"):
+                if name in memory.shadows:
+                    self._check(memory, grains, memory.shadows[name][grains] * changes, stamps, columns)
+        for name in ("reader", "other reader") if recent.has_reads else ():
+            if name in memory.shadows:
+                self._check(memory, grains, memory.shadows[name][grains], stamps, columns)
         recent.has_writes = True
         writer[grains] = stamps
         # Of the items that write one place now, only one has left its stamp.
-        if manner in (Manner.PLAIN, Manner.VOLATILE) and ((winners := writer[grains]) != stamps).any():
+        last = writer[grains]
+        is_contested = np.count_nonzero(last != stamps) > 0
+        if is_contested and manner in (Manner.PLAIN, Manner.VOLATILE):
             held[index] = bits
-            self._check(memory, grains, winners * (held[index] != bits), stamps, columns)
+            self._check(memory, grains, last * (held[index] != bits), stamps, columns)
+        if is_contested or hides_a_writer:
+            self._keep_rivals(
+                memory, "other atomic" if is_atomic else "other writer", grains, former, last, stamps
+            )
+
+    def _enter_reads(self, memory: Memory, recent: _Recent) -> None:
+        for index, size_bytes, stamps in recent.reads:
+            grains = memory.grains(index, size_bytes)
+            reader = memory.shadow("reader", np.int64)
+            former = reader[grains]
+            reader[grains] = stamps
+            self._keep_rivals(memory, "other reader", grains, former, reader[grains], stamps)
+            recent.has_reads = True
+        recent.reads.clear()
+
+    def _keep_rivals(
+        self, memory: Memory, name: str, grains: Array, former: Array, last: Array, stamps: Array
+    ) -> None:
+        """Keep in the shadow `name` a stamp that `last` has displaced, if it is another item's."""
+        rivals = np.where(last != stamps, stamps, former)
+        is_rival = ((rivals ^ last) > _TIME) & (rivals != 0)
+        if not np.count_nonzero(is_rival):
+            return
+        # Backwards, so that the first rival stays, which is the likeliest to be of another group.
+        grains, rivals, former, last = (each[is_rival][::-1] for each in (grains, rivals, former, last))
+        shadow = memory.shadow(name, np.int64)
+        if memory.extent.space is AddressSpace.GLOBAL:
+            # No barrier will order an item of another group, so it never gives way.
+            group = self._watch.chunk.grid.group_size << 32
+            for kept in (former, shadow[grains]):
+                rivals = np.where((kept != 0) & (kept // group != last // group), kept, rivals)
+        shadow[grains] = rivals
 
     def _stamps(self, is_write: bool, manner: Manner, columns: Array | None) -> Array:
         watch = self._watch
         self._events.append(_Event(watch.at, is_write, manner))
-        stamps = watch.items.of(watch.chunk.number) << 32 | len(self._events) - 1
+        stamps = watch.items.of(self._numbers) | len(self._events) - 1
         return stamps if columns is None else stamps[columns]
 
     def _check(
         self, memory: Memory, grains: Array, earlier: Array, stamps: Array, columns: Array | None
     ) -> None:
         """Report the first of the `earlier` stamps, in which 0 stands for none, that nothing orders."""
-        suspects = np.flatnonzero(((earlier ^ stamps) > _TIME) & (earlier != 0))
+        watch, space, grid = self._watch, memory.extent.space, self._watch.chunk.grid
+        (suspects,) = (((earlier ^ stamps) > _TIME) & (earlier != 0)).ravel().nonzero()
         if not suspects.size:
             return
-        watch, space, grid = self._watch, memory.extent.space, self._watch.chunk.grid
         places = suspects % len(stamps)
         columns = places if columns is None else columns[places]
         items, earlier = watch.items.index[columns], earlier.ravel()[suspects]
@@ -203,20 +250,4 @@ def _go_together(first: _Event, second: _Event) -> bool:
     manners = {first.manner, second.manner}
     if manners == {Manner.VOLATILE, Manner.EXCHANGE}:
         return not (first if first.manner is Manner.VOLATILE else second).is_write
-    return manners <= {Manner.ATOMIC, Manner.UPDATE, Manner.EXCHANGE}
-
-
-def _enter_reads(memory: Memory, recent: _Recent) -> None:
-    """Keep the last reader of each grain and, where there was one, a reader that is another item."""
-    for index, size_bytes, stamps in recent.reads:
-        grains = memory.grains(index, size_bytes)
-        reader, other = (memory.shadow(name, np.int64) for name in ("reader", "other reader"))
-        former = reader[grains]
-        reader[grains] = stamps
-        last = reader[grains]
-        rivals = np.where(last != stamps, stamps, former)
-        is_rival = ((rivals ^ last) > _TIME) & (rivals != 0)
-        # Backwards, so that the first rival stays, which is the likeliest to be of another group.
-        other[grains[is_rival][::-1]] = rivals[is_rival][::-1]
-        recent.has_reads = True
-    recent.reads.clear()
+    return manners <= _ATOMIC

@@ -53,6 +53,23 @@ FAULTS = {
         ["race"],
     ),
     "between groups": (f"out[i] = i; {GLOBAL} float x = out[15 - i];", ["race"]),
+    "a read by the last of many atomics": (
+        "atomic_inc((global int *)out + i / 8); float x = l == 7 ? out[i / 8] : 0;",
+        ["race"],
+    ),
+    "a write by the last of many atomics": (
+        "atomic_inc((global int *)out); if (i == 15) out[0] = 3;",
+        ["race"],
+    ),
+    "a new value from the last of many equal writers": ("out[0] = 5; if (i == 15) out[0] = 6;", ["race"]),
+    "a new value from the later of two equal writers": (
+        "if (i == 0) out[0] = 5; if (i == 15) { out[0] = 5; out[0] = 6; }",
+        ["race"],
+    ),
+    "a reader of another group behind those of this one": (
+        f"float x = i ? 0 : out[0]; if (i > 7) x = out[0]; {GLOBAL} if (i == 9) out[0] = 1;",
+        ["race"],
+    ),
     "different values at once": ("out[i / 8] = i;", RACES),
     "bytes of a word": ("out[i] = i; ((global char *)out)[4 * (i ^ 4) + 3] = 1;", ["race"]),
     "a sub-group barrier": (
@@ -82,6 +99,8 @@ NEAR_MISSES = {
     "a sub-group barrier": "tile[l] = i; sub_group_barrier(CLK_LOCAL_MEM_FENCE); out[i] = tile[l ^ 1];",
     "an item's own element": "out[i] = 1; out[i] += in[i];",
     "the same value": "out[0] = 5; tile[0] = 1; if (l == 3) tile[0] = 1;",
+    "a read of a value that all have written": "out[0] = 5; float x = i == 15 ? out[0] : 0;",
+    "atomics and then a barrier": f"atomic_inc((global int *)out + i / 8); {GLOBAL} float x = out[i / 8];",
     "components of one vector": "((global float4 *)out)[i / 4][i % 4] = i;",
     "named components": (
         "global float4 *p = (global float4 *)out + i / 4;"
