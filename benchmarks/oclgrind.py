@@ -12,7 +12,7 @@ import numpy as np
 
 from clref.layouts.dtypes import Array
 
-_CHECKS = ("--data-races", "--uninitialized", "--num-threads", "1")
+CHECKS = ("--data-races", "--uninitialized")
 
 
 class Simulation(NamedTuple):
@@ -24,7 +24,7 @@ class Simulation(NamedTuple):
 
 
 def simulate(
-    text: str, size: int, local: int, buffers: Mapping[str, Array], options: Sequence[str] = ()
+    text: str, size: int, local: int, buffers: Mapping[str, Array], options: Sequence[str] = CHECKS
 ) -> Simulation:
     """Runs the kernel k in one dimension. Its arguments are `buffers`, whose elements have four bytes."""
     lines = ["k.cl", "k", f"{size} 1 1", f"{local} 1 1"]
@@ -33,7 +33,7 @@ def simulate(
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "k.cl").write_text(text)
         Path(folder, "k.sim").write_text("\n".join(lines) + "\n")
-        command = ["oclgrind-kernel", *_CHECKS, *options, "k.sim"]
+        command = ["oclgrind-kernel", "--num-threads", "1", *options, "k.sim"]
         before = _seconds_of_children()
         process = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
         seconds = _seconds_of_children() - before
