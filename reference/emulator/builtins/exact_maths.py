@@ -57,7 +57,21 @@ def _max(x: Array, y: Array) -> Array:
     return np.where(x < y, y, x)
 
 
-def _by_magnitude(compare: np.ufunc, at_a_tie: np.ufunc) -> Callable[[Array, Array], Array]:
+def _fmin(x: Array, y: Array) -> Array:
+    """Of two zeros it gives x. Which one NumPy's gives depends on the type and on the processor."""
+    return np.where((y < x) | np.isnan(x), y, x)
+
+
+def _fmax(x: Array, y: Array) -> Array:
+    return np.where((x < y) | np.isnan(x), y, x)
+
+
+def _nextafter(x: Array, y: Array) -> Array:
+    """For two zeros in half, NumPy's gives x."""
+    return np.where(x == y, y, np.nextafter(x, y))
+
+
+def _by_magnitude(compare: np.ufunc, at_a_tie: Callable[[Array, Array], Array]) -> Callable[..., Array]:
     return lambda x, y: np.select([compare(abs(x), abs(y)), compare(abs(y), abs(x))], [x, y], at_a_tie(x, y))
 
 
@@ -91,14 +105,14 @@ def _remquo(x: Array, y: Array) -> tuple[Array, Array]:
 
 
 _FUNCTIONS: dict[str, Callable[..., Array]] = {
-    **{"fabs": np.abs, "copysign": np.copysign, "nextafter": np.nextafter, "ldexp": np.ldexp},
+    **{"fabs": np.abs, "copysign": np.copysign, "nextafter": _nextafter, "ldexp": np.ldexp},
     **{"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "rint": np.rint, "round": _round},
-    **{"fmin": np.fmin, "fmax": np.fmax, "fmod": np.fmod, "logb": _logb, "ilogb": _ilogb},
+    **{"fmin": _fmin, "fmax": _fmax, "fmod": np.fmod, "logb": _logb, "ilogb": _ilogb},
     "min": _min,
     "max": _max,
-    "clamp": lambda x, least, most: np.fmin(np.fmax(x, least), most),
-    "maxmag": _by_magnitude(np.greater, np.fmax),
-    "minmag": _by_magnitude(np.less, np.fmin),
+    "clamp": lambda x, least, most: _fmin(_fmax(x, least), most),
+    "maxmag": _by_magnitude(np.greater, _fmax),
+    "minmag": _by_magnitude(np.less, _fmin),
     "remainder": lambda x, y: _remquo(x, y)[0],
     "sign": lambda x: np.where(x == 0, x, np.nan_to_num(np.sign(x))),
     "step": lambda edge, x: ~(x < edge),

@@ -24,7 +24,7 @@ class Approximation(NamedTuple):
     ulps: float
     """The error that OpenCL allows in f32."""
     is_irrational: bool = False
-    """Except at 0. So a device may err even where the wider type shows no rounding, as for tanh(30)."""
+    """Except at 0, a device may err even where the wider type shows no rounding, as for tanh(30)."""
 
     def computed(self, machine: Machine, x: Array, *others: Array) -> Array:
         wide = self.function(widened(x), *others)
@@ -137,9 +137,9 @@ _FUNCTIONS = {
     "atanh": Approximation(np.arctanh, 5, True),
     "erf": Approximation(_from_math(math.erf), 16, True),
     "erfc": Approximation(_from_math(math.erfc), 16, True),
-    "tgamma": Approximation(_from_math(_tgamma), 16),
+    "tgamma": Approximation(_from_math(_tgamma), 16, True),
     # OpenCL sets no bound for it, so it has that of tgamma.
-    "lgamma": Approximation(_from_math(_lgamma), 16),
+    "lgamma": Approximation(_from_math(_lgamma), 16, True),
     "degrees": Approximation(np.degrees, 2),
     "radians": Approximation(np.radians, 2),
 }

@@ -47,6 +47,12 @@ _ACTING: tuple[Family, ...] = (
 )
 """Those that use memory, or know of other work-items."""
 
+_UNMANGLED = ("llvm.", "printf", "__to_", "__translate_sampler_initializer")
+
 
 def find_builtin(signature: Signature) -> Operation | None:
+    is_mangled = len(signature.parameters) == len(signature.operands)
+    if not (is_mangled or signature.name.startswith(_UNMANGLED)):
+        # The program declares a function of its own, and does not define it.
+        return None
     return next(filter(None, (family(signature) for family in (*_ACTING, *_COMPUTING))), None)

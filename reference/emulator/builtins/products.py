@@ -22,9 +22,14 @@ def find(signature: Signature) -> Operation | None:
 
 
 def _fma(machine: Machine, a: Array, b: Array, c: Array) -> Array:
-    if machine.noise:
+    if machine.noise and a.itemsize < 8:
         return machine.rounded(widened(a) * b + c, a.dtype, 1)
-    return fma_of_doubles(a, b, c) if a.itemsize == 8 else fma(a, b, c, a.dtype)
+    result = fma_of_doubles(a, b, c) if a.itemsize == 8 else fma(a, b, c, a.dtype)
+    if not machine.noise:
+        return result
+    # No type holds a product of doubles, so the wide sum is wrong where it cancels.
+    wide = widened(a) * b + c
+    return machine.rounded(np.where(wide.astype(a.dtype) == result, wide, result), a.dtype, 1)
 
 
 def _mad(machine: Machine, a: Array, b: Array, c: Array) -> Array:
@@ -60,7 +65,9 @@ def _cross(machine: Machine, a: Array, b: Array) -> Array:
 
 
 def _norm(x: Array) -> Array:
-    return np.hypot.reduce(np.atleast_2d(widened(x)), axis=0, initial=0)
+    """hypot never overflows needlessly, but it lets an infinity hide a NaN."""
+    rows = np.atleast_2d(widened(x))
+    return np.where(np.isnan(rows).any(axis=0), np.nan, np.hypot.reduce(rows, axis=0, initial=0))
 
 
 def _normalised(x: Array) -> Array:

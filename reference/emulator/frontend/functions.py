@@ -42,6 +42,8 @@ LACKING = "lacking: "
 """A call of a function whose name starts so stands for code that needs what the rest of the name says."""
 SIGNS_OF_LIMITS = (LACKING, " asm ", "_block_invoke", "spirv.Pipe", "spirv.Queue")
 """Text of the IR that shows, without parsing it, that some function is beyond the emulator."""
+OTHER_IMAGES = r"image(?:3d|[12]d(?:_array|_msaa|_depth)+)"
+"""The kinds that the emulator lacks."""
 
 _FLAGS = (
     "nsw|nuw|nusw|volatile|inbounds|exact|disjoint|nneg|samesign|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc"
@@ -55,6 +57,7 @@ _ATTRIBUTES = re.compile(
     r"|linkonce_odr|weak_odr|available_externally|hidden|protected"
     rf"|(?:byval|sret|captures|dereferenceable|dereferenceable_or_null|nofpclass|range)\([^)]*\)|{_FLAGS}) )*"
 )
+_OTHER_IMAGE = re.compile(rf"\docl_({OTHER_IMAGES})_")
 _CALLEE = re.compile(rf"([@%])({NAME})\(")
 
 
@@ -71,6 +74,13 @@ def parse_function(name: str, text: str, types: TypeTable, metadata: Metadata) -
 @functools.cache
 def _kept_flags(words: str) -> frozenset[str]:
     return frozenset(words.split()) & {"nsw", "nuw", "volatile"}
+
+
+def _without_metadata(text: str) -> tuple[str, str]:
+    """Only a name in quotes can hold the mark that starts the metadata."""
+    after_names = text.rfind('"') + 1
+    operands, _, attached = text[after_names:].partition(", !")
+    return text[:after_names] + operands, attached
 
 
 def _skip_attributes(text: str) -> str:
@@ -96,7 +106,7 @@ class _Reader:
 
     def function(self, name: str, text: str) -> Function:
         header, _, body = text.partition("\n")
-        if subprogram := re.search(r"!dbg !(\d+)", header):
+        if subprogram := re.search(r'!dbg !(\d+)[^"]*$', header):
             self.function_at = self.metadata.declaration(subprogram[1])[1]
         result, rest = self.types.leading(_skip_attributes(header.removeprefix("define ")))
         parameters, by_value = [], {}
@@ -121,7 +131,7 @@ class _Reader:
             if label:
                 blocks.append([])
                 continue
-            operands, _, attached = rest.partition(", !")
+            operands, attached = _without_metadata(rest)
             has_line = attached.startswith("dbg !")
             self.at = self.metadata.location(attached[5:].partition(",")[0]) if has_line else None
             blocks[-1].append(self._instruction(target, opcode, flags, operands))
@@ -271,6 +281,10 @@ class _Reader:
             raise Unsupported(callee.removeprefix(LACKING))
         if re.fullmatch(r"__\w+_block_invoke(_\d+)?", callee):
             raise Unsupported("blocks")
+        if re.fullmatch(r"__(enqueue_kernel\w+|get_kernel_\w+_impl)", callee):
+            raise Unsupported("device enqueue")
+        if image := _OTHER_IMAGE.search(callee):
+            raise Unsupported(f"images of the type {image[1]}_t")
         operands = tuple(map(self._operand, arguments))
         result = None if laid_out.type is VOID else self._result(laid_out.type)
         return Instruction(opcode, result, operands, self.at, callee)

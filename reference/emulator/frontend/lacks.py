@@ -6,18 +6,21 @@ from collections.abc import Iterator
 
 from clref.reference.emulator.frontend.clang import CompilerError, Outcome, run_clang
 from clref.reference.emulator.frontend.extensions import EXTENSIONS, declarations
-from clref.reference.emulator.frontend.functions import LACKING
+from clref.reference.emulator.frontend.functions import LACKING, OTHER_IMAGES
 from clref.reference.emulator.frontend.options import Dialect
 
 _VENDORS = re.compile(
-    r"(?i)(clk_)?(qcom|arm|amd|intel|img|nv)_\w+|\w+_(qcom|arm|amd|intel|img)"
+    # A name such as IMG_WIDTH or src_img is more likely the user's.
+    r"(qcom|QCOM|arm|amd|intel|nv)_\w+|\w+_(qcom|QCOM|amd|intel)|CLK_(\w+_)?(QCOM|ARM|AMD|INTEL|IMG)(_\w+)?"
+    r"|img_(dot_interleaved|matmul|bit_interleave|swap)\w*"
     r"|__(builtin|nvvm|nv|spirv|ockl|ocml|amdgcn)_\w+"
     # Qualcomm's compiler has vectors of 32.
-    r"|(?-i:(u?(char|short|int|long)|half|float)32)"
+    r"|(u?(char|short|int|long)|half|float)32"
 )
 _NAMES = {
     "device enqueue": r"enqueue_(kernel|marker)|ndrange_(t|\dD)|(queue|clk_event)_t|get_default_queue"
-    r"|CLK_ENQUEUE_\w+|CLK_NULL_(EVENT|QUEUE)|kernel_enqueue_flags_t|create_user_event",
+    r"|CLK_ENQUEUE_\w+|CLK_NULL_(EVENT|QUEUE)|kernel_enqueue_flags_t|(create_user|retain|release|is_valid)_event"
+    r"|set_user_event_status|capture_event_profiling_info|get_kernel_\w+(_size|_multiple|_for_ndrange)",
     "pipes": r"(\w+_)?(read|write)_pipe|reserve_id_t|get_pipe_\w+",
     "an extension of sub-groups": r"get_sub_group_\w\w_mask"
     r"|sub_group_(elect|(inverse_)?ballot|non_uniform|clustered|rotate|broadcast_first)\w*",
@@ -29,6 +32,8 @@ _MESSAGES = {
     "inline assembly": r"\basm\b|inline assembly",
     "pipes": r"'pipe'",
     "blocks": r"^blocks support",
+    # A float converts equally well to each of the integers that there are overloads for.
+    "atomic arithmetic on floats": r"^call to 'atomic_fetch_(add|sub|min|max)(_explicit)?' is ambiguous",
 }
 _EXTENSION = re.compile(r"\bcl_(?:khr|ext|intel|qcom|arm|amd|nv|img)_\w+")
 _FLOAT_ATOMIC = re.compile(r"(?s)call to 'atomic_fetch_\w+'.* from '[\w ]*atomic_(half|float|double) \*")
@@ -46,8 +51,10 @@ def lack_of(error: CompilerError) -> str:
             if re.fullmatch(pattern, name):
                 return f"{name}, which belongs to {what}"
         return f"{name}, which is a vendor's own" if _is_foreign(name) else ""
-    if match := _FLOAT_ATOMIC.search(error.text):
-        return f"atomic arithmetic on {match[1]}"
+    if _FLOAT_ATOMIC.search(error.text):
+        return "atomic arithmetic on floats"
+    if match := re.search(rf"\b{OTHER_IMAGES}_t\b", error.text):
+        return f"images of the type {match[0]}"
     missing = (name for name in _EXTENSION.findall(error.message) if name not in EXTENSIONS)
     return next((f"the extension {name}" for name in missing), "")
 

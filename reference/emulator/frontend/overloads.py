@@ -40,6 +40,7 @@ def _declarations(name: str, dialect: Dialect) -> str:
     last_line = text.count("\n") + 1
     offered = run_clang(text, dialect, f"-code-completion-at=-:{last_line}:1").output
     offered = re.sub(r"<#|#>|\b__(?=size_t|ptrdiff_t)", "", offered).replace("unsigned ", "u")
+    offered = re.sub(r"_Atomic\((\w+)\)", r"atomic_\1", offered)
     return "".join(
         f"__attribute__((overloadable)) {result} {call};\n"
         for result, call in _SIGNATURE.findall(_VECTOR.sub(r"\1\3\2", offered))

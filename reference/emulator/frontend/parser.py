@@ -14,6 +14,8 @@ from clref.reference.emulator.frontend.syntax import NAME, Unsupported, split_li
 from clref.reference.emulator.frontend.type_table import TypeTable
 
 _Part = TypeVar("_Part")
+_MOST_BYTES = 2**28
+"""Of one variable, whose initial bytes are kept with the module."""
 _VARIABLE = re.compile(rf"\n@({NAME}) = (.*)")
 _STORAGE = re.compile(r"(?:\w+ )*?(?:addrspace\((\d+)\) )?(?:global|constant) ")
 _DEFINE = re.compile(rf"\n(define [^@\n]*@({NAME})\(.*)")
@@ -75,6 +77,8 @@ def _parse_variable(name: str, text: str, types: TypeTable, metadata: Metadata) 
         laid_out, value = types.leading(definition[storage.end() :])
         if not value:
             raise Unsupported(f"a program that declares the variable {source_name} and does not define it")
+        if laid_out.type.size_bytes > _MOST_BYTES:
+            raise Unsupported(f"a program whose variable {source_name} has more than {_MOST_BYTES:,} bytes")
         initial, pointers = (
             (None, {}) if value in ("undef", "poison") else initial_bytes(types, laid_out, value)
         )
