@@ -114,7 +114,8 @@ def partial_sub_groups(identity: Identity) -> bool:
     if "sub_groups" not in device.description.features:
         return True
     kernel = _trait_kernel(device, "sub_group_counts", "-DSUB_GROUPS")
-    return _run(device, kernel, [], np.zeros(24, np.int32), (24,), (24,)).tolist() == [16] * 16 + [8] * 8
+    sizes = _run(device, kernel, [], np.zeros(24, np.int32), (24,), (24,))
+    return np.array_equal(sizes, [16] * 16 + [8] * 8)
 
 
 TRAITS = (sees_guards, non_uniform_groups, linear_sub_groups, partial_sub_groups)
