@@ -19,15 +19,13 @@ class DeviceExecutor(WorkerExecutor):
         super().__init__(worker, str(device.description))
         self._identity, self._together = device.identity, tuple(together)
 
-    def _place(self, case: Case) -> tuple[object, ...]:
-        programs = self._together if case.program in self._together else (case.program,)
-        return self._identity, programs, programs.index(case.program)
-
     def _build(self, case: Case) -> Compiled:
         assert isinstance(case.program, KernelProgram)
-        built = self.worker.call(launching.prepare, *self._place(case), timeout=BUILD_SECONDS)
+        programs = self._together if case.program in self._together else (case.program,)
+        index = programs.index(case.program)
+        built = self.worker.call(launching.prepare, self._identity, programs, index, timeout=BUILD_SECONDS)
         clash = check_signature(case.program.launches, built.parameters, case.bindings)
         return Compiled("", clash, *built[1:])
 
     def _run(self, case: Case) -> dict[str, Array]:
-        return self._call(case, launching.run_on, *self._place(case))
+        return self._call(case, launching.run_on, self._identity, case.program)

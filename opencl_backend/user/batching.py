@@ -48,8 +48,10 @@ def clashing_names(log: str) -> set[str]:
 
 def batched(kernel: KernelSource, preambles: Sequence[str], names: Collection[str]) -> str | None:
     """One copy for each preamble, or None if the preprocessor could tell that `names` are renamed."""
-    defined = {name for text in preambles for name in re.findall(r"(?m)^#define (\w+)", text)} | kernel.macros
-    if (defined | _tested_names(kernel.code + "\n" + "".join(preambles))) & set(names):
+    # Most lines stand in every preamble.
+    macros = "\n".join({line for text in preambles for line in text.split("\n")})
+    defined = set(re.findall(r"(?m)^#define (\w+)", macros)) | kernel.macros
+    if (defined | _tested_names(f"{kernel.code}\n{macros}")) & set(names):
         return None
     # These fail if a name is the runtime's own, whose other overloads a new name would hide.
     parts = [f"#ifdef {name}\n#error\n#endif\nenum {{ {name} }};\n" for name in sorted(names)]

@@ -85,6 +85,7 @@ def build_programs(device: Device, programs: tuple[KernelProgram, ...]) -> list[
     return [[next(in_order) for _ in each.launches] for each in programs]
 
 
+@functools.lru_cache(16)
 def parameters(device: Device, handle: Any) -> list[Parameter]:
     """The kernel's signature. Names and types are empty if the runtime does not tell."""
     cl, found = device.cl, []

@@ -1,5 +1,6 @@
 """Run a user's kernel on allocations that have guards on both sides. This runs in a worker process."""
 
+import functools
 import math
 import os
 import re
@@ -19,6 +20,9 @@ from clref.opencl_backend.user.building import Built, Lacks, build_programs, par
 
 Buffers: TypeAlias = Mapping[str, tuple[Layout, int, Array]]
 """By name: the layout, the bytes of each guard, and the whole allocation."""
+_MOST_PREPARED = 64
+_prepared: dict[tuple[Identity, KernelProgram], list[Built]] = {}
+"""So that each of a program's many runs need not be sent the others that were built with it."""
 
 
 class Prepared(NamedTuple):
@@ -34,19 +38,20 @@ def prepare(identity: Identity, programs: tuple[KernelProgram, ...], index: int)
     # Or PoCL spends up to a second a shape on turning a kernel's own loops inside out.
     os.environ.setdefault("POCL_FORCE_PARALLEL_OUTER_LOOP", "1")
     device = open_device(identity)
-    built = build_programs(device, programs)[index]
+    if len(_prepared) >= _MOST_PREPARED:
+        del _prepared[next(iter(_prepared))]
+    built = _prepared[identity, programs[index]] = build_programs(device, programs)[index]
     first, signatures = built[0], [parameters(device, each.handle) for each in built]
     asks = bool(first.sub_group_size and sub_groups.asked_size(device, first.handle))
     return Prepared(signatures, first.is_batched, first.sub_group_size, asks)
 
 
-def run_on(
-    spec: Device | Identity, programs: tuple[KernelProgram, ...], index: int, buffers: Buffers
-) -> dict[str, Array]:
-    """One run of one of the programs. Gives back the allocations that it changed."""
-    device, program = open_device(spec), programs[index]
+def run_on(identity: Identity, program: KernelProgram, buffers: Buffers) -> dict[str, Array]:
+    """One run of the program, as it was last prepared. Gives back the allocations that it changed."""
+    device = open_device(identity)
+    builds = _prepared.get((identity, program)) or build_programs(device, (program,))[0]
     guarded = {name: device.guarded(raw, guard_bytes) for name, (_, guard_bytes, raw) in buffers.items()}
-    for launch, built in zip(program.launches, build_programs(device, programs)[index], strict=True):
+    for launch, built in zip(program.launches, builds, strict=True):
         tensors, images = {name: inner for name, (_, inner) in guarded.items()}, []
         for (kind, name), parameter in zip(launch.arguments, parameters(device, built.handle), strict=True):
             if kind == TENSOR and buffers[name][0].image and "*" not in parameter.type:
@@ -109,5 +114,9 @@ def _can_run_singly(device: Device, program: KernelProgram, launch: Launch) -> b
     """PoCL compiles groups of one twice as fast, and a kernel that knows only global ids cannot tell."""
     is_valid = launch.is_uniform and math.prod(launch.local_size or ()) <= device.description.max_group_size
     text = " ".join([program.source.code, program.macros, *program.source.options])
-    is_blind = not re.search(r"local|group|barrier|#\s*include|get_\w*\s*(##|,)", text)
-    return is_valid and is_blind and device.description.platform == "PoCL"
+    return is_valid and device.description.platform == "PoCL" and _knows_only_global_ids(text)
+
+
+@functools.lru_cache(16)
+def _knows_only_global_ids(text: str) -> bool:
+    return not re.search(r"local|group|barrier|#\s*include|get_\w*\s*(##|,)", text)

@@ -5,9 +5,8 @@ from clref import Layout
 from clref.layouts.launch.program import Argument, KernelProgram, Launch
 from clref.layouts.launch.source import KernelSource
 from clref.opencl_backend.runtime.device import open_device
-from clref.opencl_backend.user import batching
-from clref.opencl_backend.user.building import build_programs
-from clref.opencl_backend.user.launching import run_on
+from clref.opencl_backend.user import batching, launching
+from clref.opencl_backend.user.launching import prepare, run_on
 
 STATEFUL = """
 #ifndef GUARD
@@ -31,13 +30,14 @@ __kernel void k(__global int *out) { *out = TABLE[0].first + TABLE[0].second + T
 """
 
 
-def test_each_shape_of_a_batch_means_what_it_means_alone():
+def test_each_shape_of_a_batch_means_what_it_means_alone(monkeypatch):
     device, source = open_device("pocl"), KernelSource(STATEFUL, ("-DSTEP=0",))
     launch = Launch("k", (Argument("tensor", "output"),), (1,), None)
     programs = tuple(KernelProgram(source, f"#define N {n}\n", (launch,)) for n in (1, 2, 3))
-    assert all(each.is_batched for (each,) in build_programs(device, programs))
+    assert all(prepare(device.identity, programs, index).is_batched for index in range(3))
+    monkeypatch.delattr(launching, "build_programs")  # A run must use what was prepared.
     buffers = {"output": (Layout.parse("i32:bfyx:1x1x1x1"), 0, np.zeros(4, np.uint8))}
-    results = [run_on(device, programs, index, buffers)["output"].view("i4")[0] for index in range(3)]
+    results = [run_on(device.identity, each, buffers)["output"].view("i4")[0] for each in programs]
     assert results == [111, 1222, 333]
 
 
