@@ -13,7 +13,7 @@ from clref.opencl_backend.runtime.device import open_device
 from clref.opencl_backend.runtime.programs import build, find_entry
 from clref.reference.emulator.running import run
 from clref.reference.emulator.settings import HostBuffer, Settings
-from tests.reference.emulator.conftest import C_NAMES, program_of
+from tests.reference.emulator.programs import C_NAMES, program_of
 
 INTEGERS = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong")
 FLOATS = ("half", "float", "double")
