@@ -41,7 +41,7 @@ class _TracingDevice(EmulatedDevice):
     ) -> None:
         from clref.reference.emulator.running import stores_to
 
-        if self._traced in names:
+        if self._traced and self._traced in names:
             self.stores += stores_to(program, buffers, self.settings, names[self._traced], self._offset_bytes)
         super().execute(program, buffers, names)
 
@@ -51,7 +51,7 @@ def locate_built_in(report: Report | NetworkReport, device: Device) -> tuple[lis
     if not isinstance(device, EmulatedDevice):
         return [], []
     alone = report.alone if isinstance(report, NetworkReport) else report
-    lines, remarks = [], list[Remark]()
+    lines, remarks = list[str](), list[Remark]()
     if alone is not None and alone.findings:
         lines, remarks = _last_store(alone, alone.findings[0], device)
     return lines, locations_of(report.observations, remarks)

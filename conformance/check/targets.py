@@ -47,7 +47,10 @@ class Drawn:
             terms = problem.output.count * weights.count // weights.shape[0]
         else:
             terms = max(layout.count for layout in problem.layouts.values())
-        return terms / math.prod(self.choice.dispatches[0].global_size)
+        dispatch, outputs = self.choice.dispatches[0], problem.output.count
+        items, group = math.prod(dispatch.global_size), math.prod(dispatch.local_size or ())
+        # With an item for each output, the rest of the last group stands idle.
+        return terms / (outputs if 0 <= items - outputs < group else items)
 
     def run(self) -> AnyReport:
         if isinstance(self.case, NetworkCase):

@@ -9,10 +9,12 @@ import pytest
 
 import clref
 from clref.conformance.check import batch, runner
-from clref.conformance.check.targets import NETWORKS
+from clref.conformance.check.targets import NETWORKS, Target
 from clref.conformance.core import archive
 from clref.conformance.core.case import Symptom
 from clref.conformance.core.pool import Pool
+from clref.conformance.executors.emulated_device import emulated_devices
+from clref.conformance.generation.picker import RecipePicker
 from clref.opencl_backend.networks import placement
 from clref.opencl_backend.runtime.programs import KERNELS
 from clref.opencl_backend.selection.registry import find_kernel
@@ -141,6 +143,15 @@ def test_one_round_of_edge_cases_has_every_format_and_every_side_of_a_block():
     turns = brief.edge_turns(21)
     assert [turn % 21 for turn in turns] == list(range(21))
     assert {turn // 21 for turn in turns} == {0, 1, 2}
+
+
+@pytest.mark.parametrize("kernel", ["fully_connected_general", "fully_connected_tiled"])
+def test_idle_work_items_do_not_hide_a_long_loop(kernel):
+    recipe = {"style": "long", "terms": 2056, "shape.b": 1}
+    drawn = Target("fully_connected", kernel).draw(RecipePicker(recipe), emulated_devices(), 0, False)
+    is_split = len(drawn.choice.dispatches) > 1
+    assert is_split == (kernel == "fully_connected_tiled")
+    assert drawn.terms_per_item <= batch.BRIEF_TERMS if is_split else drawn.terms_per_item == 2056
 
 
 def test_it_needs_no_pyopencl_and_is_taken_only_by_name(tmp_path):
