@@ -133,10 +133,10 @@ def branching(source: int, if_true: int, if_false: int, at: SourceLine) -> Jump:
         if condition.marks is not None:
             machine.at = at
             machine.require_defined(condition, "branches on")
-        taken = np.count_nonzero(condition.data)
-        if taken in (0, len(condition.data)):
-            return ((if_true if taken else if_false, items),)
-        return (if_true, items.where(condition.data)), (if_false, items.where(~condition.data))
+        data = condition.data
+        if len(data) == 1 or np.count_nonzero(data) in (0, len(data)):
+            return ((if_true if data[0] else if_false, items),)
+        return (if_true, items.where(data)), (if_false, items.where(~data))
 
     return run
 

@@ -67,7 +67,8 @@ class Cell:
         last = self._last
         if items is self._items or (last.is_uniform and items.is_within(self._items)):
             return last
-        self._merge()
+        if not self._is_merged:
+            self._merge()
         whole = self._all
         if items.parent is None or self._chunk_size == 1:
             self._is_own = False
@@ -86,8 +87,6 @@ class Cell:
         return array.repeat(self._chunk_size, axis=-1) if array.shape[-1] == 1 else array.copy()
 
     def _merge(self) -> None:
-        if self._is_merged:
-            return
         self._is_merged, last, whole = True, self._last, self._all
         if self._items.parent is None:
             self._all, self._is_own = last, False

@@ -113,11 +113,11 @@ def _division(instruction: Instruction) -> Operation:
             data = np.fmod(top, bottom)
             data = data if is_remainder else (top - data) // bottom
         result = Value(data.view(a.data.dtype), machine.marker.of_all(a, b))
-        return (
-            machine.undefined(result, bottom == 0, "divides by zero")
-            if lowest <= 0 and not bottom.all()
-            else result
-        )
+        if lowest > 0:
+            return result
+        if is_signed and (overflows := (bottom == -1) & (top == np.iinfo(top.dtype).min)).any():
+            result = machine.undefined(result, overflows, "divides its type's least value by -1")
+        return result if bottom.all() else machine.undefined(result, bottom == 0, "divides by zero")
 
     return run
 

@@ -35,7 +35,7 @@ class Manner(Enum):
     """An atomic compare-and-exchange. Its loop usually starts from a volatile read, which does no harm."""
 
 
-_ATOMIC = frozenset({Manner.ATOMIC, Manner.UPDATE, Manner.EXCHANGE})
+_ATOMIC = (Manner.ATOMIC, Manner.UPDATE, Manner.EXCHANGE)
 
 
 class _Event(NamedTuple):
@@ -47,7 +47,8 @@ class _Event(NamedTuple):
 class _Recent:
     """What has happened to one object since a barrier ordered everything in it."""
 
-    def __init__(self) -> None:
+    def __init__(self, since: int) -> None:
+        self.since = since
         self.has_writes = self.has_reads = False
         self.reads: list[tuple[Array, int, Array]] = []
         """Not yet in the shadows, since they matter only if a write follows."""
@@ -105,7 +106,7 @@ class Races:
         self, memory: Memory, index: Array, size_bytes: int, columns: Array | None, manner: Manner
     ) -> None:
         """`index` has a column for each running item, or is flat with the `columns` that it belongs to."""
-        recent, stamps = self._recent.setdefault(memory, _Recent()), self._stamps(False, manner, columns)
+        recent, stamps = self._recent_of(memory), self._stamps(False, manner, columns)
         index = with_columns(index, len(stamps))
         if recent.has_writes:
             grains = memory.grains(index, size_bytes)
@@ -119,7 +120,7 @@ class Races:
 
     def write(self, memory: Memory, index: Array, bits: Array, columns: Array | None, manner: Manner) -> None:
         """Call before the store. Writes of the same value do not race with each other."""
-        recent, stamps = self._recent.setdefault(memory, _Recent()), self._stamps(True, manner, columns)
+        recent, stamps = self._recent_of(memory), self._stamps(True, manner, columns)
         index = with_columns(index, len(stamps))
         self._enter_reads(memory, recent)
         grains, held = memory.grains(index, bits.itemsize), memory.view(bits.dtype)
@@ -148,6 +149,16 @@ class Races:
                 memory, "other atomic" if is_atomic else "other writer", grains, former, last, stamps
             )
 
+    def _recent_of(self, memory: Memory) -> _Recent:
+        if memory not in self._recent:
+            self._recent[memory] = _Recent(len(self._events))
+        return self._recent[memory]
+
+    def _are_rivals(self, memory: Memory, earlier: Array, stamps: Array) -> Array:
+        """Whether each earlier stamp is recent, and another item's."""
+        rivals: Array = ((earlier ^ stamps) > _TIME) & (earlier & _TIME >= self._recent[memory].since)
+        return rivals
+
     def _enter_reads(self, memory: Memory, recent: _Recent) -> None:
         for index, size_bytes, stamps in recent.reads:
             grains = memory.grains(index, size_bytes)
@@ -163,7 +174,7 @@ class Races:
     ) -> None:
         """Keep in the shadow `name` a stamp that `last` has displaced, if it is another item's."""
         rivals = np.where(last != stamps, stamps, former)
-        is_rival = ((rivals ^ last) > _TIME) & (rivals != 0)
+        is_rival = self._are_rivals(memory, rivals, last)
         if not np.count_nonzero(is_rival):
             return
         # Backwards, so that the first rival stays, which is the likeliest to be of another group.
@@ -187,7 +198,7 @@ class Races:
     ) -> None:
         """Report the first of the `earlier` stamps, in which 0 stands for none, that nothing orders."""
         watch, space, grid = self._watch, memory.extent.space, self._watch.chunk.grid
-        (suspects,) = (((earlier ^ stamps) > _TIME) & (earlier != 0)).ravel().nonzero()
+        (suspects,) = self._are_rivals(memory, earlier, stamps).ravel().nonzero()
         if not suspects.size:
             return
         places = suspects % len(stamps)
@@ -250,4 +261,4 @@ def _go_together(first: _Event, second: _Event) -> bool:
     manners = {first.manner, second.manner}
     if manners == {Manner.VOLATILE, Manner.EXCHANGE}:
         return not (first if first.manner is Manner.VOLATILE else second).is_write
-    return manners <= _ATOMIC
+    return manners.issubset(_ATOMIC)

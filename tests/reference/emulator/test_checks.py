@@ -6,11 +6,13 @@ import pytest
 from clref.layouts.errors import EmulatorLimit, LaunchSizeError
 from clref.reference.emulator.settings import HostBuffer, Settings
 
+HELPER = "float unless_zero(int x) { if (x) return 1; }"
 HEAD = """kernel void k(global const float *in, global float *out) { local float tile[8];
 const int i = get_global_id(0), l = get_local_id(0);
 """
 LOCAL, GLOBAL = "barrier(CLK_LOCAL_MEM_FENCE);", "barrier(CLK_GLOBAL_MEM_FENCE);"
 READ, WRITE, UNDEFINED = "read-out-of-bounds", "write-out-of-bounds", "uninitialised"
+COPY = "event_t e = async_work_group_copy(tile, in, 8, 0);"
 RACES = ["race", "sub-group-race"]
 
 
@@ -18,9 +20,9 @@ RACES = ["race", "sub-group-race"]
 def seen(emulate):
     """The hazards of a body that starts on line 3, in two groups of 8 with sub-groups of 4."""
 
-    def run(body, before="", **options):
+    def run(body):
         arrays = {"in": np.arange(16, dtype=np.float32), "out": np.zeros(16, np.float32)}
-        return sorted(emulate(f"{before} {HEAD}{body}}}", 16, 8, width=4, **options, **arrays).seen)
+        return sorted(emulate(f"{HELPER} {HEAD}{body}}}", 16, 8, width=4, **arrays).seen)
 
     return run
 
@@ -34,11 +36,17 @@ FAULTS = {
     "local memory": ("tile[l + 1] = 1;", [WRITE]),
     "private memory": ("float a[3]; a[l] = 1;", [WRITE]),
     "constant memory": ('char c = "ab"[l];', [READ]),
+    "a local read": (f"tile[l] = 1; {LOCAL} float x = tile[l + 1];", [READ]),
+    "a private read": ("float a[3] = {0}; float x = a[l - 1];", [READ]),
+    "a read of a component": ("float4 v = 0; float x = v[l];", [READ]),
+    "a component that all items share": ("float4 v = 0; int n = 4; v[n] = 1;", [WRITE]),
+    "a write through null": ("global float *p = i == 3 ? 0 : out + i; *p = 1;", [WRITE]),
     "a component": ("float4 v = 0; v[l] = 1;", [WRITE]),
     "a float3 takes 16 bytes": ("float a[3] __attribute__((aligned(16))); *(float3 *)a = 1;", [WRITE]),
     "null": ("global float *p = i == 3 ? 0 : out + i; float x = *p;", ["other"]),
     "a misaligned vector": ("float2 v = *(global const float2 *)(in + l);", ["misaligned"]),
     "a misaligned scalar": ("int v = *(global const int *)((global const char *)in + l);", ["misaligned"]),
+    "a misaligned store": ("if (i == 0) *(global float2 *)(out + 1) = 1;", ["misaligned"]),
     "no barrier": ("tile[l] = i; float x = tile[7 - l];", ["race"]),
     "within a sub-group": ("tile[l] = i; float x = tile[l ^ 1];", ["sub-group-race"]),
     "the wrong fence": (f"tile[l] = i; {GLOBAL} float x = tile[7 - l];", ["race"]),
@@ -76,6 +84,19 @@ FAULTS = {
         "tile[l] = i; sub_group_barrier(CLK_LOCAL_MEM_FENCE); float x = tile[7 - l];",
         ["race"],
     ),
+    "a write after many reads": (
+        f"tile[l] = i; {LOCAL} float x = tile[7 - l]; for (int j = 0; j < 99; j++) x += tile[l]; tile[l] = x;",
+        ["race"],
+    ),
+    "a barrier that only another group passes": (
+        f"tile[l] = i; if (i < 8) {LOCAL} float x = tile[7 - l];",
+        ["race"],
+    ),
+    "a sub-group barrier with the wrong fence": (
+        "tile[l] = i; sub_group_barrier(CLK_GLOBAL_MEM_FENCE); float x = tile[l ^ 1];",
+        ["sub-group-race"],
+    ),
+    "a divergent sub-group barrier": ("if (l < 3) sub_group_barrier(0);", ["divergent-barrier"]),
     "a divergent barrier": (f"if (l < 7) {LOCAL}", ["divergent-barrier"]),
     "an early return": (f"if (i == 15) return; {LOCAL}", ["divergent-barrier"]),
     "a barrier in an uneven loop": (f"for (int j = l; j < 12; j += 8) {LOCAL}", ["divergent-barrier"]),
@@ -86,7 +107,22 @@ FAULTS = {
     "undefined local memory": (f"if (l) tile[l] = 1; {LOCAL} out[i] = tile[7 - l];", [UNDEFINED]),
     "a branch": ("int x; if (x) out[i] = 1;", [UNDEFINED]),
     "an address": ("int x; out[i] = in[x & 7];", [UNDEFINED]),
+    "a switch": ("int x; switch (x) { case 1: out[i] = 1; }", [UNDEFINED]),
+    "the number of a component": ("int x; float4 v = 1; out[i] = v[x & 3];", [UNDEFINED]),
+    "the number of a stored component": (
+        "int x; if (i == 0) ((global float4 *)out)[0][x & 3] = 1;",
+        [UNDEFINED],
+    ),
+    "an undefined choice": ("int2 x; out[i] = (x ? (float2)1 : (float2)2).x;", [UNDEFINED]),
+    "undefined on an early return": ("out[i] = unless_zero(l);", [UNDEFINED]),
     "a division by zero that is used": ("out[i] = 8 / l;", [UNDEFINED]),
+    "a remainder of a division by zero": ("out[i] = 8u % l;", [UNDEFINED]),
+    "a division that overflows": ("out[i] = (INT_MIN + l) / (l - 1 | 1);", [UNDEFINED]),
+    "a float that no int holds": ("out[i] = (int)(in[i] * 1e9f);", [UNDEFINED]),
+    "an async copy without a wait": (f"{COPY}", ["other"]),
+    "a read before the wait": (f"{COPY} out[i] = tile[l]; wait_group_events(1, &e);", RACES),
+    "a write to constant memory": ('*(char *)(size_t)"ab" = 1;', ["other"]),
+    "a point that is never reached": ("if (i == 3) __builtin_unreachable();", ["other"]),
 }
 
 NEAR_MISSES = {
@@ -120,6 +156,9 @@ NEAR_MISSES = {
     "an unused component": "float4 v; v.x = 1; v = v * 2; out[i] = v.x;",
     "an unchosen component": "float2 v; v.x = 1; v = (int2)(-1, 0) ? v : 0; out[i] = v.x + v.y;",
     "bits that are masked off": "uchar4 v; v.x = 1; out[i] = as_uint(v) & 255;",
+    "a barrier that a whole sub-group skips": "if (l < 4) sub_group_barrier(0);",
+    "an async copy with its wait": f"{COPY} wait_group_events(1, &e); out[i] = tile[7 - l];",
+    "the least int by another than -1": "out[i] = (INT_MIN + 1 - l % 2) / (l % 2 ? -2 : -1);",
     "a division by zero that is dropped": "int q = 8 / l; out[i] = l ? q : 0;",
 }
 
@@ -162,6 +201,22 @@ def test_an_undefined_value_may_go_where_nothing_is_expected(emulate):
     assert not emulate("kernel void k(global int *a) { int x; a[0] = 1, a[1] = x; }", a=lanes_free).seen
 
 
+def test_a_buffer_that_starts_as_garbage_is_undefined(emulate):
+    scratch = HostBuffer(np.zeros(8, np.uint8), is_initialised=False)
+    text = "kernel void k(global int *s, global int *out) { s[0] = 1; *out = s[%d]; }"
+    found = [emulate(text % place, s=scratch, out=np.zeros(1, np.int32)).seen for place in (0, 1)]
+    assert found == [[], [(UNDEFINED, 1)]]
+
+
+@pytest.mark.parametrize(
+    ("fence", "hazards"), [("mem_fence(CLK_GLOBAL_MEM_FENCE);", []), ("", [("race", 2)])]
+)
+def test_the_last_group_may_read_what_the_others_have_fenced(emulate, fence, hazards):
+    text = f"""kernel void k(global int *a) {{ a[1 + get_global_id(0)] = 1; {fence}
+    if (atomic_inc(a) == 1) a[3] = a[1] + a[2]; }}"""
+    assert emulate(text, 2, 1, a=np.zeros(4, np.int32)).seen == hazards
+
+
 def test_groups_race_across_chunks(emulate):
     text = "kernel void k(global int *a) { int i = get_global_id(0); if (i % 30000 == 0) a[0] += 1; }"
     assert emulate(text, 2**15, 64, a=np.zeros(1, np.int32)).seen == [("race", 1)]
@@ -186,6 +241,18 @@ def test_a_long_loop_is_not_endless_and_runs_out_of_steps(emulate):
         emulate(text, a=np.zeros(1, np.int32), settings=Settings(steps=1000))
 
 
+def test_code_without_a_loop_runs_out_of_steps_too(emulate):
+    with pytest.raises(EmulatorLimit, match="budget of 2 steps"):
+        emulate(
+            "kernel void k(global int *a) { a[0]++; }", a=np.zeros(1, np.int32), settings=Settings(steps=2)
+        )
+
+
+def test_a_loop_that_counts_in_a_variable_is_not_endless(emulate):
+    text = "kernel void k(global int *a) { int j = 0; while (j < 2000) j++; *a = j; }"
+    assert emulate(text, a=np.zeros(1, np.int32)).a.tolist() == [2000]
+
+
 def test_a_lock_is_a_limit_and_not_a_hang(emulate):
     text = "kernel void k(global int *a) { while (atomic_cmpxchg(a, 0, 1)); atomic_xchg(a, 0); }"
     with pytest.raises(EmulatorLimit, match="waits for another work-item"):
@@ -198,6 +265,7 @@ def test_a_lock_is_a_limit_and_not_a_hang(emulate):
         ("get_global_id(1) * 65536 + get_global_id(0)", []),
         ("(int)get_global_id(1) * 65536 + x", ["index-overflow", READ]),
         ("(uint)get_global_id(1) * 65536u + x", ["index-overflow"]),
+        ("(uint)(get_global_id(1) * 65536) + x", ["index-overflow"]),
     ],
 )
 def test_an_index_that_overflows(emulate, index, hazards):
