@@ -74,6 +74,14 @@ FAULTS = {
         "if (i == 0) out[0] = 5; if (i == 15) { out[0] = 5; out[0] = 6; }",
         ["race"],
     ),
+    "an atomic from the last of many equal writers": (
+        "out[0] = 5; if (i == 15) atomic_inc((global int *)out);",
+        ["race"],
+    ),
+    "a reader of another group far behind": (
+        f"float x; for (int j = 7; j < 11; j++) if (i == j) x = out[0]; {GLOBAL} if (i == 9) out[0] = 1;",
+        ["race"],
+    ),
     "a reader of another group behind those of this one": (
         f"float x = i ? 0 : out[0]; if (i > 7) x = out[0]; {GLOBAL} if (i == 9) out[0] = 1;",
         ["race"],
@@ -85,7 +93,7 @@ FAULTS = {
         ["race"],
     ),
     "a write after many reads": (
-        f"tile[l] = i; {LOCAL} float x = tile[7 - l]; for (int j = 0; j < 99; j++) x += tile[l]; tile[l] = x;",
+        f"tile[l] = i; {LOCAL} float x = tile[7 - l]; for (int j = 99; j--;) x += tile[l]; tile[l] = x;",
         ["race"],
     ),
     "a barrier that only another group passes": (
@@ -107,6 +115,9 @@ FAULTS = {
     "undefined local memory": (f"if (l) tile[l] = 1; {LOCAL} out[i] = tile[7 - l];", [UNDEFINED]),
     "a branch": ("int x; if (x) out[i] = 1;", [UNDEFINED]),
     "an address": ("int x; out[i] = in[x & 7];", [UNDEFINED]),
+    "the address of a store": ("int x; if (i == 0) out[x & 7] = 1;", [UNDEFINED]),
+    "undefined on one path": ("float x = 1, y; if (l) x = y; out[i] = x;", [UNDEFINED]),
+    "a choice between constants": ("int x; out[i] = x ? 1.0f : 2.0f;", [UNDEFINED]),
     "a switch": ("int x; switch (x) { case 1: out[i] = 1; }", [UNDEFINED]),
     "the number of a component": ("int x; float4 v = 1; out[i] = v[x & 3];", [UNDEFINED]),
     "the number of a stored component": (
@@ -186,6 +197,19 @@ def test_a_report_names_the_item_the_element_and_the_caller(emulate):
     )
 
 
+@pytest.mark.parametrize(("pointer", "words"), [("a - a", "a null pointer"), ("1L << 60", "far from any")])
+def test_a_stray_pointer_is_told_from_a_null_one(emulate, pointer, words):
+    text = f"kernel void k(global int *a) {{ *a = ((global int *)({pointer}))[3]; }}"
+    assert words in emulate(text, a=np.zeros(1, np.int32)).observations[0].text
+
+
+def test_copied_data_is_undefined_until_the_wait(emulate):
+    text = """kernel void k(global int *a) { local int tile[1]; *tile = 1;
+    event_t e = async_work_group_copy(tile, a, 1, 0);
+    a[1] = *tile; wait_group_events(1, &e); }"""
+    assert emulate(text, a=np.zeros(2, np.int32)).seen == [(UNDEFINED, 3)]
+
+
 def test_an_undefined_result_names_its_store_and_its_origin(emulate):
     (observation,) = emulate(
         "kernel void k(global int *a) {\nint sum;\na[1] = sum + 1; }", a=np.zeros(2, np.int32)
@@ -230,13 +254,14 @@ def test_a_stray_access_meets_the_guard(emulate):
 
 @pytest.mark.parametrize("loop", ["while (a[0] < 9) a[1] = 0;", "for (uchar j = 0; j < 300; j++) a[1] = j;"])
 def test_a_loop_that_repeats_its_state_is_endless(emulate, loop):
-    result = emulate(f"kernel void k(global int *a) {{\n{loop} }}", a=np.zeros(2, np.int32))
+    text = f"kernel void k(global int *a) {{\n{loop} }}"
+    result = emulate(text, a=np.zeros(2, np.int32), settings=Settings(steps=50_000))
     assert result.endless == "the loop at k.cl:2 never ends for work-item (0)"
 
 
 def test_a_long_loop_is_not_endless_and_runs_out_of_steps(emulate):
-    text = "kernel void k(global int *a) {\nwhile (a[0] < 4000) a[0]++; }"
-    assert emulate(text, a=np.zeros(1, np.int32)).a.tolist() == [4000]
+    text = "kernel void k(global int *a) {\nwhile (a[0] < 4000) a[0]++;\na[0] *= 2; }"
+    assert emulate(text, a=np.zeros(1, np.int32)).a.tolist() == [8000]
     with pytest.raises(EmulatorLimit, match=r"budget of 1,000 steps ran out at k\.cl:2"):
         emulate(text, a=np.zeros(1, np.int32), settings=Settings(steps=1000))
 
@@ -265,6 +290,8 @@ def test_a_lock_is_a_limit_and_not_a_hang(emulate):
         ("get_global_id(1) * 65536 + get_global_id(0)", []),
         ("(int)get_global_id(1) * 65536 + x", ["index-overflow", READ]),
         ("(uint)get_global_id(1) * 65536u + x", ["index-overflow"]),
+        ("(int)get_global_id(1) * 30000 + x", ["index-overflow", READ]),
+        ("(uint)get_global_id(1) * 30000u + x", []),
         ("(uint)(get_global_id(1) * 65536) + x", ["index-overflow"]),
     ],
 )
