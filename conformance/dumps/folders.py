@@ -51,12 +51,12 @@ class FolderDifference:
     def to_dict(self) -> dict[str, Any]:
         first = self.first_difference
         return {
-            **{"verdict": self.verdict, "passed": self.count("same"), "failed": self.count("differs")},
-            **{
-                "skipped": self.count("not compared"),
-                "first_difference": first and first.name,
-                "order": self.order,
-            },
+            "verdict": self.verdict,
+            "passed": self.count("same"),
+            "failed": self.count("differs"),
+            "skipped": self.count("not compared"),
+            "first_difference": first and first.name,
+            "order": self.order,
             "pairs": [
                 pair._asdict()
                 | {"difference": None if pair.difference is None else pair.difference.to_dict()}

@@ -76,10 +76,9 @@ class Identification:
         return "pass" if any(each.equal == 1 for each in self.candidates) else "fail"
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            **{"verdict": self.verdict, "matches": list(map(str, self.matches))},
-            **{"candidates": [each.to_dict() for each in self.candidates], "notes": self.notes},
-        }
+        matches = list(map(str, self.matches))
+        candidates = [each.to_dict() for each in self.candidates]
+        return {"verdict": self.verdict, "matches": matches, "candidates": candidates, "notes": self.notes}
 
     def __str__(self) -> str:
         exact = sum(each.equal == 1 for each in self.candidates)

@@ -15,7 +15,7 @@ from clref.layouts.dtypes import BIN, F32, I8, PLAIN, Array, DataType
 from clref.layouts.errors import InputError, quote
 from clref.layouts.format_lookup import find_format
 from clref.layouts.layout import Layout
-from clref.layouts.notation import read_fields, write_shape
+from clref.layouts.notation import write_shape
 from clref.layouts.spellings.fields import UnknownPaddingError
 from clref.layouts.spellings.openvino_formats import caveats
 from clref.layouts.spellings.openvino_log import axes_in_use, fit_extents
@@ -76,9 +76,7 @@ def read_dump(path: PathLike, layout: Layout | str | None = None, *, ignore_tail
 
 def _request(layout: Layout | str | None, ignore_tail: bool) -> _Request:
     try:
-        return _Request(
-            Layout(**vars(read_fields(layout))) if isinstance(layout, str) else layout, False, ignore_tail
-        )
+        return _Request(Layout.parse(layout) if isinstance(layout, str) else layout, False, ignore_tail)
     except UnknownPaddingError as error:
         return _Request(Layout(**vars(error.known)), True, False)
 

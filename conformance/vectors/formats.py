@@ -16,13 +16,15 @@ def run_format(vector: dict[str, Any], engines: Engines) -> None:
     run_host_part(vector)
     if "device" in vector:
         run_device_part(vector, engines)
+        if "equals_host_offsets" in vector["device"]:
+            _check_flags(Layout(*_arguments(vector)), vector["device"])
 
 
 def run_later_format(vector: dict[str, Any], engines: Engines) -> None:
     """A vector from a release after 2019 R3, whose host answers are recorded but not modelled."""
     if "device" not in vector:
         raise NotModelled("it has only host answers, and those of releases after 2019 R3 are not modelled")
-    run_device_part({key: value for key, value in vector.items() if key != "host"}, engines)
+    run_device_part(vector, engines)
 
 
 def run_onednn_tag(vector: dict[str, Any], engines: Engines) -> None:
@@ -57,8 +59,6 @@ def run_device_part(vector: dict[str, Any], engines: Engines) -> None:
     if "image" in known:
         size = tuple(known["image"][name] for name in ("width", "height", "channels"))
         expect("image width, height and channels", layout.image and tuple(layout.image), size)
-    if "equals_host_offsets" in known and "host" in vector:
-        _check_flags(layout, offsets, known)
     check_placement(layout, offsets, engines)
 
 
@@ -83,8 +83,8 @@ def _labellings(layout: Layout) -> Iterator[Array]:
         yield part * np.int8(2) - np.int8(1) if layout.dtype is BIN else part
 
 
-def _check_flags(layout: Layout, offsets: Array, known: dict[str, Any]) -> None:
-    host = HostLayout.of(layout)
+def _check_flags(layout: Layout, known: dict[str, Any]) -> None:
+    host, offsets = HostLayout.of(layout), layout.offsets()
     coordinates = dict(zip(layout.axes, np.indices(layout.shape, sparse=True), strict=True))
     claimed = host.linear_offset_unchecked(coordinates)
     expect("whether the host's offsets agree", bool(np.all(claimed == offsets)), known["equals_host_offsets"])

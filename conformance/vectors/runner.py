@@ -51,7 +51,7 @@ def check_known_answers(ops: Collection[str], formats: Collection[str], save_to:
     files = {}
     for name in _OFFSET_FILES:
         files[name] = [
-            (_without_host(vector), KNOWN_OFFSETS)
+            (vector, KNOWN_OFFSETS)
             for vector, _ in _read(BUNDLED / name)
             if "device" in vector and (not formats or find_format(vector["format"]).name in formats)
         ]
@@ -63,10 +63,6 @@ def check_known_answers(ops: Collection[str], formats: Collection[str], save_to:
     engines = Engines(with_device=False)
     tallies = [_run_file(BUNDLED / name, vectors, engines, save_to) for name, vectors in files.items()]
     return [tally for tally in tallies if tally.failed]
-
-
-def _without_host(vector: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in vector.items() if key != "host"}
 
 
 def replay_vector(saved: Archive, path: Path, device: str | int | None) -> tuple[Failure | None, str | None]:
