@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from clref.conformance.core.case import Case
 from clref.conformance.executors.built_in import draw_case
+from clref.conformance.executors.emulated import can_translate
 from clref.conformance.generation.drawing import built
 from clref.conformance.generation.ops import build_problem
 from clref.conformance.generation.picker import Picker, Rejected, Scope
@@ -18,7 +19,7 @@ from clref.conformance.networks.graphs import build_network
 from clref.conformance.specs.custom_layer import read_spec
 from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.plan import plan
-from clref.conformance.specs.samples import allowing_any_order, samples
+from clref.conformance.specs.samples import Sampler, allowing_any_order
 from clref.conformance.specs.space import Space
 from clref.layouts.catalog import FORMATS
 from clref.layouts.dtypes import BIN, PLAIN, Array, DataType, data_type
@@ -112,13 +113,14 @@ def spec_cases(spec: Path | str | None = None, /, **keys: Any) -> st.SearchStrat
     """Cases of a user's kernel for `run_case`. `spec` and `keys` are as for `verify`."""
     truth = Truth(read_spec(spec, keys))
     space = Space(truth.spec, truth.spec.sub_group_sizes)
-    if not plan(space, 1, 0):
+    if not (configs := plan(space, 1, 0)):
         raise InputError(f"no case fits {truth.spec.name}: {space.obstacle}")
+    is_emulated = can_translate(configs[0].program, truth.spec.emulation)
 
     def case(pick: Picker) -> Case:
         if not (config := space.repaired(space.choose(pick))):
             raise Rejected
-        drawn = list(samples(truth, config, pick.one("seed", range(64))))
+        drawn = list(Sampler(truth, config, pick.one("seed", range(64)), lambda program: is_emulated))
         kind, _, made = pick.one("values", drawn)
         return allowing_any_order(truth, config, kind, made)
 

@@ -5,7 +5,7 @@ import ctypes
 import inspect
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from clref.cli.render import finish, progress_bar
 from clref.conformance.specs.plan import EXAMPLES
 from clref.conformance.specs.spec import KEYS
 from clref.conformance.verify.runner import SHRINK, verify
+from clref.layouts.dtypes import DTYPES
 from clref.layouts.errors import quote
 
 
@@ -44,6 +45,17 @@ def _shapes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) 
     if taken := pairs.keys() & {*KEYS, *inspect.signature(verify).parameters, "dtype", "layer"}:
         raise click.BadParameter(f"{quote(min(taken))} is no tensor; name one such as input1 or output")
     return pairs
+
+
+def _tolerance_option(flag: str, number: click.ParamType[Any], words: str) -> Callable[[Any], Any]:
+    def read(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
+        table: dict[str, Any] = {}
+        for name, _, text in (each.rpartition("=") for each in ",".join(given).split(",") if given):
+            value = number(text, param, ctx)
+            table = table | {name: value} if name else dict.fromkeys(DTYPES, value) | table
+        return table
+
+    return click.option(flag, multiple=True, callback=read, metavar="[TYPE=]NUMBER", help=words)
 
 
 @contextlib.contextmanager
@@ -89,11 +101,13 @@ def _prints_to_stderr() -> Iterator[None]:
 )
 @click.option("--assume", metavar="FORMULA", help="Only cases for which this holds.")
 @click.option(
-    "--values", type=click.Choice(["exact", "any"]), help="Small integers, or the type's whole range."
+    "--values",
+    type=click.Choice(["auto", "exact", "any"]),
+    help="Finite real values, small integers only, or infinities and NaN too. Default: auto.",
 )
-@click.option(
-    "--ulp", type=click.IntRange(0), metavar="N", help="The largest difference that counts as equal."
-)
+@_tolerance_option("--rtol", click.FLOAT, "The error that is allowed, as a share of the true value.")
+@_tolerance_option("--atol", click.FLOAT, "The error that is allowed, whatever the true value.")
+@_tolerance_option("--ulp", click.IntRange(0), "The error that is allowed, in units of the last place.")
 @click.option("--timeout", type=float, metavar="SECONDS", help="When a run counts as hung. Default: 10.")
 @click.option(
     "--examples", type=click.IntRange(0), metavar="N", help=f"Cases, edge cases first. Default: {EXAMPLES}."

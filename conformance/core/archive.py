@@ -22,7 +22,7 @@ from clref.conformance.core.case import BuiltIn, Case, Execution, Program
 from clref.conformance.core.comparison import Finding, compare_all
 from clref.conformance.core.migration import VERSION, upgraded
 from clref.conformance.core.saved_program import describe_program
-from clref.conformance.core.tolerance import Lanes, Tolerance
+from clref.conformance.core.tolerance import Lanes, Measure, Tolerance
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import Error, InputError, quote
 from clref.layouts.launch.binding import Access, Binding, ImageFormat
@@ -34,6 +34,7 @@ from clref.layouts.system.limits import require_memory
 from clref.opencl_backend.execution import Build
 
 _DESCRIPTION = "description"
+_TOLERANCE_ARRAYS = ("allowance", "second", "measured")
 _DAMAGE = (LookupError, TypeError, ValueError, AttributeError, EOFError, RuntimeError)
 
 
@@ -94,9 +95,10 @@ class Archive:
         for name in (each.name for each in self._bindings() if each.is_output):
             layout, saved = right[name].layout, self.description["tolerances"][name]
             values = expected[name] = self.arrays.get(f"values_{name}", right[name].data)
-            if (values.shape, values.dtype) != (layout.shape, layout.dtype.numpy):
-                raise ValueError(f"values_{name} does not fit that tensor")
-            allowance = self.arrays.get(f"allowance_{name}")
+            allowance, second, measured = (self.arrays.get(f"{key}_{name}") for key in _TOLERANCE_ARRAYS)
+            for each in (values, values if second is None else second):
+                if (each.shape, each.dtype) != (layout.shape, layout.dtype.numpy):
+                    raise ValueError(f"the expected values of {name} do not fit that tensor")
             tolerances[name] = Tolerance(
                 int(saved.get("ulp", 0)),
                 Lanes(saved["lanes"]),
@@ -105,6 +107,9 @@ class Archive:
                 float(saved.get("rtol", 0)),
                 float(saved.get("atol", 0)),
                 None if allowance is None else allowance.astype(float).reshape(values.shape),
+                second,
+                Measure(saved.get("measure", Measure.NOTHING)),
+                None if measured is None else measured.astype(float).reshape(values.shape),
             )
         return expected, tolerances
 
@@ -151,7 +156,9 @@ def write_case(case: Case, execution: Execution, findings: Sequence[Finding]) ->
         return Archive(description, arrays)
     description |= {"kind": "verify", **describe_program(case.program, case.origin, case.emulation)}
     arrays |= {f"values_{name}": each for name, each in case.expected.items()}
-    arrays |= {f"allowance_{n}": t.allowance for n, t in case.tolerances.items() if t.allowance is not None}
+    for name, tolerance in case.tolerances.items():
+        held = {f"{key}_{name}": getattr(tolerance, key) for key in _TOLERANCE_ARRAYS}
+        arrays |= {key: each for key, each in held.items() if each is not None}
     return Archive(description, arrays)
 
 
@@ -165,7 +172,7 @@ def nearest_right(case: Case, execution: Execution, findings: Sequence[Finding],
 
 
 def _describe_tolerance(tolerance: Tolerance) -> dict[str, Any]:
-    return {key: value for key, value in vars(tolerance).items() if key != "allowance"}
+    return {key: value for key, value in vars(tolerance).items() if key not in _TOLERANCE_ARRAYS}
 
 
 def load(path: Path | str) -> Archive:

@@ -17,6 +17,7 @@ from clref.layouts.layout import Layout
 from clref.layouts.problem import Problem
 from clref.layouts.system.worker import WorkerLost
 from clref.opencl_backend.execution import Build
+from clref.reference.emulator.rounding import Rounded
 
 TIMEOUT_SECONDS = 10.0
 
@@ -194,6 +195,8 @@ class Coverage(NamedTuple):
     """Whether each arm of an #if was compiled."""
     store_lines: Mapping[str, Sequence[SourceLine]] = {}
     allowed: tuple[Observation, ...] = ()
+    rounded: Rounded = Rounded()
+    """Known only for a run with noise."""
 
 
 @dataclass(frozen=True, eq=False)

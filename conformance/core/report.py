@@ -1,10 +1,15 @@
 """`judge` runs a case, and gives the `Report` on it."""
 
+import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
+
+import numpy as np
 
 from clref.conformance.core.archive import Archive, nearest_right, write_case
 from clref.conformance.core.case import Case, Execution, Executor, Symptom
 from clref.conformance.core.comparison import Finding, compare_all
+from clref.conformance.core.tolerance import Tolerance
 from clref.layouts.dtypes import Array
 from clref.layouts.launch.observation import Observation
 from clref.layouts.layout import Layout
@@ -17,6 +22,8 @@ class Report:
     case: Case
     execution: Execution
     findings: list[Finding]
+    unmeasured: str = ""
+    """Why rounding could not be measured, if the result differs and the case asks for that."""
 
     @property
     def symptom(self) -> Symptom:
@@ -63,6 +70,19 @@ class Report:
     def expected(self) -> Array:
         """The same for the first output, as it should have been."""
         return nearest_right(self.case, self.execution, self.findings, next(iter(self.case.expected)))
+
+    def with_tolerances(self, tolerances: Mapping[str, Tolerance]) -> "Report":
+        """The same run, judged anew."""
+        report = judge(dataclasses.replace(self.case, tolerances=tolerances), lambda case: self.execution)
+        return dataclasses.replace(report, unmeasured=self.unmeasured)
+
+    def with_allowances(self, allowances: Mapping[str, Array]) -> "Report":
+        tolerances = dict(self.case.tolerances)
+        for name, more in allowances.items():
+            old = tolerances[name].allowance
+            allowance = more if old is None else np.maximum(old, more)
+            tolerances[name] = dataclasses.replace(tolerances[name], allowance=allowance)
+        return self.with_tolerances(tolerances)
 
     def archive(self) -> Archive:
         return write_case(self.case, self.execution, self.findings)

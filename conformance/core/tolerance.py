@@ -17,6 +17,15 @@ class Lanes(StrEnum):
     UNTOUCHED_OR_ZERO = "untouched or zero"
 
 
+class Measure(StrEnum):
+    """What the emulator may measure for a result that differs, and then allow. `NOTHING` is false."""
+
+    NOTHING = ""
+    ROUNDING = "rounding"
+    BUT_RUNNING_SUMS = "rounding but for running sums"
+    """A long sum in f16 stalls, and is not to earn an allowance by that."""
+
+
 @dataclass(frozen=True)
 class Tolerance:
     ulp: int = 0
@@ -29,9 +38,31 @@ class Tolerance:
     """An error of up to atol + rtol * |expected| is allowed."""
     allowance: Array | None = field(default=None, compare=False, repr=False)
     """For each element of the logical array, an absolute error that is allowed too. Infinity allows all."""
+    second: Array | None = field(default=None, compare=False, repr=False)
+    """Another logical array that is just as right."""
+    measure: Measure = Measure.NOTHING
+    measured: Array | None = field(default=None, compare=False, repr=False)
+    """Like `allowance`, but it was measured, and so holds for one kernel only."""
 
     def accepts(self, wanted: Array, got: Array) -> Array:
         """For each element of two arrays of one type, whether they count as equal."""
+        same = self._is_near(wanted, got)
+        return same if self.second is None or same.all() else same | self._is_near(self.second, got)
+
+    def nearest(self, wanted: Array, got: Array) -> Array:
+        """For each element, the right value that is nearer to the result."""
+        if self.second is None:
+            return wanted
+        return np.where(errors_between(self.second, got) < errors_between(wanted, got), self.second, wanted)
+
+    def errors(self, wanted: Array, got: Array) -> Array:
+        return errors_between(self.nearest(wanted, got), got)
+
+    def left_out(self, wanted: Array) -> Array:
+        """The elements that may be anything."""
+        return np.zeros(wanted.shape, bool) if self.allowance is None else np.isinf(self.allowance)
+
+    def _is_near(self, wanted: Array, got: Array) -> Array:
         unsigned = f"u{wanted.itemsize}"
         same: Array = wanted.view(unsigned) == got.view(unsigned)
         if same.all():
@@ -42,21 +73,39 @@ class Tolerance:
             same |= (wanted == 0) & (got == 0)
         if self.ulp:
             same |= np.isfinite(wanted) & np.isfinite(got) & (distance(wanted, got) <= self.ulp)
-        if self.allowance is not None or self.rtol or self.atol:
-            with np.errstate(invalid="ignore"):
-                error, room = np.abs(wanted.astype(np.float64) - got.astype(np.float64)), self.room(wanted)
-            same |= ((error <= room) & (room > 0)) | np.isinf(room)
+        if self.allowance is not None or self.measured is not None or self.rtol or self.atol:
+            room = self.room(wanted)
+            same |= ((errors_between(wanted, got) <= room) & (room > 0)) | np.isinf(room)
         return same
 
     def room(self, wanted: Array) -> Array:
         """The absolute error that is allowed for each element, apart from `ulp`."""
         sizes = np.abs(np.where(np.isfinite(wanted), wanted, 0).astype(np.float64))
-        stated = self.atol + self.rtol * sizes
-        return stated if self.allowance is None else np.maximum(stated, self.allowance)
+        room = self.atol + self.rtol * sizes
+        for more in (self.allowance, self.measured):
+            room = room if more is None else np.maximum(room, more)
+        return room
 
     def rejects_zeros(self, wanted: Array) -> bool:
         """Whether an output of zeros would fail. If not, a pass proves nothing."""
         return not self.accepts(wanted, np.zeros_like(wanted)).all()
+
+
+def errors_between(first: Array, second: Array) -> Array:
+    """Absolute, as float64. An infinity or a NaN is infinitely far from all but its like."""
+    with np.errstate(invalid="ignore"):
+        errors = np.abs(first.astype(np.float64) - second.astype(np.float64))
+    are_alike = (first == second) | (np.isnan(first) & np.isnan(second))
+    return np.where(are_alike, 0, np.where(np.isnan(errors), np.inf, errors))
+
+
+def last_place(values: Array) -> Array:
+    """The size of one ULP at each value."""
+    if values.dtype.kind != "f":
+        return np.ones(values.shape)
+    with np.errstate(all="ignore"):
+        steps = np.spacing(np.abs(values)).astype(np.float64)
+    return np.where(np.isfinite(steps), steps, 0)
 
 
 def distance(first: Array, second: Array) -> Array:

@@ -14,6 +14,7 @@ from clref.conformance.specs.sweep import Sweep
 from clref.layouts.layout import Layout
 
 _BLOCKS = (2, 4, 8, 16, 32, 64, 128, 256)
+_LIMITS = (*_BLOCKS, 512, 1024, 2048)
 _ODDS = 100
 """Against some condition fitting by chance."""
 _POOL, _ROUND = 120, 6
@@ -22,6 +23,7 @@ _POOL, _ROUND = 120, 6
 def separating_condition(sweep: Sweep, space: Space, budget: int) -> str | None:
     """Where several fit, up to `budget` more cases, on which they disagree, decide between them."""
     pool = _pool(space, random.Random(sweep.seed))
+    pool += _beside_far_failures(space, sweep)
     untried = pool[: min(2 * _ROUND, budget) : 2]
     while True:
         outcomes = list(sweep.outcomes.values())
@@ -56,6 +58,16 @@ def _pool(space: Space, source: random.Random) -> list[Config]:
     return pool
 
 
+def _beside_far_failures(space: Space, sweep: Sweep) -> list[Config]:
+    """The smallest of them, with its large size at each limit and just past it."""
+    failed = [each.config for each in sweep.outcomes.values() if each.failed and each.config.is_far]
+    if not (config := min(failed, key=lambda each: each.slots, default=None)):
+        return []
+    name = max(config.sizes, key=lambda name: config.sizes[name] / space.ranges[name][1])
+    sizes = [limit + step for limit in _LIMITS[3:-1] for step in (0, 1)]
+    return list(filter(None, (space.config({**config.choices, name: size}) for size in sizes)))
+
+
 def _mask(flags: Sequence[Any]) -> int:
     return sum(1 << place for place, flag in enumerate(flags) if flag)
 
@@ -87,9 +99,10 @@ def _atoms(space: Space, cases: list[Config], seen: int) -> Iterator[tuple[str, 
     for name, values in sizes.items():
         for block in (*_BLOCKS, 3, space.blocks[name]):
             yield f"{name} % {block} != 0", [value % block != 0 for value in values]
+        yield f"{name} is no power of two", [value.bit_count() != 1 for value in values]
         tried = set(values[:seen])
         for edge in sorted(
-            each for each in {*tried, *_BLOCKS, 2048} if {each, each + 1} <= tried or each in (*_BLOCKS, 2048)
+            each for each in {*tried, *_LIMITS} if {each, each + 1} <= tried or each in _LIMITS
         ):
             yield f"{name} > {edge}", [value > edge for value in values]
             yield f"{name} < {edge + 1}", [value <= edge for value in values]
@@ -100,6 +113,7 @@ def _atoms(space: Space, cases: list[Config], seen: int) -> Iterator[tuple[str, 
         if len(names := list(sizes)[start:stop]) > 1:
             products = list(map(math.prod, zip(*(sizes[name] for name in names), strict=True)))
             yield f"{' * '.join(names)} > 1", [value > 1 for value in products]
+            yield f"{' * '.join(names)} is no power of two", [value.bit_count() != 1 for value in products]
             for block in _BLOCKS:
                 yield f"{' * '.join(names)} % {block} != 0", [value % block != 0 for value in products]
     yield from _layout_atoms(space, cases)

@@ -53,7 +53,8 @@ class Dependence:
         if self.right_fusing:
             verb = "fuses" if self.right_fusing is Fusing.FUSED else "does not fuse"
             found.append(
-                f'the result is right on a device that {verb} a*b+c; if yours all do so, set fusing = "{self.right_fusing}"'
+                f"the result is right on a device that {verb} a*b+c; "
+                f'if yours all do so, set fusing = "{self.right_fusing}"'
             )
         return found
 

@@ -37,7 +37,7 @@ class Located:
 
 
 def locations_of(observations: tuple[Observation, ...], traced: list[Remark]) -> list[dict[str, Any]]:
-    """One for each line, the most telling first: the faults themselves, the trace, then the faults' context."""
+    """One for each line, the most telling first: the faults, the trace, then the faults' context."""
     faults, context = (
         [each.remarks[0] for each in observations],
         [r for each in observations for r in each.remarks[1:]],

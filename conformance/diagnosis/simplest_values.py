@@ -7,14 +7,16 @@ import numpy as np
 
 from clref.conformance.core.case import Case, Symptom
 from clref.conformance.core.report import Report
-from clref.conformance.generation.shrink import shrink_values
+from clref.conformance.generation.shrink import VALUE_TRIES, shrink_values
 from clref.layouts.dtypes import BIN, Array
 
 _SHOWN = 4
 _MOST_ELEMENTS = 2**16
 
 
-def with_simplest_values(report: Report, rerun: Callable[[Case], Report | None]) -> tuple[Report, list[str]]:
+def with_simplest_values(
+    report: Report, rerun: Callable[[Case], Report | None], tries: int = VALUE_TRIES
+) -> tuple[Report, list[str]]:
     """A report on simpler values for which the very same elements go wrong, and lines about those values.
 
     `rerun` gets a case with other inputs, and has to work out anew what is expected of it.
@@ -37,7 +39,7 @@ def with_simplest_values(report: Report, rerun: Callable[[Case], Report | None])
         return True
 
     # Where any values would do, the first ones stay: a saved case of zeros would let a wrong repair pass.
-    if (simplest := shrink_values(inputs, still_fails)) is None:
+    if (simplest := shrink_values(inputs, still_fails, tries)) is None:
         return report, []
     return best, [_describe(name, case.layouts[name].axes, each) for name, each in simplest.items()]
 

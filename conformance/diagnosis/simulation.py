@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clref.conformance.core.allocation import Zone, to_values
-from clref.conformance.core.tolerance import Lanes
+from clref.conformance.core.tolerance import Lanes, errors_between
 from clref.conformance.diagnosis.altered_arithmetic import Alteration, intercepted
 from clref.conformance.specs.config import Config
 from clref.conformance.specs.expectation import Truth
@@ -51,11 +51,15 @@ class Scene:
 
     def __init__(self, truth: Truth, config: Config, run: Run) -> None:
         case = run.report.case
-        self.truth, self.config, self.run, self.tolerance = truth, config, run, case.tolerances["output"]
+        self.truth, self.config, self.run, tolerance = truth, config, run, case.tolerances["output"]
         self.layouts, self.output = config.layouts, config.layouts["output"]
         self.inputs, self.expected = case.inputs, case.expected["output"]
         self.before, self.after = case.before["output"], run.report.execution.after["output"]
         self.offsets = self.output.offsets()
+        # A replay gives one answer, in any order, so all that an element is allowed becomes one number.
+        self.tolerance = dataclasses.replace(tolerance, allowance=None, second=None, measured=None)
+        room = dataclasses.replace(tolerance, rtol=0, atol=0).room(self.expected)
+        self._room = room + errors_between(self.expected, tolerance.nearest(self.expected, self.after.data))
         self.global_size = config.launch.global_size if config.launch else ()
 
     def size_name(self, line: str, role: str = "output") -> str:
@@ -149,8 +153,7 @@ class Scene:
         inside = (places >= 0) & (places < len(actual))
         places, values = places[inside], writes.values.ravel()[inside]
         allowance = np.zeros(len(actual))
-        if self.tolerance.allowance is not None:
-            allowance[self.offsets + self.before.origin] = self.tolerance.allowance
+        allowance[self.offsets + self.before.origin] = self._room
         tolerance = dataclasses.replace(
             self.tolerance,
             signed_zeros=self.tolerance.signed_zeros and writes.signed_zeros,

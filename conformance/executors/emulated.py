@@ -17,16 +17,17 @@ from clref.conformance.core.case import (
     Execution,
     Fusing,
     Mishap,
+    Program,
     Symptom,
 )
 from clref.conformance.executors.signature import check_signature
 from clref.layouts.dtypes import F16, Array
-from clref.layouts.errors import LaunchError
+from clref.layouts.errors import BuildError, EmulatorLimit, LaunchError
 from clref.layouts.launch.binding import Access, Binding, ImageFormat
 from clref.layouts.launch.observation import Hazard, Observation, SourceLine
 from clref.layouts.launch.program import KernelProgram
 from clref.layouts.layout import Layout
-from clref.reference.emulator.rounding import Noise
+from clref.reference.emulator.rounding import Noise, Rounded
 from clref.reference.emulator.settings import STEPS_PER_SECOND, HostBuffer, Settings
 
 if TYPE_CHECKING:
@@ -58,8 +59,19 @@ def emulate(case: Case, noise: Noise | None = None) -> Execution:
         return Execution(EMULATOR, {}, Mishap(Symptom.HUNG, result.endless), result.observations, compiled)
     observations, allowed = split_allowed(result.observations, case.emulation)
     after = {name: each.with_raw(result.after[name]) for name, each in case.before.items()}
-    coverage = Coverage(result.lines, result.arms, result.store_lines, allowed)
+    coverage = Coverage(
+        result.lines, result.arms, result.store_lines, allowed, noise.seen if noise else Rounded()
+    )
     return Execution(EMULATOR, after, None, observations, compiled, coverage, result.printed)
+
+
+def can_translate(program: Program, emulation: Emulation) -> bool:
+    from clref.reference.emulator.launching import translated
+
+    try:
+        return isinstance(program, KernelProgram) and bool(translated(program, settings_for(emulation, 0)))
+    except (BuildError, EmulatorLimit):
+        return False
 
 
 def trace_stores(case: Case, name: str, offset: int) -> "list[Store]":

@@ -6,15 +6,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from clref.conformance.core.case import BuiltIn, Case, Coverage, Execution, Executor, Fusing, Program
+from clref.conformance.core.comparison import Fault
 from clref.conformance.core.report import Report, judge
 from clref.conformance.executors.built_in import BuiltInExecutor, with_expectation
 from clref.conformance.executors.emulated import EMULATOR, emulate
 from clref.conformance.executors.emulated_device import open_backend_device
+from clref.conformance.executors.gauge import Gauge
 from clref.conformance.executors.in_python import PythonExecutor
 from clref.conformance.executors.on_device import DeviceExecutor
 from clref.conformance.executors.routes import Route, Wanted, on_capable_route
 from clref.layouts.errors import BuildError, DeviceError, EmulatorLimit
 from clref.layouts.launch.observation import Hazard, SourceLine
+from clref.layouts.launch.program import KernelProgram
 from clref.layouts.system.worker import InlineWorker, WorkerLost
 from clref.opencl_backend.runtime.discovery import Candidate, find_device
 from clref.opencl_backend.selection.selector import Choice, Preferences, select
@@ -33,6 +36,8 @@ class Ledger:
     limit_bytes: int = 0
     """The size of the smallest case that met the limit. Larger ones are not even tried."""
     stand_in: Candidate | None = None
+    is_known_faulty: bool = False
+    """Whether a case has failed, with all the reruns that rounding is due."""
 
     def add(self, coverage: Coverage) -> None:
         for known, new in ((self.lines, coverage.lines), (self.arms, coverage.arms)):
@@ -48,6 +53,16 @@ class Panel:
     ) -> None:
         self.route, self.worker, self.ledger, self._together = route, worker, ledger, together
         self._other: Executor | None = None
+        self.gauge: Gauge | None = None
+        """The latest. It serves all runs on the same values."""
+
+    def can_emulate(self, program: Program) -> bool:
+        """As far as is known."""
+        return isinstance(program, KernelProgram) and not self.ledger.limit
+
+    def sees_every_stray_read(self, case: Case) -> bool:
+        is_alone = self.route.emulates and not self.route.device and not self.ledger.limit
+        return is_alone and not case.emulation.allow
 
     def emulator(self, case: Case, noise: Noise | None = None) -> Execution:
         try:
@@ -74,7 +89,7 @@ class Panel:
             report = self._stood_in(case, limit)
         else:
             report = judge(case, self._other_executor())
-        report = excuse(report)
+        report = excuse(self.measured(report))
         if limit and report and route.needs_emulator:
             raise limit
         return report
@@ -83,9 +98,8 @@ class Panel:
         self, case: Case, excuse: Callable[[Report], Report] = lambda report: report
     ) -> Report:
         """With both ways of fusing in turn, if the case asks for that and the kernel can tell."""
-        ledger, size = self.ledger, sum(each.layout.size_bytes for each in case.bindings)
-        if ledger.limit and size >= ledger.limit_bytes:
-            raise ledger.limit
+        ledger = self.ledger
+        self._require_within_limit(case)
         ways = (
             (Fusing.SEPARATE, Fusing.FUSED)
             if case.emulation.fusing is Fusing.BOTH
@@ -94,14 +108,38 @@ class Panel:
         try:
             for way in ways:
                 one = dataclasses.replace(case, emulation=dataclasses.replace(case.emulation, fusing=way))
-                report = excuse(judge(one, self.emulator))
+                report = excuse(self.measured(judge(one, self.emulator)))
                 ledger.add(report.execution.coverage)
                 if not report or not report.execution.compiled.has_fusable:
                     break
         except EmulatorLimit as limit:
-            ledger.limit, ledger.limit_bytes = limit, size
+            ledger.limit, ledger.limit_bytes = limit, _size_bytes(case)
             raise
         return report
+
+    def measured(self, report: Report) -> Report:
+        """The report with an allowance for the kernel's own rounding, if it needs one and may have one."""
+        case, ledger = report.case, self.ledger
+        wrong = [each.tensor for each in report.findings if each.kind is Fault.WRONG]
+        if not any(case.tolerances[name].measure for name in wrong):
+            return report
+        if not isinstance(case.program, KernelProgram):
+            return dataclasses.replace(report, unmeasured="a Python callable cannot be emulated")
+        try:
+            if not (self.gauge and self.gauge.serves(case)):
+                self._require_within_limit(case)
+                self.gauge = Gauge(
+                    case, self.emulator, report.execution if report.device == EMULATOR else None
+                )
+            report = self.gauge.judge(report, ledger.is_known_faulty)
+        except (EmulatorLimit, BuildError) as error:
+            return dataclasses.replace(report, unmeasured=f"the emulator cannot run the case: {error}")
+        ledger.is_known_faulty |= not report
+        return report
+
+    def _require_within_limit(self, case: Case) -> None:
+        if self.ledger.limit and _size_bytes(case) >= self.ledger.limit_bytes:
+            raise self.ledger.limit
 
     def _stood_in(self, case: Case, limit: EmulatorLimit | BuildError) -> Report:
         if self.route.needs_emulator:
@@ -131,6 +169,10 @@ class Panel:
                 else PythonExecutor(self.worker, None)
             )
         return self._other
+
+
+def _size_bytes(case: Case) -> int:
+    return sum(each.layout.size_bytes for each in case.bindings)
 
 
 @contextlib.contextmanager

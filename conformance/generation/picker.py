@@ -112,7 +112,8 @@ class Picker:
         """Any number of a range, leaning toward small ones and toward the multiples of `block`."""
         size = min(max(self._size(name, low, high, block), low), high)
         edges = [low, low + 1, block + 1, block, low + 2, size - block, size // 2, block // 2 + 1]
-        steps = [2 * block + 1, size - 1, *(size - (size >> shift) for shift in range(2, 12, 2))]
+        power = 1 << max(size - 1, 1).bit_length() - 1
+        steps = [2 * block + 1, power + 1, size - 1, *(size - (size >> shift) for shift in range(2, 12, 2))]
         self._options[name] = [*(each for each in (*edges, *steps) if low <= each < size), size]
         self.recipe[name], self._topics[name] = size, Topic.SIZE
         return size

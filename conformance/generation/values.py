@@ -1,6 +1,7 @@
 """Values for tensors."""
 
 import functools
+from collections.abc import Callable
 from enum import StrEnum
 
 import numpy as np
@@ -25,6 +26,17 @@ class ValueKind(StrEnum):
     SPECIAL = "special values"
     TINY = "tiny values"
     ANY_BITS = "any bits"
+    AROUND_ONE = "real values around ±1"
+    QUARTERS = "multiples of a quarter"
+    SMALL = "real values close to 0"
+    LARGE = "large real values"
+    ALL_POSITIVE = "positive real values"
+    ALL_NEGATIVE = "negative real values"
+    FAR_NEGATIVE = "large negative real values"
+    OFFSET = "large real values that lie close together"
+    CONSTANT = "one real value throughout"
+    EVERY_BIT = "integers that use every bit"
+    LARGE_INTEGERS = "integers that f32 cannot hold"
 
 
 SMALL_INTEGERS = {ValueKind.INTEGERS: 0, ValueKind.NEGATIVE: -1, ValueKind.POSITIVE: 1}
@@ -32,6 +44,21 @@ SMALL_INTEGERS = {ValueKind.INTEGERS: 0, ValueKind.NEGATIVE: -1, ValueKind.POSIT
 REAL = (ValueKind.ORDINARY, ValueKind.FEW_SPECIAL, ValueKind.SPECIAL, ValueKind.TINY, ValueKind.ANY_BITS)
 DRAWN = (ValueKind.INTEGERS, ValueKind.ORDINARY, *REAL)
 """What a case of a built-in kernel chooses from, the simplest first."""
+WIDE = (ValueKind.HUNDREDS, ValueKind.HALVES, ValueKind.NOT_FINITE, *REAL)
+"""What `values = "any"` adds."""
+FINITE_FLOATS = (
+    ValueKind.AROUND_ONE,
+    ValueKind.QUARTERS,
+    ValueKind.SMALL,
+    ValueKind.LARGE,
+    ValueKind.ALL_POSITIVE,
+    ValueKind.ALL_NEGATIVE,
+    ValueKind.FAR_NEGATIVE,
+    ValueKind.OFFSET,
+    ValueKind.CONSTANT,
+)
+FINITE = (*FINITE_FLOATS, ValueKind.EVERY_BIT, ValueKind.LARGE_INTEGERS)
+"""What `values = "auto"` adds."""
 
 _EDGES = (1, 2, 127, 128, 129, 255, 256, 2048, 2049, 2051, 65504, 65519, 65520)
 _WIDE_EDGES = (2**24 + 1, 2**24 + 3, 2**31 - 1, 2**31, 2**53 + 1, 2**60 + 2**36 + 1, 2**63 - 1, 2**63)
@@ -93,3 +120,36 @@ def small_integers(random: np.random.Generator, layout: Layout, most: int, share
     if share < 1:
         values *= random.random(layout.shape) < share
     return values.astype(layout.dtype.numpy)
+
+
+def finite_floats(
+    random: np.random.Generator, layout: Layout, kind: ValueKind, small: float, large: float
+) -> Array:
+    """`small` and `large` are the two scales beside 1."""
+    normal = random.standard_normal(layout.shape)
+    makers: dict[ValueKind, Callable[[], Array]] = {
+        ValueKind.AROUND_ONE: lambda: normal,
+        ValueKind.QUARTERS: lambda: random.integers(-40, 41, layout.shape) / 4,
+        ValueKind.SMALL: lambda: normal * small,
+        ValueKind.LARGE: lambda: normal * large,
+        ValueKind.ALL_POSITIVE: lambda: np.abs(normal),
+        ValueKind.ALL_NEGATIVE: lambda: -np.abs(normal),
+        ValueKind.FAR_NEGATIVE: lambda: -large * (1 + np.abs(normal)),
+        ValueKind.OFFSET: lambda: large + normal,
+        ValueKind.CONSTANT: lambda: np.full(layout.shape, normal.flat[0]),
+    }
+    return makers[kind]().astype(layout.dtype.numpy)
+
+
+def wide_integers(random: np.random.Generator, layout: Layout, kind: ValueKind) -> Array:
+    """A small type's whole range, with its ends more often. Sums of wider values would soon overflow."""
+    dtype = layout.dtype
+    if dtype is BIN:
+        return random_values(random, BIN, layout.shape, kind)
+    reach = 2**25 if kind is ValueKind.LARGE_INTEGERS else 2**15
+    low, high = (
+        (int(dtype.min), int(dtype.max)) if dtype.size_bits <= 16 else (max(int(dtype.min), -reach), reach)
+    )
+    values = random.integers(low, high, layout.shape, endpoint=True)
+    is_at_end = random.random(layout.shape) < 1 / 16
+    return np.where(is_at_end, random.choice([low, high], layout.shape), values).astype(dtype.numpy)

@@ -1,5 +1,6 @@
 """A kernel that a spec of `clref verify` describes, in the place of one layer's."""
 
+from clref.conformance.specs.two_truths import Expectation
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -47,7 +48,8 @@ class StandIn:
             role: values[name].reshape(config.layouts[role].shape) for role, name in self.sources.items()
         }
         outputs = marked_outputs(spec, config, random)[0]
-        case = make_case(spec, config, inputs, {"output": expected}, Garbage.NAN, outputs, random)
+        expectation = Expectation({"output": expected}, spec.tolerances(config.layouts))
+        case = make_case(spec, config, inputs, expectation, Garbage.NAN, outputs, random)
         inherited = {
             role: _with_lanes_of(earlier[name], case.before[role])
             for role, name in self.sources.items()

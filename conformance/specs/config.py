@@ -48,6 +48,8 @@ class Config:
     program: KernelProgram | UserFunction
     params: Mapping[str, Any]
     problem: Problem[Any] | None = None
+    is_far: bool = False
+    """Whether a size lies beyond its usual range. Such a case is left out if nothing can run it."""
 
     @property
     def slots(self) -> int:

@@ -59,10 +59,16 @@ class Truth:
                 )
         return expected
 
-    def results(self, config: Config, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    def results(
+        self,
+        config: Config,
+        inputs: Mapping[str, Array],
+        wrap: Callable[[Array], Array] = np.asarray,
+        arithmetic: Arithmetic | None = None,
+    ) -> dict[str, Array]:
         """The logical outputs, in the types that the truth gave them."""
         try:
-            result = np.asarray(self.unchecked(config, inputs))
+            result = np.asarray(self.unchecked(config, inputs, wrap, arithmetic))
         except InputError:
             raise
         except (Exception, SystemExit) as error:

@@ -1,17 +1,23 @@
 """Run one configuration many times: on other values, amid other garbage, and into another pre-fill."""
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from clref.conformance.core.allocation import Garbage
 from clref.conformance.core.case import Compiled, Symptom
-from clref.conformance.core.report import Report, judge
+from clref.conformance.core.comparison import Fault
+from clref.conformance.core.report import Report
 from clref.conformance.executors.panel import Panel
-from clref.conformance.generation.values import ValueKind
+from clref.conformance.generation.values import FINITE, WIDE, ValueKind
 from clref.conformance.specs.config import Config
 from clref.conformance.specs.expectation import Truth
-from clref.conformance.specs.samples import allowing_any_order, samples
+from clref.conformance.specs.leeway import Leeway
+from clref.conformance.specs.samples import Sampler, Share, allowing_any_order
+from clref.conformance.specs.sensitivity import guessed_allowances
 
 _KEPT_SLOTS = 2**16
 _KEPT_FAILURES = 4
@@ -34,12 +40,19 @@ class Run(NamedTuple):
 @dataclass
 class Outcome:
     config: Config
+    share: Share
     runs: list[Run] = field(default_factory=list)
     """Those that a diagnosis may need, with the first that failed."""
     is_telling: bool = False
     """Whether an output of zeros would have failed."""
     excused: int = 0
     """Runs that passed only because the order of a sum is free."""
+    left_out: int = 0
+    """Sets of values for which the truth, or a part of it, overflows or is undefined."""
+    lacks_real_values: bool = False
+    """Whether they were left out because nothing says how far a result may be off."""
+    doubt: str = ""
+    """Why a result that differs only slightly can be called neither right nor wrong."""
 
     @property
     def failed(self) -> bool:
@@ -65,29 +78,57 @@ def excuse_for(truth: Truth, config: Config, kind: ValueKind) -> Callable[[Repor
     """Judges a failed run again, with the room that is too costly to work out for every run."""
 
     def excuse(report: Report) -> Report:
-        if (
-            report.findings
-            and (lenient := allowing_any_order(truth, config, kind, report.case)) is not report.case
-        ):
-            return judge(lenient, lambda case: report.execution)
-        return report
+        if not report.findings:
+            return report
+        if report.unmeasured and _may_have_rounded(report, kind):
+            return report.with_allowances(guessed_allowances(truth, config, report.case))
+        lenient = allowing_any_order(truth, config, kind, report.case)
+        return report if lenient is report.case else report.with_tolerances(lenient.tolerances)
 
     return excuse
 
 
-def try_config(panel: Panel, truth: Truth, config: Config, seed: int) -> Outcome:
-    outcome, room = Outcome(config), _KEPT_FAILURES if config.slots <= _KEPT_SLOTS else 1
-    for turn, (kind, garbage, case) in enumerate(samples(truth, config, seed)):
-        run = Run(kind, garbage, panel.judge(case, excuse_for(truth, config, kind)))
-        tolerances = run.report.case.tolerances
-        outcome.is_telling |= any(
-            tolerances[name].rejects_zeros(each) for name, each in case.expected.items()
+def _may_have_rounded(report: Report, kind: ValueKind) -> bool:
+    """Whole results from small integers are exact in any order."""
+    return kind in FINITE or any(
+        (each[np.isfinite(each)] % 1).any() for each in report.case.expected.values()
+    )
+
+
+def try_config(
+    panel: Panel, truth: Truth, config: Config, seed: int, share: Share, leeway: Leeway | None = None
+) -> Outcome:
+    """`leeway` hears of every run that passes."""
+    outcome, room = Outcome(config, share), _KEPT_FAILURES if config.slots <= _KEPT_SLOTS else 1
+    sampler = Sampler(truth, config, seed, panel.can_emulate, share)
+    is_dense = all(config.layouts[role].size_slots == config.layouts[role].count for role in truth.spec.inputs)
+    for turn, (kind, garbage, case) in enumerate(sampler):
+        report = panel.judge(case, excuse_for(truth, config, kind))
+        if report.unmeasured and not sampler.counts_unmeasured(kind):
+            if kind in FINITE and all(each.kind is Fault.WRONG for each in report.findings):
+                outcome.lacks_real_values = True
+                continue
+            if report.passed and not config.is_far:
+                outcome.doubt = report.unmeasured
+        run, tolerances = Run(kind, garbage, report), report.case.tolerances
+        outcome.is_telling = outcome.is_telling or any(
+            dataclasses.replace(tolerances[name], measured=None).rejects_zeros(each)
+            for name, each in case.expected.items()
         )
-        outcome.excused += not run.failed and tolerances is not case.tolerances
+        outcome.excused += kind in WIDE and not run.failed and tolerances is not case.tolerances
+        if leeway and not run.failed and kind not in WIDE:
+            leeway.add(config, kind, report)
+        wrong_runs = sum(each.is_wrong for each in outcome.runs)
         is_baseline = turn == 0 or (turn == 2 and room > 1)
-        has_room = run.is_wrong and sum(each.is_wrong for each in outcome.runs) < room
-        if is_baseline or has_room or run.report.error or (run.failed and not outcome.failed):
+        has_room = run.is_wrong and wrong_runs < room
+        if is_baseline or has_room or report.error or (run.failed and not outcome.failed):
             outcome.runs.append(run)
-        if run.report.error:
+        if report.error or (turn >= 2 and wrong_runs + has_room >= room):
             break
+        # Real values add little to a failure that is known, and each may cost many reruns.
+        sampler.wants_real_values = not outcome.failed
+        # Without padding or spare lanes, garbage lies only out of bounds.
+        sampler.wants_all_garbage = outcome.failed or not (is_dense and panel.sees_every_stray_read(case))
+    outcome.left_out = sampler.left_out
+    outcome.lacks_real_values |= sampler.lacks_real_values
     return outcome

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from random import Random
 
 from hypothesis import strategies as st
@@ -12,9 +12,13 @@ from hypothesis import strategies as st
 from clref.conformance.generation.drawing import built, for_each_drawn
 from clref.conformance.generation.picker import Picker, RandomPicker, Recipe
 from clref.conformance.specs.config import Config
+from clref.conformance.specs.far_sizes import far_configs
 from clref.conformance.specs.space import TRIES, USUAL_BLOCKS, USUAL_ELEMENTS, About, Space
+from clref.conformance.specs.tight_assume import rare_sizes
 
 EXAMPLES = 40
+_MOST_EXAMPLES = 4 * EXAMPLES
+_FIRST_EDGES = 8
 _CORNER_ELEMENTS = 2**18
 """One case may be this large, which is past any 16-bit index."""
 _EDGES = ((1, 1), (1, 0), (1, -1), (2, 0), (3, 1), (2, 3), (0, 1), (3, 0), (0, 2), (2, -1), (2, 1))
@@ -23,16 +27,42 @@ _SMALL = {"B": (2, 1, 3), "Y": (3, 2, 1, 5, 4), "X": (5, 4, 7, 1, 8, 3, 2)}
 _DRAWN_AT_ONCE = 8
 
 
-def plan(space: Space, examples: int | None, seed: int) -> list[Config]:
+def asked_for(space: Space, examples: int | None) -> int:
     """By default, enough cases to give every combination of the listed types and formats a turn."""
-    usual = min(max(EXAMPLES, 2 * _combinations(space)), 4 * EXAMPLES)
-    count = usual if examples is None else examples
-    found: dict[str, Config] = {}
-    for config in itertools.islice(_in_turn(space, seed), 4 * count):
-        found.setdefault(config.key, config)
-        if len(found) == count:
-            break
+    return min(max(EXAMPLES, 2 * _combinations(space)), _MOST_EXAMPLES) if examples is None else examples
+
+
+def plan(space: Space, examples: int | None, seed: int) -> list[Config]:
+    """The first edge cases; far sizes, and those that a tight `assume` leaves; then the rest."""
+    count, found = asked_for(space, examples), dict[str, Config]()
+    usual = itertools.islice(_in_turn(space, seed), 4 * count)
+
+    def take(configs: Iterable[Config], up_to: int) -> None:
+        waiting = iter(configs)
+        while len(found) < up_to and (config := next(waiting, None)):
+            found.setdefault(config.key, config)
+
+    take(usual, min(count, _FIRST_EDGES))
+    if not found or count <= _FIRST_EDGES:
+        return list(found.values())
+    example = next(iter(found.values()))
+    take(far_configs(space, example), len(found) + (count - _FIRST_EDGES) * 2 // 5)
+    rare = rare_sizes(space, dict(example.choices))
+    if examples is None and len(rare) <= _MOST_EXAMPLES - len(found):
+        count = max(count, len(found) + len(rare))
+    take(_completed(space, rare, example), count)
+    take(usual, count)
     return list(found.values())
+
+
+def _completed(space: Space, rare: list[Recipe], example: Config) -> Iterator[Config]:
+    """With the other choices of an edge case or, if those do not fit, of the example."""
+    for turn, sizes in enumerate(rare, _FIRST_EDGES):
+        for others in (_edge(space, turn) | _combination(space, turn), dict(example.choices)):
+            recipe = space.modest(others | sizes, Random(turn), False, fixed=sizes)
+            if config := space.config(recipe, 16 * _CORNER_ELEMENTS):
+                yield config
+                break
 
 
 def drawn(space: Space, seed: int) -> Iterator[Recipe]:
@@ -70,7 +100,7 @@ def _in_turn(space: Space, seed: int) -> Iterator[Config]:
     """Endless, unless hardly any choices make a case."""
     misses, last, recipes = 0, None, drawn(space, seed)
     for turn in itertools.count():
-        is_edge = turn < 8 or (turn < 2 * len(_EDGES) and turn % 4 != 3)
+        is_edge = turn < _FIRST_EDGES or (turn < 2 * len(_EDGES) and turn % 4 != 3)
         recipe = _edge(space, turn) if is_edge else next(recipes)
         if turn < 2 * _combinations(space):
             recipe |= _combination(space, turn)

@@ -2,28 +2,39 @@
 
 import dataclasses
 import zlib
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from clref.conformance.core.allocation import GUARD_BYTES, Allocation, Garbage, Zone, bits_of
-from clref.conformance.core.case import Case, Origin
-from clref.conformance.generation.values import REAL, SMALL_INTEGERS, ValueKind, random_values, small_integers
+from clref.conformance.core.case import Case, Fusing, Origin, Program
+from clref.conformance.generation.values import (
+    FINITE_FLOATS,
+    SMALL_INTEGERS,
+    WIDE,
+    ValueKind,
+    finite_floats,
+    random_values,
+    small_integers,
+    wide_integers,
+)
 from clref.conformance.specs.config import Config
 from clref.conformance.specs.expectation import OutOfRange, Truth
 from clref.conformance.specs.spec import Spec, TensorSpec
 from clref.conformance.specs.sum_order import count_terms, order_allowances, sees_only_differences
+from clref.conformance.specs.two_truths import Expectation, casts_out_of_range, expectation
 from clref.layouts.dtypes import F16, Array
+from clref.layouts.errors import InputError
 from clref.layouts.integers import round_up
 from clref.layouts.launch.binding import Binding
 
 _WHOLE_IN_F16, _WHOLE_IN_F32 = 2**11, 2**24
 _SCALES = ((9, 1.0), (3, 1.0), (1, 1.0), (1, 1 / 4), (1, 1 / 32))
 """The largest value, and the share of values that are not zero."""
-WIDE = (ValueKind.HUNDREDS, ValueKind.HALVES, ValueKind.NOT_FINITE, *REAL)
-"""What `values = "any"` adds."""
 _MOST_GUARD_BYTES = 2**16
+_SINGLE_SCALES, _HALF_SCALES = (1e-4, 100.0), (2e-3, 8.0)
+"""The small and the large real values, whose squares and sums still fit the type."""
 
 
 class Sample(NamedTuple):
@@ -32,18 +43,159 @@ class Sample(NamedTuple):
     case: Case
 
 
-def samples(truth: Truth, config: Config, seed: int) -> Iterator[Sample]:
-    """The first values amid each kind of garbage; then the rest, each amid what would show up against it."""
-    # The schedule is left out, so that two schedules of one configuration can be compared.
-    identity = repr([str(layout) for layout in config.layouts.values()])
-    random = np.random.default_rng([seed % 2**64, zlib.crc32(identity.encode())])
-    marked, turn = marked_outputs(truth.spec, config, random), 0
-    for kind, inputs, expected in _values(truth, config, random):
-        opposite = Garbage.LARGE_NEGATIVE if kind is ValueKind.POSITIVE else Garbage.LARGE
-        for garbage in [opposite] if turn else Garbage:
-            case = make_case(truth.spec, config, inputs, expected, garbage, marked[turn % 2], random)
-            yield Sample(kind, garbage, case)
-            turn += 1
+class Share(NamedTuple):
+    """Which kinds of real values a configuration runs on. A sweep deals them out, since each costs reruns."""
+
+    first: int = 0
+    kinds: int = len(FINITE_FLOATS)
+    suspect: ValueKind | None = None
+    """A kind that has failed elsewhere."""
+
+    def dealt(self) -> list[ValueKind]:
+        kinds = [FINITE_FLOATS[(self.first + step) % len(FINITE_FLOATS)] for step in range(self.kinds)]
+        return list(dict.fromkeys([self.suspect, *kinds] if self.suspect in FINITE_FLOATS else kinds))
+
+
+WHOLE_SHARE = Share()
+_Values: TypeAlias = tuple[ValueKind, dict[str, Array], Expectation]
+
+
+class Sampler:
+    """Gives the first values amid each kind of garbage, and the rest amid what would show up against them."""
+
+    def __init__(
+        self, truth: Truth, config: Config, seed: int, can_emulate: Callable[[Program], bool], share: Share = WHOLE_SHARE
+    ) -> None:
+        self.truth, self.config, self._can_emulate, self._share = truth, config, can_emulate, share
+        self.wants_real_values = self.wants_all_garbage = True
+        self.lacks_real_values = False
+        """Whether they were left out because nothing says how far a result may be off."""
+        self.left_out = 0
+        """Sets of values for which the truth, or a part of it, overflows or is undefined."""
+        self._inputs = {role: config.layouts[role] for role in truth.spec.inputs}
+        self._has_half = any(layout.dtype is F16 for layout in config.layouts.values())
+        # The schedule is left out, so that two schedules of one configuration can be compared.
+        identity = repr([str(layout) for layout in config.layouts.values()])
+        self._seed = [seed % 2**64, zlib.crc32(identity.encode())]
+        self._random = np.random.default_rng(self._seed)
+
+    def __iter__(self) -> Iterator[Sample]:
+        spec, config, random = self.truth.spec, self.config, self._random
+        marked, turn = marked_outputs(spec, config, random), 0
+        for kind, inputs, expected in self._values():
+            is_positive = kind in (ValueKind.POSITIVE, ValueKind.ALL_POSITIVE)
+            opposite = Garbage.LARGE_NEGATIVE if is_positive else Garbage.LARGE
+            for garbage in [opposite] if turn else Garbage:
+                case = make_case(spec, config, inputs, expected, garbage, marked[turn % 2], random)
+                yield Sample(kind, garbage, case if kind in WIDE else self._fusing_in_turn(case, turn))
+                turn += 1
+                if not self.wants_all_garbage:
+                    break
+
+    def _fusing_in_turn(self, case: Case, turn: int) -> Case:
+        if case.emulation.fusing is not Fusing.BOTH or not (turn or self.config.is_far):
+            return case
+        way = (Fusing.SEPARATE, Fusing.FUSED)[(turn + self._seed[1]) % 2]
+        return dataclasses.replace(case, emulation=dataclasses.replace(case.emulation, fusing=way))
+
+    def counts_unmeasured(self, kind: ValueKind) -> bool:
+        """Whether a run can be judged although the kernel's rounding cannot be measured."""
+        spec, layouts = self.truth.spec, self.config.layouts
+        if all(not spec.stated(name, layouts[name].dtype).is_empty for name in spec.outputs):
+            return True
+        return kind is ValueKind.EVERY_BIT and all(
+            each.dtype.size_bits <= 8 for each in self._inputs.values()
+        )
+
+    def _values(self) -> Iterator[_Values]:
+        yield from self._exact_values()
+        if self.truth.spec.values == "auto":
+            yield from self._finite_values()
+        elif self.truth.spec.values == "any" and not self.config.is_far:
+            for kind in WIDE:
+                yield self._with_truth(
+                    kind,
+                    {
+                        role: random_values(self._random, each.dtype, each.shape, kind)
+                        for role, each in self._inputs.items()
+                    },
+                )
+
+    def _exact_values(self) -> Iterator[_Values]:
+        scale = _exact_scale(
+            self.truth, self.config, (self._integers(each, 1) for each in _SCALES), self._has_half
+        )
+        for kind, sign in SMALL_INTEGERS.items():
+            if kind is ValueKind.NEGATIVE and self.config.is_far:
+                continue
+            for smaller in _SCALES[_SCALES.index(scale) :]:
+                try:
+                    yield self._with_truth(kind, self._integers(smaller, sign))
+                    break
+                except OutOfRange:
+                    if smaller == _SCALES[-1]:
+                        raise
+        # Whoever sets sizes at which even a sum of ones outgrows f16 wants to know about it.
+        if self._has_half and self.truth.spec.sizes and scale[1] < 1:
+            yield self._with_truth(ValueKind.ONES, self._integers((1, 1.0), 1))
+
+    def _finite_values(self) -> Iterator[_Values]:
+        for kind in self._finite_kinds():
+            if not self.wants_real_values:
+                return
+            if not self._can_emulate(self.config.program) and not self.counts_unmeasured(kind):
+                self.lacks_real_values = True
+                continue
+            # The values of a kind are the same whatever other kinds were dealt.
+            self._random = np.random.default_rng([*self._seed, list(ValueKind).index(kind)])
+            inputs = {role: self._finite(role, kind) for role in self._inputs}
+            found = self._if_defined(kind, inputs)
+            self.left_out += found is None or any(
+                each.allowance is not None for each in found[2].tolerances.values()
+            )
+            integers = [role for role, each in self._inputs.items() if not each.dtype.is_float]
+            if not found and kind in FINITE_FLOATS and integers:
+                # The integers may be indices or counts, which should not keep the floats from being tried.
+                small = self._integers(_SCALES[0], 0)
+                found = self._if_defined(kind, inputs | {role: small[role] for role in integers})
+            if found:
+                yield found
+
+    def _finite_kinds(self) -> list[ValueKind]:
+        dtypes = [each.dtype for each in self._inputs.values()]
+        if any(each.is_float for each in dtypes):
+            return self._share.dealt()
+        kinds = [ValueKind.EVERY_BIT] if any(each.size_bits > 1 for each in dtypes) else []
+        has_floats = any(each.dtype.is_float for each in self.config.layouts.values())
+        if not has_floats and any(each.size_bits > 16 for each in dtypes):
+            kinds.append(ValueKind.LARGE_INTEGERS)
+        return kinds
+
+    def _finite(self, role: str, kind: ValueKind) -> Array:
+        layout, outputs = self._inputs[role], [self.config.layouts[name] for name in self.truth.spec.outputs]
+        if not layout.dtype.is_float:
+            return wide_integers(self._random, layout, kind)
+        small, large = _HALF_SCALES if self._has_half else _SINGLE_SCALES
+        if kind is ValueKind.LARGE and all(each.dtype.size_bits == 8 for each in outputs):
+            # Or a quantiser would never have to saturate.
+            large = _SINGLE_SCALES[1]
+        return finite_floats(self._random, layout, kind, small, large)
+
+    def _if_defined(self, kind: ValueKind, inputs: dict[str, Array]) -> _Values | None:
+        try:
+            return (
+                None
+                if casts_out_of_range(self.truth, self.config, inputs)
+                else self._with_truth(kind, inputs)
+            )
+        except InputError:
+            return None
+
+    def _integers(self, scale: tuple[int, float], sign: int) -> dict[str, Array]:
+        return {role: small_integers(self._random, each, *scale, sign) for role, each in self._inputs.items()}
+
+    def _with_truth(self, kind: ValueKind, inputs: dict[str, Array]) -> _Values:
+        return kind, inputs, expectation(self.truth, self.config, inputs, kind)
 
 
 def allowing_any_order(truth: Truth, config: Config, kind: ValueKind, case: Case) -> Case:
@@ -59,7 +211,7 @@ def make_case(
     spec: Spec,
     config: Config,
     inputs: Mapping[str, Array],
-    expected: Mapping[str, Array],
+    expected: Expectation,
     garbage: Garbage,
     outputs: Mapping[str, Allocation],
     random: np.random.Generator,
@@ -75,8 +227,8 @@ def make_case(
     return Case(
         bindings,
         {**before, **outputs},
-        expected,
-        spec.tolerances,
+        expected.outputs,
+        expected.tolerances,
         config.program,
         origin_of(spec, config),
         spec.emulation,
@@ -110,38 +262,6 @@ def _guard_bytes(config: Config) -> int:
     """As long as the largest buffer, if that is modest, so that an index twice too large is still caught."""
     largest = max(each.size_bytes for each in config.layouts.values())
     return round_up(min(largest, _MOST_GUARD_BYTES), GUARD_BYTES)
-
-
-def _values(
-    truth: Truth, config: Config, random: np.random.Generator
-) -> Iterator[tuple[ValueKind, dict[str, Array], dict[str, Array]]]:
-    """Each kind, with inputs and the outputs that they should give."""
-    spec, layouts = truth.spec, {role: config.layouts[role] for role in truth.spec.inputs}
-
-    def integers(scale: tuple[int, float], sign: int) -> dict[str, Array]:
-        return {role: small_integers(random, layout, *scale, sign) for role, layout in layouts.items()}
-
-    has_half = any(layout.dtype is F16 for layout in config.layouts.values())
-    scale = _exact_scale(truth, config, (integers(each, 1) for each in _SCALES), has_half)
-    for kind, sign in SMALL_INTEGERS.items():
-        for smaller in _SCALES[_SCALES.index(scale) :]:
-            inputs = integers(smaller, sign)
-            try:
-                yield kind, inputs, truth(config, inputs)
-                break
-            except OutOfRange:
-                if smaller == _SCALES[-1]:
-                    raise
-    # Whoever sets sizes at which even a sum of ones outgrows f16 wants to know about it.
-    if has_half and spec.sizes and scale[1] < 1:
-        ones = integers((1, 1.0), 1)
-        yield ValueKind.ONES, ones, truth(config, ones)
-    if spec.values == "any":
-        for kind in WIDE:
-            inputs = {
-                role: random_values(random, each.dtype, each.shape, kind) for role, each in layouts.items()
-            }
-            yield kind, inputs, truth(config, inputs)
 
 
 def _exact_scale(

@@ -1,7 +1,8 @@
 """The choices that a spec leaves open, as a builder."""
 
+import dataclasses
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from random import Random
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ from clref.layouts.cldnn.macros import prefix_of
 from clref.layouts.errors import InputError, unknown
 from clref.layouts.format import AXIS_ORDER
 from clref.layouts.formulas.formula import Formula
+from clref.layouts.launch.program import LOCAL, KernelProgram
 from clref.layouts.launch.source import KernelSource
 from clref.opencl_backend.user.building import can_run_backwards
 
@@ -29,6 +31,8 @@ MAX_SLOTS = 2**24
 """No case has a larger buffer."""
 USUAL_ELEMENTS = 2**14
 TRIES = 600
+LARGEST_GROUP, _MOST_LOCAL_BYTES = 1024, 48 * 1024
+"""What GPUs can launch."""
 USUAL_BLOCKS = {"F": 16, "I": 16, "O": 16, "X": 8, "Y": 4}
 """Channels and rows are often tiled inside a kernel, where no format or formula shows it."""
 
@@ -55,8 +59,14 @@ class Knob(NamedTuple):
 
 
 class Space:
-    def __init__(self, spec: Spec, sub_group_sizes: Sequence[int] = (), varies_order: bool = True) -> None:
-        self.spec, self.blocks = spec, _blocks(spec)
+    def __init__(
+        self,
+        spec: Spec,
+        sub_group_sizes: Sequence[int] = (),
+        varies_order: bool = True,
+        largest_group: int = LARGEST_GROUP,
+    ) -> None:
+        self.spec, self.blocks, self._largest_group = spec, _blocks(spec), min(largest_group, LARGEST_GROUP)
         self.ranges = {
             name: spec.sizes.get(name, (1, 3 * block + max(2, block // 4)))
             for name, block in self.blocks.items()
@@ -69,10 +79,10 @@ class Space:
         self.obstacle: Unfit | None = None
         """Why the last choices made no case."""
 
-    def choose(self, pick: Picker) -> Recipe:
-        """The builder. The choices may still break `assume`, or be too large."""
+    def choose(self, pick: Picker, reach: Mapping[str, Any] | None = None) -> Recipe:
+        """The builder. The choices may still break `assume`, or be too large. `reach` widens the ranges."""
         for name, (low, high) in self.ranges.items():
-            pick.size(name, low, high, self.blocks[name])
+            pick.size(name, low, max(high, reach[name]) if reach else high, self.blocks[name])
         for name, knob in self.knobs.items():
             if knob.is_padding:
                 pick.one(name, [0] * (len(knob.options) // 2) + list(knob.options), topic=Topic.PADDING)
@@ -82,7 +92,7 @@ class Space:
 
     def attempt(self, recipe: Mapping[str, Any]) -> Attempt:
         pick = RecipePicker(recipe)
-        self.choose(pick)
+        self.choose(pick, recipe)
         return pick.attempt
 
     @property
@@ -90,6 +100,26 @@ class Space:
         return self.choose(RecipePicker({}))
 
     def config(self, recipe: Recipe, limit: float = MAX_SLOTS) -> Config | None:
+        if all(recipe[name] <= high for name, (_, high) in self.ranges.items()):
+            return self._config(recipe, limit)
+        # Nobody asked for such sizes, so whatever they upset is no error.
+        obstacle = self.obstacle
+        try:
+            config = self._config(recipe, limit)
+        except InputError:
+            config = None
+        self.obstacle = obstacle
+        return dataclasses.replace(config, is_far=True) if config and self._can_launch(config) else None
+
+    def _can_launch(self, config: Config) -> bool:
+        launches = config.program.launches if isinstance(config.program, KernelProgram) else ()
+        return all(
+            math.prod(launch.local_size or ()) <= self._largest_group
+            and sum(value for kind, value in launch.arguments if kind == LOCAL) <= _MOST_LOCAL_BYTES
+            for launch in launches
+        )
+
+    def _config(self, recipe: Recipe, limit: float) -> Config | None:
         try:
             config = make_config(self.spec, {name: recipe[name] for name in self.ranges}, recipe)
             if config.slots > limit:
@@ -121,14 +151,25 @@ class Space:
                 return config
         return None
 
-    def modest(self, recipe: Recipe, random: Random, spares_one: bool, most: int = USUAL_ELEMENTS) -> Recipe:
+    def modest(
+        self,
+        recipe: Recipe,
+        random: Random,
+        spares_one: bool,
+        most: int = USUAL_ELEMENTS,
+        fixed: Collection[str] = (),
+    ) -> Recipe:
         """Halve sizes until the case is quick. The one that is largest for its range may be spared."""
         ranges = self.ranges
         spared = max(ranges, key=lambda name: (recipe[name] == ranges[name][1], recipe[name]), default="")
         if not spares_one or recipe.get(spared, 0) > MAX_SLOTS // 16:
             spared = ""
         while math.prod(recipe[name] for name in ranges) > most:
-            loose = [name for name, (low, _) in ranges.items() if recipe[name] > low and name != spared]
+            loose = [
+                name
+                for name, (low, _) in ranges.items()
+                if recipe[name] > low and name not in (spared, *fixed)
+            ]
             if not loose:
                 break
             name = random.choices(loose, [math.log(recipe[each] + 1) ** 2 for each in loose])[0]

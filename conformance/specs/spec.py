@@ -12,6 +12,13 @@ from clref.conformance.core.case import TIMEOUT_SECONDS, Emulation
 from clref.conformance.core.python_loader import UserFunction
 from clref.conformance.core.tolerance import Lanes, Tolerance
 from clref.conformance.specs.emulation_keys import EMULATION_KEYS, read_emulation, read_sub_group_sizes
+from clref.conformance.specs.tolerance_keys import (
+    TOLERANCE_KEYS,
+    Stated,
+    ToleranceTable,
+    by_type,
+    read_tolerances,
+)
 from clref.layouts.dtypes import F32, DataType, data_type
 from clref.layouts.errors import InputError, quote, unknown
 from clref.layouts.format import AXIS_ALIASES, AXIS_ORDER, Format
@@ -21,18 +28,21 @@ from clref.layouts.integers import whole
 from clref.layouts.launch.binding import Access
 from clref.layouts.launch.program import LOCAL, SCALARS, SCRATCH, TENSOR, Argument
 from clref.layouts.launch.source import KernelSource, read_kernel
+from clref.layouts.layout import Layout
 from clref.layouts.ops import find_op
 from clref.layouts.problem import Op
 from clref.layouts.system.files import read_text
 
 KEYS = (
     *("source", "entry", "include", "options", "timeout", "defines", "args", "global_size", "local_size"),
-    *("kernel", "expect", "op", "params", "values", "ulp", "assume", "sizes"),
+    *("kernel", "expect", "op", "params", "values", "assume", "sizes"),
+    *TOLERANCE_KEYS,
     *EMULATION_KEYS,
 )
 _TENSOR_KEYS = ("dtype", "format", "shape", "pad", "lanes", "fill")
 _SOURCE_KEYS = ("source", "entry", "include", "options", "args", "global_size", "local_size", *EMULATION_KEYS)
 _ROLE = re.compile(r"input(0|[1-9][0-9]?)|weights|bias|output")
+_OUTPUT = re.compile(r"output")
 _AXIS_SIZES = frozenset((AXIS_ORDER + "".join(AXIS_ALIASES)).upper())
 _PYTHON_SPELLINGS = {r"//": "/", r"\band\b": "&&", r"\bor\b": "||"}
 
@@ -48,6 +58,7 @@ class TensorSpec:
     lanes: str
     fill: float | None
     access: Access
+    stated: ToleranceTable
 
 
 @dataclass(frozen=True)
@@ -70,7 +81,6 @@ class Spec:
     expect: UserFunction | type[Op] | None
     params: Mapping[str, Any]
     values: str
-    ulp: int
     assume: Formula | None
     sizes: Mapping[str, tuple[int, int]]
     timeout: float
@@ -90,13 +100,22 @@ class Spec:
     def outputs(self) -> list[str]:
         return [role for role in self.tensors if self.tensors[role].access is Access.WRITE]
 
-    @property
-    def tolerances(self) -> dict[str, Tolerance]:
-        # The sign of a sum that comes to zero depends on its order, which "exact" promises not to matter.
-        signed_zeros = self.values == "any"
-        return {
-            role: Tolerance(self.ulp, Lanes(self.tensors[role].lanes), signed_zeros) for role in self.outputs
-        }
+    def stated(self, role: str, dtype: DataType) -> Stated:
+        return Stated.of(self.tensors[role].stated, dtype)
+
+    def tolerances(self, layouts: Mapping[str, Layout]) -> dict[str, Tolerance]:
+        """As the spec states them."""
+        found = {}
+        for role in self.outputs:
+            rtol, atol, ulp = self.stated(role, layouts[role].dtype)
+            # The sign of a sum that comes to zero depends on its order, which only "any" holds it to.
+            lanes, signed_zeros = Lanes(self.tensors[role].lanes), self.values == "any"
+            found[role] = Tolerance(ulp or 0, lanes, signed_zeros, rtol=rtol or 0, atol=atol or 0)
+        return found
+
+    def dtypes(self, role: str) -> tuple[DataType, ...]:
+        dtypes = self.tensors[role].dtypes
+        return self.dtypes(dtypes) if isinstance(dtypes, str) else dtypes
 
     def formats(self, role: str) -> tuple[Format, ...]:
         formats = self.tensors[role].formats
@@ -121,13 +140,17 @@ def load_spec(path: Path | str, **changes: Any) -> Spec:
 
 
 def changed(keys: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Tables and `allow` are merged, `dtype` goes to every tensor, and `expect` may lie in the current folder."""
+    """Tables and `allow` are merged, `dtype` goes to every tensor, and `expect` may lie in this folder."""
     result = dict(keys)
     for key, value in changes.items():
         if key == "dtype":
             result |= {
                 role: {**_table(result[role], role), key: value} for role in result if _ROLE.fullmatch(role)
             }
+        elif key in TOLERANCE_KEYS and value is not None:
+            result = _with_tolerance(result, key, value)
+            for role in filter(_OUTPUT.fullmatch, list(result)):
+                result[role] = _with_tolerance(_table(result[role], role), key, value)
         elif isinstance(value, Mapping) and isinstance(result.get(key), dict):
             result[key] = {**result[key], **value}
         elif key == "allow":
@@ -138,6 +161,10 @@ def changed(keys: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
         else:
             result[key] = value
     return result
+
+
+def _with_tolerance(table: Mapping[str, Any], key: str, value: Any) -> dict[str, Any]:
+    return {**table, key: by_type(key, table.get(key, {})) | by_type(key, value)}
 
 
 def make_spec(keys: Mapping[str, Any], folder: Path) -> Spec:
@@ -158,9 +185,10 @@ def make_spec(keys: Mapping[str, Any], folder: Path) -> Spec:
         key=lambda role: (role == "output", not role.startswith("input"), role != "weights", len(role), role)
     )
     tensors: dict[str, TensorSpec] = {}
+    stated = read_tolerances(keys)
     for role in roles:
         try:
-            tensors[role] = _tensor(role, _table(keys[role], role), tensors)
+            tensors[role] = _tensor(role, _table(keys[role], role), tensors, stated)
         except InputError as error:
             raise InputError(f"[{role}]: {error}") from None
     sizes = {name: _range(name, given) for name, given in _table(keys.get("sizes", {}), "sizes").items()}
@@ -187,8 +215,7 @@ def make_spec(keys: Mapping[str, Any], folder: Path) -> Spec:
         defines=_defines(_table(keys.get("defines", {}), "defines")),
         expect=op or (_function(keys["expect"], "expect", folder) if "expect" in keys else None),
         params=_table(keys.get("params", {}), "params"),
-        values=_one_of(keys.get("values", "exact"), "kind of values", ("exact", "any")),
-        ulp=whole(keys.get("ulp", 0), "ulp", 0),
+        values=_one_of(keys.get("values", "auto"), "kind of values", ("auto", "exact", "any")),
         assume=Formula.parse(" && ".join(f"({each})" for each in conditions)) if conditions else None,
         sizes=sizes,
         timeout=float(timeout),
@@ -257,11 +284,14 @@ def _function(given: Any, key: str, folder: Path) -> UserFunction:
     return UserFunction(given, folder.resolve())
 
 
-def _tensor(role: str, keys: Mapping[str, Any], earlier: Mapping[str, TensorSpec]) -> TensorSpec:
-    if key := min(keys.keys() - set(_TENSOR_KEYS), default=None):
+def _tensor(
+    role: str, keys: Mapping[str, Any], earlier: Mapping[str, TensorSpec], stated: ToleranceTable
+) -> TensorSpec:
+    known = (*_TENSOR_KEYS, *TOLERANCE_KEYS) if _OUTPUT.fullmatch(role) else _TENSOR_KEYS
+    if key := min(keys.keys() - set(known), default=None):
         if key in KEYS:
             raise InputError(f"{key} is no key of a tensor; move it above the first [table]")
-        raise unknown("key", key, _TENSOR_KEYS)
+        raise unknown("key", key, known)
 
     def options(key: str, default: Any, find: Callable[[Any], Any]) -> Any:
         given = keys.get(key, default)
@@ -297,6 +327,7 @@ def _tensor(role: str, keys: Mapping[str, Any], earlier: Mapping[str, TensorSpec
         _one_of(keys.get("lanes", rules[0]), "rule for lanes", rules),
         None if keys.get("fill") is None else _fill(keys["fill"]),
         access,
+        read_tolerances(keys, stated),
     )
 
 

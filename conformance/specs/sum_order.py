@@ -41,7 +41,7 @@ def count_terms(truth: Truth, config: Config, changed_to: int) -> int:
 
 
 def sees_only_differences(truth: Truth, config: Config, inputs: Mapping[str, Array]) -> bool:
-    """Whether a constant can be added to the inputs, as for a softmax. Its sums then hold no large squares."""
+    """Whether a constant can be added to the inputs, as for a softmax. Its sums then hold no squares."""
     plain = truth.results(config, inputs)
     moved = truth.results(config, {role: each + 1 for role, each in inputs.items()})
     return all(np.allclose(moved[name], each, 2**-8, 2**-14, equal_nan=True) for name, each in plain.items())

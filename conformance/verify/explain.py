@@ -3,12 +3,12 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable
 
 from clref.conformance.core.archive import Archive, write_case
-from clref.conformance.core.case import Case, Executor, Symptom
+from clref.conformance.core.case import Case, Symptom
 from clref.conformance.core.report import Report, judge
 from clref.conformance.core.summary import Failure
+from clref.conformance.core.tolerance import Measure
 from clref.conformance.diagnosis.causes import measured_causes, simulated_causes
 from clref.conformance.diagnosis.conditions import separating_condition
 from clref.conformance.diagnosis.dependencies import needed_inputs
@@ -16,14 +16,17 @@ from clref.conformance.diagnosis.experiments import Dependence, experiment, try_
 from clref.conformance.diagnosis.locating import Located, locate, with_observations
 from clref.conformance.diagnosis.simplest_values import with_simplest_values
 from clref.conformance.executors.panel import Panel
+from clref.conformance.generation.shrink import VALUE_TRIES
+from clref.conformance.generation.values import ValueKind
 from clref.conformance.specs.config import Config
 from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.outcome import Outcome, excuse_for, try_config
 from clref.conformance.specs.space import Space
 from clref.conformance.specs.spec import Spec
 from clref.conformance.specs.sweep import Sweep
+from clref.conformance.specs.two_truths import expectation
 from clref.conformance.verify.smallest import smallest_failure
-from clref.conformance.verify.wording import failure_report
+from clref.conformance.verify.wording import failure_report, ways_back
 from clref.layouts.errors import EmulatorLimit, InputError
 
 
@@ -36,7 +39,7 @@ def explain(sweep: Sweep, space: Space, tries: int) -> tuple[Failure, Archive]:
         panel = Panel(sweep.route, worker, sweep.ledger)
         if shown.compiled.is_batched and shown.mishap is not Symptom.HUNG and not shown.compiled.clash:
             # What is reported and saved is a run of the user's source on its own.
-            alone = try_config(panel, truth, config, sweep.seed)
+            alone = try_config(panel, truth, config, sweep.seed, shown.share)
             shown, has_passed = alone if alone.failed else shown, not alone.failed
         report, values = shown.shown.report, list[str]()
         executor, excuse = panel.executor_of(report), excuse_for(truth, config, shown.shown.kind)
@@ -48,14 +51,15 @@ def explain(sweep: Sweep, space: Space, tries: int) -> tuple[Failure, Archive]:
             try_schedules(space, config, report, executor, dependence)
             causes = measured_causes(shown, outcomes, dependence, located.observations)
         if tries and not (has_passed or dependence.differing_runs or located.observations):
-            report, values = with_simplest_values(
-                report, lambda case: _rerun(truth, config, case, executor, excuse)
-            )
+            rerun = functools.partial(_rerun, panel, truth, config, shown.shown.kind, report)
+            is_costly = panel.gauge and panel.gauge.reruns > 1
+            report, values = with_simplest_values(report, rerun, VALUE_TRIES // (5 if is_costly else 1))
+        hints = ways_back(shown, outcomes, space) + _about_the_tolerance(panel, report)
     depends = dependence.lines()
     if has_passed:
         depends.append("the result varies: this case passed when it ran again")
     report = with_observations(report, located)
-    failure = failure_report(shown, report, values, outcomes, condition, depends, causes, located)
+    failure = failure_report(shown, report, values, outcomes, condition, depends, causes, located, hints)
     saved = _archive(report, truth.spec, failure, located, dependence)
     if located.disagrees and sweep.route.device:
         failure.replay_options = ("--device", sweep.route.device.description.name)
@@ -77,15 +81,32 @@ def _narrow_down(sweep: Sweep, space: Space, tries: int) -> tuple[Outcome, str |
 
 
 def _rerun(
-    truth: Truth, config: Config, case: Case, executor: Executor, excuse: Callable[[Report], Report]
+    panel: Panel, truth: Truth, config: Config, kind: ValueKind, first: Report, case: Case
 ) -> Report | None:
     # Simpler values may be ones that the user's function was never meant for.
     with contextlib.suppress(InputError, EmulatorLimit):
-        expected = truth(config, case.inputs)
-        return excuse(
-            judge(dataclasses.replace(case, expected=expected, tolerances=truth.spec.tolerances), executor)
+        expected, tolerances = expectation(truth, config, case.inputs, kind)
+        report = judge(
+            dataclasses.replace(case, expected=expected, tolerances=tolerances), panel.executor_of(first)
         )
+        return excuse_for(truth, config, kind)(panel.measured(report))
     return None
+
+
+def _about_the_tolerance(panel: Panel, report: Report) -> list[str]:
+    """Advice is given only if measuring has shown that the kernel's own rounding is all that is wrong."""
+    tolerances = report.case.tolerances
+    if report.symptom is not Symptom.WRONG or any(each.measure for each in tolerances.values()):
+        return []
+    measured = {
+        name: dataclasses.replace(each, measure=Measure.ROUNDING) for name, each in tolerances.items()
+    }
+    if not panel.measured(report.with_tolerances(measured)):
+        return []
+    return [
+        "in this case the kernel's own rounding can explain the error; to have that measured in every case, "
+        "leave out values, rtol, atol and ulp"
+    ]
 
 
 def _archive(

@@ -11,6 +11,7 @@ from clref.conformance.executors.routes import UNSEEN_GUARDS, Route
 from clref.conformance.specs.config import SUB_GROUP_SIZE
 from clref.conformance.specs.outcome import Outcome
 from clref.conformance.specs.space import Space
+from clref.conformance.specs.sweep import Sweep
 from clref.layouts.launch.observation import SourceLine
 from clref.layouts.launch.source import KernelSource
 
@@ -18,8 +19,13 @@ _MOST_SPANS = 12
 _MOST_FILES = 4
 
 
-def not_checked(space: Space, route: Route, ledger: Ledger, outcomes: Sequence[Outcome]) -> list[str]:
-    gaps = [*_of_the_route(route, ledger), *_of_the_source(ledger, outcomes), *_of_the_cases(space, outcomes)]
+def not_checked(space: Space, sweep: Sweep, outcomes: Sequence[Outcome]) -> list[str]:
+    gaps = [*_of_the_route(sweep.route, sweep.ledger), *_of_the_source(sweep.ledger, outcomes)]
+    gaps += [*_of_the_values(space, outcomes), *_of_the_cases(space, outcomes)]
+    if reasons := sorted(sweep.too_far.values()):
+        gaps.append(
+            f"{len(reasons)} of the cases with one large size, which could not run, such as {reasons[0]}"
+        )
     return [*gaps, *_of_unformed_sub_groups(space, outcomes)]
 
 
@@ -66,14 +72,28 @@ def describe_lines(lines: Iterable[SourceLine]) -> str:
     return "; ".join(parts)
 
 
-def _of_the_cases(space: Space, outcomes: Sequence[Outcome]) -> list[str]:
+def _of_the_values(space: Space, outcomes: Sequence[Outcome]) -> list[str]:
     spec, gaps = space.spec, []
     if spec.values == "exact":
-        gaps.append('rounding, overflow, NaN and the sign of zero (values = "any")')
-    elif excused := sum(each.excused for each in outcomes):
+        gaps.append('values other than small integers, and so rounding and overflow (values = "auto")')
+    if any(each.lacks_real_values for each in outcomes):
         gaps.append(
-            f"the last bits of {excused} runs, where the order of a sum matters beyond ulp = {spec.ulp}"
+            "real values, since rounding can be measured only on the emulator; "
+            "they count once a tolerance is stated (rtol, atol)"
         )
+    if left_out := sum(each.left_out for each in outcomes):
+        gaps.append(
+            f"{left_out} sets of values, or parts of them, for which the truth overflows or is undefined"
+        )
+    if spec.values != "any":
+        gaps.append('infinities, NaN, subnormal values and the sign of zero (values = "any")')
+    elif excused := sum(each.excused for each in outcomes):
+        gaps.append(f"the last bits of {excused} runs, where the order of a sum matters beyond the tolerance")
+    return gaps
+
+
+def _of_the_cases(space: Space, outcomes: Sequence[Outcome]) -> list[str]:
+    spec, gaps = space.spec, []
     if bare := [role for role, tensor in spec.tensors.items() if not tensor.pad]:
         gaps.append(f"padding on {listing(bare)} (pad)")
     reached = [

@@ -13,6 +13,7 @@ from clref.conformance.core.case import BuiltIn, Case, Emulation, Origin
 from clref.conformance.core.python_loader import UserFunction
 from clref.conformance.core.report import Report
 from clref.conformance.core.saved_program import read_emulation, read_program
+from clref.conformance.core.tolerance import Measure, Tolerance
 from clref.conformance.diagnosis.dependencies import needed_inputs
 from clref.conformance.diagnosis.experiments import REPEATS
 from clref.conformance.diagnosis.locating import Located, locate, with_observations
@@ -22,6 +23,7 @@ from clref.conformance.executors.routes import Route, Wanted, on_capable_route
 from clref.conformance.specs.config import config_for, make_program
 from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.spec import Spec, load_spec
+from clref.conformance.specs.tolerance_keys import Stated
 from clref.layouts.errors import InputError, unknown
 from clref.layouts.integers import whole
 from clref.layouts.launch.program import KernelProgram
@@ -134,13 +136,20 @@ def _edited_case(saved: Archive, path: Path, edits: Edits) -> tuple[Case, Needs 
     program, origin, emulation, spec = edited_program(saved, path, saved.layouts, edits)
     with reading(path):
         case = dataclasses.replace(saved.case(program), origin=origin, emulation=emulation)
+    # What was measured holds only for the kernel that was saved.
+    case = _with(
+        case, {name: dataclasses.replace(each, measured=None) for name, each in case.tolerances.items()}
+    )
     if not spec:
         return case, None
-    tolerances = {
-        name: dataclasses.replace(each, signed_zeros=old.signed_zeros, allowance=old.allowance)
-        for (name, each), old in zip(spec.tolerances.items(), case.tolerances.values(), strict=True)
-    }
-    case = dataclasses.replace(case, tolerances=tolerances)
+    stated = spec.tolerances(case.layouts)
+    case = _with(
+        case,
+        {
+            name: _restated(old, stated[name], spec.stated(name, case.layouts[name].dtype))
+            for name, old in case.tolerances.items()
+        },
+    )
     try:
         config = config_for(spec, case.layouts, origin.choices)
         truth = Truth(spec)
@@ -148,3 +157,21 @@ def _edited_case(saved: Archive, path: Path, edits: Edits) -> tuple[Case, Needs 
     except InputError:
         return case, None
     return case, functools.partial(needed_inputs, truth, config, case.inputs)
+
+
+def _with(case: Case, tolerances: Mapping[str, Tolerance]) -> Case:
+    return dataclasses.replace(case, tolerances=tolerances)
+
+
+def _restated(saved: Tolerance, today: Tolerance, stated: Stated) -> Tolerance:
+    """What the spec says now, with what was worked out for the saved values."""
+    measure = Measure.NOTHING if stated.replaces_measuring else saved.measure
+    if stated.is_empty and (saved.rtol or saved.atol or saved.ulp):
+        measure = Measure.ROUNDING
+    return dataclasses.replace(
+        today,
+        signed_zeros=saved.signed_zeros,
+        allowance=saved.allowance,
+        second=saved.second,
+        measure=measure,
+    )

@@ -15,10 +15,11 @@ from clref.conformance.executors.routes import Route, on_capable_route
 from clref.conformance.specs.custom_layer import read_spec
 from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.outcome import Outcome
-from clref.conformance.specs.plan import largest, plan
-from clref.conformance.specs.samples import samples
-from clref.conformance.specs.space import Space
+from clref.conformance.specs.plan import asked_for, largest, plan
+from clref.conformance.specs.samples import Sampler
+from clref.conformance.specs.space import LARGEST_GROUP, Space
 from clref.conformance.specs.sweep import Sweep
+from clref.conformance.verify.errors import allowed_errors, loose_tolerances
 from clref.conformance.verify.explain import explain
 from clref.conformance.verify.gaps import not_checked
 from clref.conformance.verify.index_overflow import SIGNED_LIMIT, find_overflow, overflow_archive
@@ -81,26 +82,33 @@ def verify(
 
 def _verify(truth: Truth, route: Route, settings: _Settings) -> Summary:
     spec, (part, parts) = truth.spec, settings.shard
-    space = Space(spec, _sub_group_sizes(truth, route), varies_order=bool(route.device))
+    largest_group = route.device.description.max_group_size if route.device else LARGEST_GROUP
+    space = Space(spec, _sub_group_sizes(truth, route), bool(route.device), largest_group)
     planned, obstacle = plan(space, settings.examples, settings.seed), space.obstacle
     if obstacle and not planned and not largest(space):
         raise InputError(f"no case fits {spec.name}: {obstacle}")
     configs, tally, counter = planned[part - 1 :: parts], Tally("verify", spec.name), itertools.count(1)
     shown = {"seed": settings.seed, "shard": f"{part}/{parts}", "cases": [each.identity for each in configs]}
     summary, jobs = (
-        Summary([tally], 0, route.name, [*spec.notes, *route.notes], shown),
+        Summary([tally], 0, route.name, [*spec.notes, *route.notes, *loose_tolerances(spec)], shown),
         min(settings.jobs, max(len(configs), 1)),
     )
     with route.pool(jobs) as pool:
         sweep = Sweep(truth, route, pool, settings.seed)
-        outcomes = sweep.run(configs, lambda: settings.progress(next(counter), len(configs)))
+        outcomes = sweep.start(configs, lambda: settings.progress(next(counter), len(configs)))
         for outcome in outcomes:
             tally.record(outcome.failed)
         tally.skips.update(sweep.skipped.values())
-        if sweep.stopped and (left := len(configs) - len(outcomes) - len(sweep.skipped)):
+        if sweep.stopped and (left := len(configs) - len(outcomes) - len(sweep.skipped) - len(sweep.too_far)):
             tally.skips[str(sweep.stopped)] = left
         if tally.failed:
             _add_failure(summary, *explain(sweep, space, settings.shrink), settings.save_to)
+        else:
+            notes, summary.settings["rounding"] = allowed_errors(sweep)
+            summary.notes += notes
+    if 0 < len(planned) < (count := asked_for(space, settings.examples)):
+        reason = "assume leaves no more that could be found" if spec.assume else "the spec allows no more"
+        summary.notes.append(f"only {len(planned)} of the {count} cases that were asked for ran: {reason}")
     if (
         (ledger := sweep.ledger).limit
         and not route.needs_emulator
@@ -117,7 +125,7 @@ def _verify(truth: Truth, route: Route, settings: _Settings) -> Summary:
         summary.inconclusive = _doubt(outcomes, tally)
     if not tally.failed and (clashes := [each.compiled.clash for each in outcomes if each.compiled.clash]):
         summary.notes.append(f"{clashes[0]}; that did no harm in these cases")
-    gaps = summary.settings["not_checked"] = not_checked(space, route, sweep.ledger, outcomes)
+    gaps = summary.settings["not_checked"] = not_checked(space, sweep, outcomes)
     summary.notes.append("not checked:" + "".join(f"\n  {each}" for each in gaps))
     return summary
 
@@ -127,7 +135,7 @@ def _doubt(outcomes: list[Outcome], tally: Tally) -> str:
     if not outcomes:
         return "no case could run" if tally.skips else "no case was due"
     if not any(each.is_telling for each in outcomes):
-        return "an output of zeros would have passed too; see expect, values and ulp"
+        return "an output of zeros would have passed too; see expect, values and the tolerance"
     return ""
 
 
@@ -141,7 +149,9 @@ def _sub_group_sizes(truth: Truth, route: Route) -> tuple[int, ...]:
     # The attribute may stand in a branch that is not taken, so only a build can tell.
     try:
         with panel_for(route) as panel:
-            compiled = panel.judge(next(samples(truth, configs[0], 0)).case).execution.compiled
+            compiled = panel.judge(
+                next(iter(Sampler(truth, configs[0], 0, panel.can_emulate))).case
+            ).execution.compiled
     except EmulatorLimit:
         return spec.sub_group_sizes
     if compiled.asks_for_size:

@@ -4,18 +4,17 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from clref.conformance.core.comparison import Fault
 from clref.conformance.core.report import Report
 from clref.conformance.core.summary import Failure
-from clref.conformance.core.tolerance import distance
 from clref.conformance.diagnosis.causes import Cause
 from clref.conformance.diagnosis.locating import Located
+from clref.conformance.diagnosis.simulation import listing
+from clref.conformance.generation.values import FINITE
 from clref.conformance.specs.outcome import Outcome
+from clref.conformance.specs.space import Space
+from clref.conformance.verify.errors import describe_measures, largest_error
 from clref.layouts.launch.observation import ALLOWABLE, Observation
 
-_NEAR_ULP = 64
 _PRINTED_LINES = 20
 
 
@@ -43,6 +42,7 @@ def failure_report(
     depends: list[str],
     causes: Sequence[Cause],
     located: Located,
+    hints: list[str],
 ) -> Failure:
     """`report` is on the run to show, and `values` says how its values were shrunk."""
     run, config, case = shown.shown, shown.config, report.case
@@ -56,13 +56,13 @@ def failure_report(
     lines += [
         *(f"  {each}" for each in values),
         *report.describe(),
+        *([f"the largest error is {describe_measures(error)}"] if (error := largest_error(report)) else []),
         *located.lines(),
         *depends,
         *describe_causes(causes),
     ]
-    if not causes and (hint := _hint(outcomes)):
-        lines.append(f"  ({hint})")
     lines += ways_out(report.execution.observations) if not report.error else []
+    lines += hints
     if printed := report.execution.printed.splitlines():
         lines += ["the kernel printed:", *(f"  {each}" for each in printed[:_PRINTED_LINES])]
     details = {
@@ -74,6 +74,7 @@ def failure_report(
         "local_size": config.launch.local_size if config.launch else None,
         "error": report.error or None,
         "findings": [each.to_json() for each in report.findings],
+        "largest_error": error,
         "depends_on": depends,
         "sanitizer": [each.text for each in report.execution.observations] or None,
         "locations": located.locations(),
@@ -81,16 +82,18 @@ def failure_report(
     return Failure("\n".join(lines), details=details)
 
 
-def _hint(outcomes: Sequence[Outcome]) -> str | None:
-    findings = [each for outcome in outcomes for run in outcome.runs for each in run.report.findings]
-    if findings and all(each.kind is Fault.WRONG and each.layout.dtype.is_float for each in findings):
-        pairs = [
-            (each.expected.view(each.layout.dtype.numpy), each.actual.view(each.layout.dtype.numpy))
-            for each in findings
-        ]
-        if (worst := max(int(np.max(distance(*pair))) for pair in pairs)) <= _NEAR_ULP:
-            return f"the differences are {worst} ULP at most; if a*b+c may be fused, set ulp"
-    return None
+def ways_back(shown: Outcome, outcomes: Sequence[Outcome], space: Space) -> list[str]:
+    """If only the values or sizes that were chosen by default fail, how to say that they never occur."""
+    failed, lines = [each for each in outcomes if each.failed], []
+    if all(each.shown.kind in FINITE for each in failed):
+        lines.append(
+            "small integers pass; if such values as these never occur, give the input a range, "
+            'or set values = "exact"'
+        )
+    if all(each.config.is_far for each in failed):
+        far = [name for name, (_, high) in space.ranges.items() if shown.config.sizes[name] > high]
+        lines.append(f"if {listing(far)} is never so large, give its range in [sizes]")
+    return lines
 
 
 def ways_out(observations: Sequence[Observation]) -> list[str]:

@@ -51,7 +51,8 @@ def stepped(machine: Machine, function: np.ufunc, a: Array, b: Array) -> Array:
     """One addition, subtraction, multiplication or division of floats."""
     if not machine.noise:
         return function(a, b)
-    return machine.rounded(function(widened(a), b), a.dtype, _DIVISION_ULPS if function is np.divide else 1)
+    moved = machine.rounded(function(widened(a), b), a.dtype, _DIVISION_ULPS if function is np.divide else 1)
+    return machine.noise.summed(moved, a, b) if function is np.add else moved
 
 
 def _float_arithmetic(function: np.ufunc) -> Operation:

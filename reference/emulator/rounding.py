@@ -1,7 +1,7 @@
 """Round each inexact operation another way, within the error that OpenCL allows it."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,27 @@ from clref.layouts.launch.observation import SourceLine
 
 _MOST_IN_HALF = 2
 _LOW_BITS = {2: 2**5 - 1, 4: 2**12 - 1, 8: 2**26 - 1}
+_RUNNING_RATIO = 64
+"""A sum that is this many times its next term counts as a running one."""
+
+
+class Rounded(NamedTuple):
+    """What was inexact in a run. It is false if nothing was."""
+
+    lines: frozenset[SourceLine] = frozenset()
+    has_literals: bool = False
+    left_half_range: bool = False
+    """Whether a result in half became infinite or zero."""
+
+    def __bool__(self) -> bool:
+        return bool(self.lines) or self.has_literals
+
+    def __or__(self, other: "Rounded") -> "Rounded":
+        return Rounded(
+            self.lines | other.lines,
+            self.has_literals or other.has_literals,
+            self.left_half_range or other.left_half_range,
+        )
 
 
 @dataclass
@@ -21,13 +42,22 @@ class Noise:
     """From integers to floats."""
     moves_exact: bool = False
     """Also move arithmetic whose result is exact, since a device may have rearranged it."""
+    moves_running_sums: bool = True
+    """In half, where such a sum stalls."""
+    is_extreme: bool = False
+    """Move by the whole error, up or down. That leaves fewer results where they were by luck."""
     only: SourceLine | None = None
     """Move the operations of this line alone."""
-    lines: set[SourceLine] = field(default_factory=set)
-    """Those on which something has been moved."""
 
     def __post_init__(self) -> None:
         self._random = np.random.default_rng(self.seed)
+        self._lines: set[SourceLine] = set()
+        self._moved_literals: dict[tuple[str, tuple[int, ...], bytes], Array] = {}
+        self._has_literals = self._left_half_range = False
+
+    @property
+    def seen(self) -> Rounded:
+        return Rounded(frozenset(self._lines), self._has_literals, self._left_half_range)
 
     def rounded(
         self, wide: Array, dtype: np.dtype[Any], ulps: float, at: SourceLine, inexact: Any = False
@@ -36,23 +66,45 @@ class Noise:
         plain = wide.astype(dtype)
         if dtype.itemsize < self.narrowest_bytes or self.only not in (None, at):
             return plain
-        is_moved = (plain != wide) | inexact | self.moves_exact
-        is_moved &= np.isfinite(plain) & (plain != 0)
+        is_moved = plain != wide
+        if dtype.itemsize == 2:
+            ulps = min(ulps, _MOST_IN_HALF)
+            self._left_half_range |= bool((is_moved & (np.isinf(plain) | (plain == 0))).any())
+        if inexact is not False or self.moves_exact:
+            is_moved = is_moved | inexact | self.moves_exact
         if not is_moved.any():
             return plain
-        self.lines.add(at)
-        reach = min(ulps, _MOST_IN_HALF) if dtype.itemsize == 2 else ulps
-        moved = (wide + self._random.uniform(-reach, reach, wide.shape) * np.spacing(plain)).astype(dtype)
-        return np.where(is_moved & np.isfinite(moved) & (np.sign(moved) == np.sign(plain)), moved, plain)
+        self._lines.add(at)
+        shares = self._random.random(wide.shape, np.float32) - 0.5
+        steps = np.copysign(ulps, shares) if self.is_extreme else shares * (2 * ulps)
+        moved = (wide + steps * np.spacing(plain)).astype(dtype)
+        # Zeros, signs and finiteness stay as they are.
+        ratio = moved / plain
+        return np.where(is_moved & (ratio > 0) & (ratio < np.inf), moved, plain)
+
+    def summed(self, moved: Array, first: Array, second: Array) -> Array:
+        """`moved` is what `rounded` made of the sum of two terms."""
+        if self.moves_running_sums or moved.itemsize != 2:
+            return moved
+        first, second = widened(first), widened(second)
+        sizes = np.abs(first), np.abs(second)
+        is_running = np.maximum(*sizes) >= _RUNNING_RATIO * np.minimum(*sizes)
+        return np.where(is_running, (first + second).astype(moved.dtype), moved)
 
     def literal(self, data: Array) -> Array:
         """A constant such as 0.1f is itself a rounded value. Equal ones move alike throughout a run."""
         if data.dtype.kind != "f" or data.itemsize < self.narrowest_bytes or self.only:
             return data
+        if (key := (data.dtype.char, data.shape, data.tobytes())) not in self._moved_literals:
+            self._moved_literals[key] = self._moved_literal(data)
+        return self._moved_literals[key]
+
+    def _moved_literal(self, data: Array) -> Array:
         bits = data.view(f"u{data.itemsize}")
         is_rounded = (bits & _LOW_BITS[data.itemsize] != 0) & (data != np.trunc(data)) & np.isfinite(data)
         if not is_rounded.any():
             return data
+        self._has_literals = True
         sizes = np.abs(data).view(bits.dtype).ravel().tolist()
         steps = [np.random.default_rng([self.seed, size]).integers(-1, 2) for size in sizes]
         moved: Array = (bits + np.reshape(steps, data.shape).astype(bits.dtype)).view(data.dtype)

@@ -40,7 +40,8 @@ def tail_skipped(scenes: Sequence[Scene]) -> Iterator[Mistake]:
 
     for line, block in itertools.product(_lines(scenes[0].output), _BLOCKS):
         for least in (0, 1):
-            text = f"{scenes[0].size_name(line)} is rounded down to a multiple of {block}, so the rest is never written"
+            name = scenes[0].size_name(line)
+            text = f"{name} is rounded down to a multiple of {block}, so the rest is never written"
             yield Mistake(text, partial(_only, {line: partial(floored, block, least)}))
     for rows, columns in itertools.product(_BLOCKS[:5], repeat=2):
         text = f"only whole tiles of {rows} rows and {columns} columns are written"
@@ -49,7 +50,8 @@ def tail_skipped(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         )
     for role in list(scenes[0].inputs)[:1]:
         for line, block in itertools.product(_lines(scenes[0].layouts[role]), _BLOCKS):
-            text = f"the last {scenes[0].size_name(line, role)} % {block} elements of {role} are left out of the result"
+            name = scenes[0].size_name(line, role)
+            text = f"the last {name} % {block} elements of {role} are left out of the result"
             yield Mistake(text, partial(zeroed, role, line, block))
             if len(line) == 1:
                 yield Mistake(text, partial(cut, role, line, block))
@@ -103,7 +105,8 @@ def surplus_items(scenes: Sequence[Scene]) -> Iterator[Mistake]:
 
     yield from _overruns(scenes, True, "the launch rounds {}, and the surplus work-items write too")
     for axis, block in itertools.product(scenes[0].output.axes, _BLOCKS[:4]):
-        text = f"{scenes[0].size_name(axis)} is rounded up to a multiple of {block}, and the surplus wraps around"
+        name = scenes[0].size_name(axis)
+        text = f"{name} is rounded up to a multiple of {block}, and the surplus wraps around"
         yield Mistake(text, partial(wrapping, axis, block))
 
 

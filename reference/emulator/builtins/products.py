@@ -23,7 +23,8 @@ def find(signature: Signature) -> Operation | None:
 
 def _fma(machine: Machine, a: Array, b: Array, c: Array) -> Array:
     if machine.noise and a.itemsize < 8:
-        return machine.rounded(widened(a) * b + c, a.dtype, 1)
+        product = widened(a) * b
+        return machine.noise.summed(machine.rounded(product + c, a.dtype, 1), product, c)
     result = fma_of_doubles(a, b, c) if a.itemsize == 8 else fma(a, b, c, a.dtype)
     if not machine.noise:
         return result

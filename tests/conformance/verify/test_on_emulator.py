@@ -84,7 +84,7 @@ def test_a_wrong_result_fails_whatever_is_allowed(flat):
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        ({"allow": "races"}, "the nearest are race"),
+        ({"allow": "races"}, "the nearest is race"),
         ({"allow": 5}, "list of texts"),
         ({"fusing": "yes"}, "choose from fused"),
         ({"sub_group_size": 12}, "power of two"),
@@ -147,7 +147,9 @@ def test_a_pass_lists_what_never_ran_or_compiled(flat):
 
 
 def test_causes_use_the_names_of_the_spec(flat):
-    body = "float sum = 0;\nfor (int j = 0; j < INPUT0_FEATURE_NUM / 8 * 8; j++) sum += in[i * INPUT0_FEATURE_NUM + j];\nout[i] = sum;"
+    body = """float sum = 0;
+        for (int j = 0; j < INPUT0_FEATURE_NUM / 8 * 8; j++) sum += in[i * INPUT0_FEATURE_NUM + j];
+        out[i] = sum;"""
     keys = {"input0": {"shape": "M, K"}, "output": {"shape": "M"}, "sizes": {"M": [1, 5], "K": [1, 40]}}
     failure = failure_of(flat(body, **keys, global_size="M", expect=lambda x: x.sum(1), examples=12))
     assert "the last K % 8 elements" in failure.details["explanation"]

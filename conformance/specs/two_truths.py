@@ -1,0 +1,116 @@
+"""What to expect of a run, and how closely.
+
+The truth rounds too. So it is asked twice, on the inputs as they are and on wider copies of them, and a
+result is held against the nearer answer.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clref.conformance.core.tolerance import Measure, Tolerance
+from clref.conformance.generation.values import FINITE, WIDE, ValueKind
+from clref.conformance.specs.config import Config
+from clref.conformance.specs.expectation import OutOfRange, Truth
+from clref.layouts.arithmetic import FLOAT64
+from clref.layouts.dtypes import BIN, Array
+from clref.layouts.errors import InputError
+from clref.reference.conversion import convert
+
+
+class Expectation(NamedTuple):
+    outputs: dict[str, Array]
+    tolerances: dict[str, Tolerance]
+
+
+def expectation(truth: Truth, config: Config, inputs: Mapping[str, Array], kind: ValueKind) -> Expectation:
+    """Raises `InputError` if the truth has no answer for these inputs."""
+    expected, tolerances = truth(config, inputs), truth.spec.tolerances(config.layouts)
+    measured = [name for name in expected if is_measured(truth, config, name, kind)]
+    if not measured and kind not in FINITE:
+        return Expectation(expected, tolerances)
+    wide = {} if kind in WIDE else _on_wider_inputs(truth, config, inputs)
+    measure = Measure.BUT_RUNNING_SUMS if kind is ValueKind.ONES else Measure.ROUNDING
+    for name, own in expected.items():
+        second, left_out = wide.get(name, own), None
+        if kind in FINITE and config.layouts[name].dtype.is_float:
+            # Next to the end of the range, rounding decides whether a result overflows.
+            is_defined = np.abs(second) <= config.layouts[name].dtype.max / 2
+            left_out = None if is_defined.all() else np.where(is_defined, 0, np.inf)
+            is_lost = ~np.isfinite(own)
+            expected[name], second = np.where(is_lost, second, own), np.where(is_lost, own, second)
+        tolerances[name] = dataclasses.replace(
+            tolerances[name],
+            allowance=left_out,
+            second=None if second.tobytes() == expected[name].tobytes() else second,
+            measure=measure if name in measured else Measure.NOTHING,
+        )
+    if all(each.allowance is not None and each.allowance.all() for each in tolerances.values()):
+        raise OutOfRange(f"for {config} expect gives no finite value")
+    return Expectation(expected, tolerances)
+
+
+def is_measured(truth: Truth, config: Config, name: str, kind: ValueKind) -> bool:
+    """A spec that states `ulp` or its `values` has said how its runs on small integers are judged."""
+    stated = truth.spec.stated(name, config.layouts[name].dtype)
+    if stated.replaces_measuring:
+        return False
+    return kind in FINITE or config.is_far or (truth.spec.values == "auto" and stated.is_empty)
+
+
+def _on_wider_inputs(truth: Truth, config: Config, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    """Nothing if the truth cannot take them, as when it looks at their bits."""
+    has_integers = any(not config.layouts[role].dtype.is_float for role in inputs)
+    for wrap in (_all_widened, _floats_widened) if has_integers else (_floats_widened,):
+        try:
+            results = truth.results(config, inputs, wrap, FLOAT64)
+        except OutOfRange:
+            raise
+        except InputError:
+            continue
+        return {
+            name: np.ascontiguousarray(convert(each, config.layouts[name].dtype))
+            for name, each in results.items()
+        }
+    return {}
+
+
+def _floats_widened(values: Array) -> Array:
+    return values.astype(np.float64) if values.dtype.kind == "f" else values
+
+
+def _all_widened(values: Array) -> Array:
+    return values.astype(np.float64 if values.dtype.kind == "f" else np.int64)
+
+
+def casts_out_of_range(truth: Truth, config: Config, inputs: Mapping[str, Array]) -> bool:
+    """Whether the truth turns a float into an integer type that cannot hold it, which NumPy does silently."""
+    dtypes = [config.layouts[role].dtype for role in truth.spec.outputs]
+    if config.problem or all(each.is_float or each is BIN for each in dtypes):
+        return False
+    try:
+        truth.results(config, inputs, lambda values: values.view(_Watched))
+    except InputError as error:
+        return isinstance(error, OutOfRange)
+    return False
+
+
+class _Watched(np.ndarray[Any, Any]):
+    def astype(self, dtype: Any, *others: Any, **options: Any) -> Any:
+        if self.dtype.kind == "f" and np.dtype(dtype).kind in "iu":
+            limits, whole = np.iinfo(dtype), np.trunc(np.asarray(self, np.float64))
+            if not ((whole >= limits.min) & (whole <= limits.max)).all():
+                raise OutOfRange(f"expect casts a float to {np.dtype(dtype)}, which cannot hold it")
+        return super().astype(dtype, *others, **options)
+
+    def __array_function__(
+        self,
+        function: Callable[..., Any],
+        types: Iterable[type],
+        args: Iterable[Any],
+        named: Mapping[str, Any],
+    ) -> Any:
+        result = super().__array_function__(function, types, args, named)
+        return result.view(_Watched) if isinstance(result, np.ndarray) else result
