@@ -62,7 +62,9 @@ class Gauge:
         """
         case, is_device = report.case, report.device != EMULATOR
         errors = {each.tensor: _errors(report, each) for each in report.findings if each.kind is Fault.WRONG}
-        is_lost = len(errors) < len(report.findings) or not all(case.tolerances[name].measure for name in errors)
+        is_lost = len(errors) < len(report.findings) or not all(
+            case.tolerances[name].measure for name in errors
+        )
         departs = {
             name: errors_between(each, report.execution.after[name].data) > 0 if is_device else np.False_
             for name, each in self._plain.items()
@@ -73,7 +75,9 @@ class Gauge:
             wrong = {name: each > allowed[name] for name, each in errors.items()}
             if not any(each.any() for each in wrong.values()):
                 break
-            if self.reruns >= _QUICK_RERUNS and (is_lost or (is_known_faulty and self._is_hopeless(errors, wrong))):
+            if self.reruns >= _QUICK_RERUNS and (
+                is_lost or (is_known_faulty and self._is_hopeless(errors, wrong))
+            ):
                 leniency = _LENIENCY
                 break
             if not self._rerun(any((wrong[name] & departs[name]).any() for name in wrong)):
@@ -142,8 +146,12 @@ class Gauge:
             return SPREADS_ALLOWED * spread
         floor, half_floor = self._floors
         # Where the kernel never rounds, the truth still may, and then leaves a trace in place of a zero.
-        floors = floor if self._rounded else floor * ((expected != 0) & (np.abs(expected) <= np.float64(floor)))
-        return SPREADS_ALLOWED * spread + np.maximum(floors, half_floor * (departs | self._rounded.left_half_range))
+        floors = (
+            floor if self._rounded else floor * ((expected != 0) & (np.abs(expected) <= np.float64(floor)))
+        )
+        return SPREADS_ALLOWED * spread + np.maximum(
+            floors, half_floor * (departs | self._rounded.left_half_range)
+        )
 
     @functools.cached_property
     def _floors(self) -> tuple[float, float]:

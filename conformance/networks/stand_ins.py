@@ -1,6 +1,5 @@
 """A kernel that a spec of `clref verify` describes, in the place of one layer's."""
 
-from clref.conformance.specs.two_truths import Expectation
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from clref.conformance.specs.config import Config, make_program, op_inputs, size
 from clref.conformance.specs.custom_layer import read_spec
 from clref.conformance.specs.samples import make_case, marked_outputs
 from clref.conformance.specs.spec import Spec
+from clref.conformance.specs.two_truths import Expectation
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import InputError, quote
 from clref.layouts.layout import Layout

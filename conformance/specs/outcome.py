@@ -101,7 +101,9 @@ def try_config(
     """`leeway` hears of every run that passes."""
     outcome, room = Outcome(config, share), _KEPT_FAILURES if config.slots <= _KEPT_SLOTS else 1
     sampler = Sampler(truth, config, seed, panel.can_emulate, share)
-    is_dense = all(config.layouts[role].size_slots == config.layouts[role].count for role in truth.spec.inputs)
+    is_dense = all(
+        config.layouts[role].size_slots == config.layouts[role].count for role in truth.spec.inputs
+    )
     for turn, (kind, garbage, case) in enumerate(sampler):
         report = panel.judge(case, excuse_for(truth, config, kind))
         if report.unmeasured and not sampler.counts_unmeasured(kind):

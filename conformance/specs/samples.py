@@ -64,7 +64,12 @@ class Sampler:
     """Gives the first values amid each kind of garbage, and the rest amid what would show up against them."""
 
     def __init__(
-        self, truth: Truth, config: Config, seed: int, can_emulate: Callable[[Program], bool], share: Share = WHOLE_SHARE
+        self,
+        truth: Truth,
+        config: Config,
+        seed: int,
+        can_emulate: Callable[[Program], bool],
+        share: Share = WHOLE_SHARE,
     ) -> None:
         self.truth, self.config, self._can_emulate, self._share = truth, config, can_emulate, share
         self.wants_real_values = self.wants_all_garbage = True
@@ -125,9 +130,10 @@ class Sampler:
         scale = _exact_scale(
             self.truth, self.config, (self._integers(each, 1) for each in _SCALES), self._has_half
         )
-        for kind, sign in SMALL_INTEGERS.items():
-            if kind is ValueKind.NEGATIVE and self.config.is_far:
-                continue
+        # A far case is slow, and is there for its size. Two runs are the least that use both pre-fills.
+        has_real_values = self.truth.spec.values == "auto" and self._can_emulate(self.config.program)
+        count = len(SMALL_INTEGERS) if not self.config.is_far else 1 if has_real_values else 2
+        for kind, sign in list(SMALL_INTEGERS.items())[:count]:
             for smaller in _SCALES[_SCALES.index(scale) :]:
                 try:
                     yield self._with_truth(kind, self._integers(smaller, sign))

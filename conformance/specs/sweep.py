@@ -1,8 +1,6 @@
 """Run many configurations of a spec on a pool of workers, and remember every outcome."""
 
-from clref.conformance.specs.samples import Share
 import collections
-from clref.conformance.generation.values import FINITE_FLOATS
 import dataclasses
 import threading
 from collections.abc import Callable, Sequence
@@ -13,10 +11,12 @@ from clref.conformance.core.pool import Pool
 from clref.conformance.executors.emulated import EMULATOR
 from clref.conformance.executors.panel import Ledger, Panel
 from clref.conformance.executors.routes import Route
+from clref.conformance.generation.values import FINITE_FLOATS
 from clref.conformance.specs.config import Config
 from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.leeway import Leeway
 from clref.conformance.specs.outcome import Outcome, try_config
+from clref.conformance.specs.samples import Share
 from clref.layouts.errors import EmulatorLimit, Error
 from clref.layouts.integers import ceil_div
 from clref.layouts.system.worker import InlineWorker
@@ -88,7 +88,14 @@ class Sweep:
 
     def _try(self, panel: Panel, config: Config) -> None:
         try:
-            outcome = try_config(panel, self.truth, config, self.seed, self._shares.get(config.key, self._later_share), self.leeway)
+            outcome = try_config(
+                panel,
+                self.truth,
+                config,
+                self.seed,
+                self._shares.get(config.key, self._later_share),
+                self.leeway,
+            )
         except EmulatorLimit as limit:
             self.skipped[config.key] = str(limit)
             return
@@ -106,7 +113,14 @@ class Sweep:
         panel.route = dataclasses.replace(self.route, needs_emulator=needs_emulator)
         panel.ledger = dataclasses.replace(self.ledger)
         try:
-            outcome = try_config(panel, self.truth, config, self.seed, self._shares.get(config.key, self._later_share), self.leeway)
+            outcome = try_config(
+                panel,
+                self.truth,
+                config,
+                self.seed,
+                self._shares.get(config.key, self._later_share),
+                self.leeway,
+            )
         except Error as error:
             self.too_far[config.key] = f"{config}: {str(error).splitlines()[0]}"
             return
@@ -138,7 +152,7 @@ def _dealt(configs: Sequence[Config]) -> dict[str, Share]:
     groups: dict[object, list[Config]] = collections.defaultdict(list)
     for config in configs:
         groups[config.is_far, *(each.dtype for each in config.layouts.values())].append(config)
-    shares = {}
+    shares: dict[str, Share] = {}
     for group in groups.values():
         kinds = max(_KINDS_PER_CASE, ceil_div(_LEAST_TURNS * len(FINITE_FLOATS), len(group)))
         kinds = 1 if group[0].is_far else min(kinds, len(FINITE_FLOATS))

@@ -1,5 +1,7 @@
 """Round each inexact operation another way, within the error that OpenCL allows it."""
 
+import functools
+import random
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,6 +12,11 @@ from clref.layouts.launch.observation import SourceLine
 
 _MOST_IN_HALF = 2
 _LOW_BITS = {2: 2**5 - 1, 4: 2**12 - 1, 8: 2**26 - 1}
+_FORMS = {
+    4: (np.uint32(0xFF << 23), np.float32(2.0**127), 2.0**-23),
+    8: (np.uint64(0x7FF << 52), np.float64(2.0**1023), 2.0**-52),
+}
+_LEAST_STOCK = 2**15
 _RUNNING_RATIO = 64
 """A sum that is this many times its next term counts as a running one."""
 
@@ -50,7 +57,7 @@ class Noise:
     """Move the operations of this line alone."""
 
     def __post_init__(self) -> None:
-        self._random = np.random.default_rng(self.seed)
+        self._random = random.Random(self.seed)
         self._lines: set[SourceLine] = set()
         self._moved_literals: dict[tuple[str, tuple[int, ...], bytes], Array] = {}
         self._has_literals = self._left_half_range = False
@@ -72,15 +79,22 @@ class Noise:
             self._left_half_range |= bool((is_moved & (np.isinf(plain) | (plain == 0))).any())
         if inexact is not False or self.moves_exact:
             is_moved = is_moved | inexact | self.moves_exact
-        if not is_moved.any():
+        if not np.count_nonzero(is_moved):
             return plain
         self._lines.add(at)
-        shares = self._random.random(wide.shape, np.float32) - 0.5
-        steps = np.copysign(ulps, shares) if self.is_extreme else shares * (2 * ulps)
-        moved = (wide + steps * np.spacing(plain)).astype(dtype)
-        # Zeros, signs and finiteness stay as they are.
+        shares = self._shares(wide.size).reshape(wide.shape)
+        if dtype.itemsize != 2:
+            return np.where(is_moved, (wide + shares * _reach(plain, ulps)).astype(dtype), plain)
+        # Subnormal values are common in half, and are moved too. Zeros, signs and finiteness stay.
+        moved = (wide + shares * ulps * np.spacing(plain)).astype(dtype)
         ratio = moved / plain
         return np.where(is_moved & (ratio > 0) & (ratio < np.inf), moved, plain)
+
+    def _shares(self, count: int) -> Array:
+        """Random numbers from -1 to 1. To cut them from a stock is much quicker than to draw them."""
+        stock = _stock(max(count, _LEAST_STOCK).bit_length() + 1, self.is_extreme)
+        start = int(self._random.random() * (len(stock) - count))
+        return stock[start : start + count]
 
     def summed(self, moved: Array, first: Array, second: Array) -> Array:
         """`moved` is what `rounded` made of the sum of two terms."""
@@ -109,6 +123,19 @@ class Noise:
         steps = [np.random.default_rng([self.seed, size]).integers(-1, 2) for size in sizes]
         moved: Array = (bits + np.reshape(steps, data.shape).astype(bits.dtype)).view(data.dtype)
         return np.where(is_rounded, moved, data)
+
+
+@functools.cache
+def _stock(power: int, is_extreme: bool) -> Array:
+    shares = np.random.default_rng(0).uniform(-1, 1, 2**power)
+    return np.sign(shares) if is_extreme else shares
+
+
+def _reach(values: Array, ulps: float) -> Array:
+    """So many ULP at each value; 0 at a subnormal one, and finite at an infinite one."""
+    exponent_bits, largest, eps = _FORMS[values.itemsize]
+    powers = (values.view(exponent_bits.dtype) & exponent_bits).view(values.dtype)
+    return np.minimum(powers, largest) * (ulps * eps)
 
 
 def widened(array: Array) -> Array:
