@@ -134,7 +134,7 @@ class Panel:
             report = self.gauge.judge(report, ledger.is_known_faulty)
         except (EmulatorLimit, BuildError) as error:
             return dataclasses.replace(report, unmeasured=f"the emulator cannot run the case: {error}")
-        ledger.is_known_faulty |= not report
+        ledger.is_known_faulty |= bool(report.findings)
         return report
 
     def _require_within_limit(self, case: Case) -> None:

@@ -64,6 +64,15 @@ class Outcome:
         return min(self.runs, key=lambda run: (not run.is_wrong, not run.failed))
 
     @property
+    def is_hasty(self) -> bool:
+        """Whether more reruns for rounding might have let it pass."""
+        report = self.shown.report
+        has_rounded = any(
+            each.measured is not None and each.measured.any() for each in report.case.tolerances.values()
+        )
+        return has_rounded and all(each.kind is Fault.WRONG for each in report.findings)
+
+    @property
     def mishap(self) -> Symptom:
         """Why some run gave no result, if one did not."""
         last = self.runs[-1].report

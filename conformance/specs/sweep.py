@@ -131,6 +131,16 @@ class Sweep:
         else:
             self._record(outcome)
 
+    def confirmed(self, outcome: Outcome) -> Outcome:
+        """Once one case has failed, others get fewer reruns for rounding. This gives a failure all of them."""
+        if not outcome.is_hasty or sum(each.failed for each in self.outcomes.values()) == 1:
+            return outcome
+        with self.pool.borrow() as worker:
+            panel = Panel(self.route, worker, dataclasses.replace(self.ledger, is_known_faulty=False))
+            again = try_config(panel, self.truth, outcome.config, self.seed, outcome.share)
+        self.outcomes[outcome.config.key] = again
+        return again
+
     def allow_more_crashes(self) -> None:
         """Each costs a new worker, so a sweep stops after a few; shrinking gets as many again."""
         if self.stopped is Stop.CRASHED:

@@ -77,7 +77,10 @@ def _narrow_down(sweep: Sweep, space: Space, tries: int) -> tuple[Outcome, str |
     smallest_failure(sweep, space, budget * 5 // 8)
     condition = None if sweep.stopped else separating_condition(sweep, space, tries // 4)
     # The search for a condition may have come upon a smaller failure.
-    return smallest_failure(sweep, space, budget // 8), condition
+    shown = smallest_failure(sweep, space, budget // 8)
+    while not (shown := sweep.confirmed(shown)).failed:
+        shown, condition = smallest_failure(sweep, space, 0), None
+    return shown, condition
 
 
 def _rerun(

@@ -12,7 +12,7 @@ from clref.layouts.launch.observation import SourceLine
 
 _MOST_IN_HALF = 2
 _LOW_BITS = {2: 2**5 - 1, 4: 2**12 - 1, 8: 2**26 - 1}
-_FORMS = {
+_FORMS: dict[int, tuple[Any, Any, float]] = {
     4: (np.uint32(0xFF << 23), np.float32(2.0**127), 2.0**-23),
     8: (np.uint64(0x7FF << 52), np.float64(2.0**1023), 2.0**-52),
 }
