@@ -179,6 +179,7 @@ def _race(seen: Evidence) -> str | None:
 
 MEASURED: tuple[tuple[str, Callable[[Evidence], str | None]], ...] = (
     (LAUNCH, _refused_launch),
+    (SURPLUS, lambda seen: seen.dependence.surplus_items),
     (PACKING, _unused_bits),
     ("spare lanes left dirty", _stale_lanes),
     (LANES_LEAK, _leaking_lanes),
@@ -190,6 +191,9 @@ MEASURED: tuple[tuple[str, Callable[[Evidence], str | None]], ...] = (
     ("misaligned access", lambda seen: seen.observed(Hazard.MISALIGNED)),
     ("divergent barrier", lambda seen: seen.observed(Hazard.DIVERGENT_BARRIER)),
     (RACE, lambda seen: seen.observed(Hazard.UNINITIALISED) if seen.kinds <= {Fault.WRONG} else None),
+    ("inputs left out", lambda seen: seen.dependence.ignored_inputs),
+    ("write out of bounds", lambda seen: seen.observed(Hazard.WRITE_OUT_OF_BOUNDS)),
+    ("undefined behaviour", lambda seen: None if seen.shown.mishap else seen.observed(Hazard.OTHER)),
 )
 
 

@@ -36,6 +36,8 @@ class Dependence:
     order: bool = False
     right_sub_group_size: int = 0
     right_fusing: Fusing | None = None
+    surplus_items: str | None = None
+    ignored_inputs: str | None = None
 
     def lines(self) -> list[str]:
         found = []

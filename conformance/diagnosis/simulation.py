@@ -1,5 +1,6 @@
 """Simulate a mistake in the reference, and see whether that gives the buffer which the kernel gave."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -11,10 +12,11 @@ import numpy as np
 from clref.conformance.core.allocation import Zone, to_values
 from clref.conformance.core.tolerance import Lanes, errors_between
 from clref.conformance.diagnosis.altered_arithmetic import Alteration, intercepted
-from clref.conformance.specs.config import Config
+from clref.conformance.specs.config import Config, make_config
 from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.outcome import Run
 from clref.layouts.dtypes import BIN, Array
+from clref.layouts.errors import InputError
 from clref.layouts.layout import Layout
 from clref.reference.conversion import convert
 
@@ -66,8 +68,34 @@ class Scene:
         """One or more neighbouring axes of a tensor, as the spec's shape spells them."""
         layout, shape = self.layouts[role], self.truth.spec.tensors[role].shape
         formulas = dict(zip(layout.axes, map(str, shape or layout.axes.upper()), strict=False))
+        if self.config.problem and role == "output" and not shape:
+            formulas = self._sizes_behind_output
         texts = [formulas[axis] for axis in line if formulas.get(axis, "1") != "1"] or [line.upper()]
         return " * ".join(text if text.isalnum() else f"({text})" for text in texts)
+
+    @functools.cached_property
+    def _sizes_behind_output(self) -> dict[str, str]:
+        """An op may move a size to another axis. The axis is the one that follows when the size grows."""
+        config, names = self.config, {axis: f"the output's {axis}" for axis in self.output.axes}
+        for name, size in config.sizes.items():
+            grown = {name: 2 * size}
+            with contextlib.suppress(InputError):
+                spec = dataclasses.replace(self.truth.spec, assume=None)
+                output = make_config(spec, {**config.sizes, **grown}, {**config.choices, **grown}).layouts[
+                    "output"
+                ]
+                follows = [
+                    a for a in output.axes if (self.output.extent(a), output.extent(a)) == (size, 2 * size)
+                ]
+                names |= dict.fromkeys(follows, name)
+        return names
+
+    def read_at_bytes(self, role: str, offsets_bytes: Array) -> Array:
+        """Like `read`, at addresses that need not be aligned."""
+        allocation = self.run.report.case.before[role]
+        dtype = allocation.layout.dtype
+        places = offsets_bytes[..., None] + allocation.guard_bytes + np.arange(dtype.size_bytes)
+        return np.ascontiguousarray(allocation.raw[places]).view(dtype.numpy)[..., 0]
 
     def read(self, role: str, offsets: Array, layout: Layout | None = None) -> Array:
         """Elements of an allocation as it was before the run; `layout` may give them another type."""

@@ -37,6 +37,11 @@ class Trace:
     stores: list[Remark] = field(default_factory=list)
     read: dict[str, dict[int, str]] = field(default_factory=dict)
     """By tensor and offset, words for each element that fed the traced one."""
+    items: list[tuple[int, ...]] = field(default_factory=list)
+    """The work-items that stored it."""
+    place: tuple[int, ...] | None = None
+    """Its coordinates, if it is a result."""
+    needed: Mapping[str, Box] = field(default_factory=dict)
 
 
 def trace_element(
@@ -55,11 +60,14 @@ def trace_element(
         ]
     for store in dict.fromkeys([*stores[:1], *stores[-2:]]):
         item = f"work-item ({', '.join(map(str, store.item))})"
+        trace.items.append(store.item)
         trace.stores.insert(0, Remark(store.at, f"stores {subject}"))
         trace.lines.append(f"  {store.at} stored it in {item}{_quoted(case, store.at)}")
     region, coordinate = layout.locate(offset)
     is_result = name in case.expected and region is Region.DATA
-    needed = needs(name, tuple(coordinate.values())) if needs and is_result and coordinate else None
+    trace.place = tuple(coordinate.values()) if is_result and coordinate else None
+    needed = needs(name, trace.place) if needs and trace.place else None
+    trace.needed = needed or {}
     if stores and is_result:
         _add_loads(trace, case, stores[-1].loads, needed)
     if needed is not None:

@@ -48,6 +48,9 @@ def plan(space: Space, examples: int | None, seed: int) -> list[Config]:
     example = next(iter(found.values()))
     take(far_configs(space, example), len(found) + (count - _FIRST_EDGES) * 2 // 5)
     rare = rare_sizes(space, dict(example.choices))
+    rare = [
+        each for each in rare if not any(each.items() <= config.sizes.items() for config in found.values())
+    ]
     if examples is None and len(rare) <= _MOST_EXAMPLES - len(found):
         count = max(count, len(found) + len(rare))
     take(_completed(space, rare, example), count)

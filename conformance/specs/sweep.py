@@ -132,7 +132,7 @@ class Sweep:
             self._record(outcome)
 
     def confirmed(self, outcome: Outcome) -> Outcome:
-        """Once one case has failed, others get fewer reruns for rounding. This gives a failure all of them."""
+        """Once one case has failed, others get fewer reruns for rounding. This gives one all of them."""
         if not outcome.is_hasty or sum(each.failed for each in self.outcomes.values()) == 1:
             return outcome
         with self.pool.borrow() as worker:

@@ -13,6 +13,7 @@ from clref.conformance.diagnosis.causes import measured_causes, simulated_causes
 from clref.conformance.diagnosis.conditions import separating_condition
 from clref.conformance.diagnosis.dependencies import needed_inputs
 from clref.conformance.diagnosis.experiments import Dependence, experiment, try_schedules
+from clref.conformance.diagnosis.followed_up import ignored_inputs, surplus_items
 from clref.conformance.diagnosis.locating import Located, locate, with_observations
 from clref.conformance.diagnosis.simplest_values import with_simplest_values
 from clref.conformance.executors.panel import Panel
@@ -49,6 +50,9 @@ def explain(sweep: Sweep, space: Space, tries: int) -> tuple[Failure, Archive]:
             dependence = experiment(truth.spec, report, executor)
         if not (causes := simulated_causes(truth, shown, outcomes)):
             try_schedules(space, config, report, executor, dependence)
+            if located.traces:
+                dependence.surplus_items = surplus_items(report, located, panel.emulator)
+                dependence.ignored_inputs = ignored_inputs(truth, config, report, located.traces[0], executor)
             causes = measured_causes(shown, outcomes, dependence, located.observations)
         if tries and not (has_passed or dependence.differing_runs or located.observations):
             rerun = functools.partial(_rerun, panel, truth, config, shown.shown.kind, report)

@@ -40,7 +40,7 @@ class Extent:
     image: ImageFormat | None = None
 
     def place(self, offset_bytes: int) -> str:
-        if self.element_bits:
+        if self.element_bits and not offset_bytes * 8 % self.element_bits:
             return f"{self.name} at offset {offset_bytes * 8 // self.element_bits}"
         return f"{self.name} at byte {offset_bytes}"
 

@@ -115,6 +115,12 @@ def wrong_unit(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         size, amount = layout.dtype.size_bytes, part(layout, at)
         return layout.offset_unchecked(at) - amount + (amount * size if up else amount // size)
 
+    def unaligned(role: str, part: Callable[[Layout, list[Array]], Array | int], scene: Scene) -> Writes:
+        layout = scene.layouts[role]
+        amount = part(layout, grid(layout.shape))
+        offsets_bytes = (layout.offsets() - amount) * layout.dtype.size_bytes + amount
+        return scene.in_place(scene.compute({role: scene.read_at_bytes(role, offsets_bytes)}))
+
     parts: dict[str, Callable[[Layout, list[Array]], Array | int]] = {
         "index": Layout.offset_unchecked,
         "first offset": lambda layout, at: layout.offset(),
@@ -127,6 +133,9 @@ def wrong_unit(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         yield from in_each(
             scenes, f"{{}} with its {name} in elements where bytes are meant", partial(scaled, False, part)
         )
+        for role in (role for role in scenes[0].inputs if scenes[0].layouts[role].dtype.size_bits > 8):
+            text = f"{subject([role])} with its {name} in elements where bytes are meant"
+            yield Mistake(text, partial(unaligned, role, part), (role,))
     for roles, dtype in itertools.product(role_sets(scenes), PLAIN):
         if all(scenes[0].layouts[role].dtype not in (dtype, BIN) for role in roles):
             yield Mistake(f"{subject(roles)} as {dtype.c_name}", partial(as_type, roles, dtype))

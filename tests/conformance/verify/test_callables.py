@@ -202,7 +202,7 @@ def along_features(formula, dtype):
     ],
 )
 def test_a_sum_that_an_f16_result_hides_stays_exact_but_can_overflow(formula, features, verdict):
-    keys = {"input0": {"dtype": "f16"}, "sizes": {"F": features}, "examples": 2}
+    keys = {"input0": {"dtype": "f16"}, "sizes": {"F": features}, "examples": 2, "values": "exact"}
     assert run(**along_features(formula, np.float16), **keys).verdict == verdict
 
 

@@ -1,0 +1,73 @@
+"""Experiments that a trace suggests."""
+
+import contextlib
+import dataclasses
+
+import numpy as np
+
+from clref.conformance.core.case import Executor
+from clref.conformance.core.report import Report, judge
+from clref.conformance.diagnosis.dependencies import describe_box
+from clref.conformance.diagnosis.locating import Located
+from clref.conformance.diagnosis.tracing import Trace
+from clref.conformance.specs.config import Config
+from clref.conformance.specs.expectation import Truth
+from clref.layouts.dtypes import BIN
+from clref.layouts.errors import EmulatorLimit, InputError
+from clref.layouts.launch.program import KernelProgram
+
+_CHANGES = (25, -25)
+
+
+def surplus_items(report: Report, located: Located, emulator: Executor) -> str | None:
+    """Words for a shorter launch that makes the case pass, if one ends just before a stray store."""
+    program = report.case.program
+    if not isinstance(program, KernelProgram) or not report.findings:
+        return None
+    *earlier, launch = program.launches
+    for item in dict.fromkeys(item for trace in located.traces for item in trace.items):
+        for dimension, end in enumerate(item):
+            sizes = (*launch.global_size[:dimension], end, *launch.global_size[dimension + 1 :])
+            shorter = dataclasses.replace(launch, global_size=sizes, local_size=None)
+            case = dataclasses.replace(
+                report.case, program=dataclasses.replace(program, launches=(*earlier, shorter))
+            )
+            with contextlib.suppress(EmulatorLimit):
+                if end and judge(case, emulator):
+                    return (
+                        f"the case is right if get_global_id({dimension}) stays below {end}, "
+                        f"but the launch has {launch.global_size[dimension]} work-items along it"
+                    )
+    return None
+
+
+def ignored_inputs(
+    truth: Truth, config: Config, report: Report, trace: Trace, executor: Executor
+) -> str | None:
+    """Words for inputs that change the true value of a wrong element, and not the kernel's."""
+    case, name, place = report.case, trace.tensor, trace.place
+    if trace.stray_loads or not trace.items or place is None:
+        return None
+    for role, box in trace.needed.items():
+        layout, values = case.layouts[role], case.inputs[role]
+        is_unread = np.zeros(layout.shape, bool)
+        is_unread[np.ix_(*box)] = True
+        is_unread &= ~np.isin(layout.offsets(), list(trace.read.get(role, ())))
+        if layout.dtype is BIN or not trace.read.get(role) or not is_unread.any():
+            continue
+        truths, results = (
+            {float(case.expected[name][place])},
+            {report.execution.after[name].data[place].tobytes()},
+        )
+        for change in _CHANGES:
+            changed = np.where(is_unread, values.astype(np.float64) + change, values).astype(values.dtype)
+            again = executor(
+                dataclasses.replace(case, before={**case.before, role: case.before[role].with_data(changed)})
+            )
+            with contextlib.suppress(InputError):
+                truths.add(float(truth.results(config, {**case.inputs, role: changed})[name][place]))
+            results.add(b"" if again.mishap else again.after[name].data[place].tobytes())
+        if len(truths) > 1 and len(results) == 1:
+            where = describe_box(layout.axes, [np.unique(each) for each in np.nonzero(is_unread)])
+            return f"the true value of the traced element depends on {role} at {where}, and the kernel's does not"
+    return None
