@@ -69,5 +69,5 @@ def ignored_inputs(
             results.add(b"" if again.mishap else again.after[name].data[place].tobytes())
         if len(truths) > 1 and len(results) == 1:
             where = describe_box(layout.axes, [np.unique(each) for each in np.nonzero(is_unread)])
-            return f"the true value of the traced element depends on {role} at {where}, and the kernel's does not"
+            return f"the traced element should depend on {role} at {where}, but does not"
     return None
