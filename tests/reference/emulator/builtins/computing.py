@@ -131,7 +131,10 @@ def _picks(on):
     unsigned, width = f"u{on.signed}", on.width
     calls = [on.call("bitselect(x, y, z)"), on.call("select(x, y, c)")]
     calls.append(on.call(f"select(x, y, as_{vector(unsigned, width)}(c))"))
-    for count in (2, 4, 8, 16) if width not in (1, 3) else ():
+    # Intel's runtime cannot link the shuffles of halves.
+    if width in (1, 3) or on.scalar == "half":
+        return calls
+    for count in (2, 4, 8, 16):
         mask = f"vload{count}(0, (global {unsigned} *)cs + i / 2)"
         calls += [on.call(text, width=count) for text in (f"shuffle(x, {mask})", f"shuffle2(x, y, {mask})")]
     return calls
@@ -145,7 +148,7 @@ def exact_maths(on):
     names = "copysign fdim fmax fmin fmod maxmag minmag nextafter remainder step"
     calls += [on.call(f"{name}(x, y)") for name in names.split()]
     texts = ["fmax(x, s)", "fmin(x, s)", "step(s, x)", "ldexp(x, n)", "fma(x, y, z)"]
-    if (on.scalar, on.width) != ("half", 3):
+    if on.scalar != "half" or on.width == 1:
         # Intel's runtime cannot link that overload.
         texts.append("ldexp(x, ns[i])")
     calls += [*map(on.call, texts), on.call("ilogb(x)", "int")]
@@ -241,9 +244,15 @@ def dot_products(on):
 
 
 WIDTHS = (1, 2, 3, 4, 8, 16)
+# Builds are slow, and these families treat all widths alike. So each type has its scalar and one vector.
+_ONE_VECTOR = dict(zip((*INTEGERS, *FLOATS), (4, 16, 3, 8, 4, 2, 3, 16, 8, 3, 2), strict=True))
 COMPUTING = [
-    *itertools.product((conversions, conversions_to_half), (*INTEGERS, *FLOATS), WIDTHS),
-    *itertools.product((integers,), INTEGERS, WIDTHS),
+    *(
+        (family, scalar, width)
+        for family in (conversions, conversions_to_half, integers)
+        for scalar in (INTEGERS if family is integers else _ONE_VECTOR)
+        for width in (1, _ONE_VECTOR[scalar])
+    ),
     *itertools.product((exact_maths, inexact_maths, products), FLOATS, WIDTHS),
     (dot_products, "uint", 1),
 ]

@@ -46,9 +46,14 @@ DEPARTURES = [
     Departure(
         "pocl intel",
         r"^fract\(",
-        "fract of a zero or an infinity is a zero of its sign.",
-        lambda on: (on.x == 0) | np.isinf(on.x),
-        {"fract((T)-0.0, &part)": -0.0, "fract((T)INFINITY, &part)": 0.0, "fract((T)-INFINITY, &part)": -0.0},
+        "fract of a zero or an infinity is a zero of its sign, and that of NaN is NaN.",
+        lambda on: (on.x == 0) | ~np.isfinite(on.x),
+        {"fract((T)NAN, &part)": np.nan}
+        | {
+            "fract((T)-0.0, &part)": -0.0,
+            "fract((T)INFINITY, &part)": 0.0,
+            "fract((T)-INFINITY, &part)": -0.0,
+        },
     ),
     Departure(
         "pocl intel",
@@ -107,6 +112,19 @@ DEPARTURES = [
             (on.x.dtype == np.int64) & (abs(on.x.astype("f8") * on.y) + abs(on.z.astype("f8")) >= 2**63)
         ),
         {"mad_sat(1L, LONG_MAX, 5L) == LONG_MAX": 1},
+    ),
+    Departure(
+        "intel",
+        r"^mad_sat\(",
+        "mad_sat of a vector is that of each component, for int and uint too.",
+        lambda on: on.x.itemsize == 4 and on.x.shape[1] > 1,
+        {"mad_sat((int2)0, (int2)1, (int2)-5).x": -5},
+    ),
+    Departure(
+        "intel",
+        r"^shuffle\(",
+        "shuffle moves whole components, of four longs or doubles too.",
+        lambda on: (on.x.shape[1], on.x.itemsize) == (4, 8),
     ),
     Departure(
         "intel",

@@ -284,8 +284,9 @@ def disagreements(sweep, ours, theirs, is_excused=lambda text, result: np.False_
 
 def _example(sweep, call, ours, theirs, item, component):
     names = [each for each in sweep.operands if re.search(rf"\b{each}\b", call.text)]
+    is_per_component = call.width > 1 and not call.function.startswith("shuffle")
     given = [
-        f"{each}={sweep.operands[each][item, component if call.width > 1 else slice(None)]!s}"
+        f"{each}={sweep.operands[each][item, component if is_per_component else slice(None)]!s}"
         for each in names
     ]
     result, other = (each[call.text][item, component] for each in (ours, theirs))

@@ -23,7 +23,7 @@ def moving(found):
 
 
 @pytest.mark.parametrize("scalar", FLOATS)
-def test_each_inexact_function_moves_as_far_as_its_bound(scalar):
+def test_each_inexact_function_moves_as_far_as_its_bound_and_keeps_zeros_signs_and_finiteness(scalar):
     for call, plain, moved in reruns(computing.inexact_maths, scalar):
         farthest = errors_in_ulps(call._replace(scale=None), plain, moved).max()
         bound = call.ulps
@@ -35,11 +35,6 @@ def test_each_inexact_function_moves_as_far_as_its_bound(scalar):
             bound = 2
         # Both results are rounded, which adds up to one ULP.
         assert 0.9 * bound <= farthest <= (bound and bound + 1), call.text
-
-
-@pytest.mark.parametrize("scalar", FLOATS)
-def test_zeros_signs_and_finiteness_stay(scalar):
-    for call, plain, moved in reruns(computing.inexact_maths, scalar):
         stays = (plain == 0) | ~np.isfinite(plain)
         assert same_bits(plain, moved)[stays].all(), call.text
         assert (np.isfinite(moved) & (np.sign(moved) == np.sign(plain)))[~stays].all(), call.text

@@ -28,7 +28,7 @@ _RECENT_ATOMICS = """atomic_{init,work_item_fence} atomic_fetch_{add,sub,or,xor,
     atomic_{store,load,exchange,flag_test_and_set,flag_clear}{,_explicit}
     atomic_compare_exchange_{strong,weak}{,_explicit}"""
 _COLLECTIVES = "{all,any,broadcast,barrier}", "{reduce,scan_inclusive,scan_exclusive}_{add,min,max}"
-# By the specification's sections. The conversions, whose names are regular, are swept in every overload.
+# By the specification's sections. The conversions are left to their sweeps, which spell out their names.
 STANDARD = {
     "work-items": """get_{work_dim,num_groups,group_id,global_offset,enqueued_local_size}
         get_{global,local}_{size,id,linear_id} get_{,max_}sub_group_size get_{,enqueued_}num_sub_groups
