@@ -42,12 +42,14 @@ class Drawn:
         """About how many products or elements one work-item handles in turn. Networks keep theirs few."""
         if self.choice is None:
             return 0
-        problem = self.choice.problem
+        problem, dispatch = self.choice.problem, self.choice.dispatches[0]
+        if isinstance(row := dispatch.params.get("ROW_SHAPE"), tuple):  # An item reduces a whole row.
+            return math.prod(row)
         if weights := problem.inputs.get("weights"):
             terms = problem.output.count * weights.count // weights.shape[0]
         else:
             terms = max(layout.count for layout in problem.layouts.values())
-        dispatch, outputs = self.choice.dispatches[0], problem.output.count
+        outputs = problem.output.count
         items, group = math.prod(dispatch.global_size), math.prod(dispatch.local_size or ())
         # With an item for each output, the rest of the last group stands idle.
         return terms / (outputs if 0 <= items - outputs < group else items)

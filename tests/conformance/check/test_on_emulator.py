@@ -154,6 +154,12 @@ def test_idle_work_items_do_not_hide_a_long_loop(kernel):
     assert drawn.terms_per_item <= batch.BRIEF_TERMS if is_split else drawn.terms_per_item == 2056
 
 
+def test_a_whole_row_counts_for_the_item_that_reduces_it():
+    recipe = {"shape.f": 8, "shape.y": 40, "shape.x": 3}
+    drawn = Target("mvn", "mvn_general").draw(RecipePicker(recipe), emulated_devices(), 0, False)
+    assert drawn.terms_per_item == 40 * 3 * (8 if drawn.case.problem.op.across_channels else 1)
+
+
 def test_it_needs_no_pyopencl_and_is_taken_only_by_name(tmp_path):
     (tmp_path / "pyopencl.py").write_text("raise ImportError('pyopencl is hidden')")
     environment = {name: value for name, value in os.environ.items() if name != "CLREF_DEVICE"}
