@@ -45,8 +45,12 @@ class Connection:
     def allocate(self, size_bytes: int, content: Array | None = None) -> Any:
         """A buffer with a copy of `content`, or with whatever the memory held."""
         self.require_room(size_bytes, "a buffer")
+        flags, copied = self.cl.mem_flags.READ_WRITE, self.cl.mem_flags.COPY_HOST_PTR
         try:
-            buffer = self.cl.Buffer(self.context, self.cl.mem_flags.READ_WRITE, size_bytes)
+            if content is not None and not self.description.is_gpu:
+                # This spares a CPU device a trip through its queue.
+                return self.cl.Buffer(self.context, flags | copied, size_bytes, content)
+            buffer = self.cl.Buffer(self.context, flags, size_bytes)
             # On NVIDIA, a sub-buffer gets memory of its own unless its parent is on the device already.
             if content is None:
                 self.cl.enqueue_migrate_mem_objects(self.queue, [buffer]).wait()
