@@ -19,7 +19,7 @@ from clref.reference.emulator import running
 from clref.reference.emulator.settings import HostBuffer, Settings
 
 ITEMS, GROUP = 102_400, 256
-_ROUNDS, _PEER_ROUNDS = 9, 3
+_ROUNDS = 9
 
 
 class Work(NamedTuple):
@@ -86,11 +86,8 @@ def emulator_seconds(work: Work) -> float:
 
 def _oclgrind_seconds(work: Work) -> float:
     """A launch of one group has the same start, build and printing, so its time is taken off."""
-    samples = []
-    for _ in range(_PEER_ROUNDS):
-        whole, fixed = (simulate(work.text, size, GROUP, work.buffers) for size in (ITEMS, GROUP))
-        if whole.log:
-            raise WrongResult(f"Oclgrind accuses the sound {work.name}: {whole.log[:300]}")
-        require_same(whole.after["out"], work.expected, f"Oclgrind's {work.name}")
-        samples.append(whole.seconds - fixed.seconds)
-    return statistics.median(samples)
+    whole, fixed = (simulate(work.text, size, GROUP, work.buffers) for size in (ITEMS, GROUP))
+    if whole.log:
+        raise WrongResult(f"Oclgrind accuses the sound {work.name}: {whole.log[:300]}")
+    require_same(whole.after["out"], work.expected, f"Oclgrind's {work.name}")
+    return whole.seconds - fixed.seconds
