@@ -9,6 +9,9 @@ from clref.layouts.layout import Layout
 
 MAX_TRIED_COUNT = 2**14
 _RANDOM_CASES = 60
+_PAST_NARROW_TYPES = (2**8, 2**16)
+_MOST_SLOTS = 2**26
+"""Far from where an int overflows."""
 
 
 class Variations:
@@ -71,4 +74,14 @@ class Variations:
             recipes += [given | trial for trial in trials[:100]]
         most = MAX_TRIED_COUNT if self.is_shaped else self.layout.count
         layouts = set(filter(None, map(self.build, recipes))) - {self.layout}
-        return {each for each in layouts if each.count <= most and each.size_elements < 2**63}
+        layouts = {each for each in layouts if each.count <= most and each.size_elements < 2**63}
+        return (
+            layouts | self._large({name: values[0] for name, values in choices.items()}) | self._large(given)
+        )
+
+    def _large(self, start: Recipe) -> set[Layout]:
+        """One extent past each narrow type, as a multiple of any block and not. These are only sampled."""
+        names = [name for name, (part, _) in self.numbers.items() if part == "shape"]
+        sizes = [size for limit in _PAST_NARROW_TYPES for size in (limit + 3, limit + 256)]
+        layouts = (self.build(start | {name: size}) for name in names for size in sizes)
+        return {each for each in layouts if each and each.size_elements <= _MOST_SLOTS} - {self.layout}

@@ -57,3 +57,16 @@ def test_overflow_and_division_by_zero_are_findings():
     assert "divides by zero" in str(check_formula("u8:bfyx:1x1x2x2", PLANAR + " + 0/(X - 1)").smallest)
     with pytest.raises(clref.Error, match="63 bits"):
         check_formula("u8:bfyx:65536x65536x65536x65536", PLANAR)
+
+
+@pytest.mark.parametrize(
+    ("formula", "count"),
+    [
+        ("(short)(((b*F+f)*Y+y)*X+x)", 2**15 + 1),
+        ("((b*F+(uchar)f)*Y+y)*X+x", 257),
+        ("((b*F+f)*Y+y)*X+(ushort)x", 2**16 + 1),
+    ],
+)
+def test_a_narrow_cast_gets_a_counterexample(formula, count):
+    report = check_formula("f32:bfyx:2x3x4x5", formula)
+    assert (report.given, report.smallest.layout.count) == (None, count)

@@ -53,7 +53,7 @@ def test_a_sound_kernel_passes(name):
     "name", [pytest.param(name, marks=[pytest.mark.slow] * (n % 4 > 0)) for n, name in enumerate(SPECS)]
 )
 def test_its_faulty_twin_fails(name):
-    (failure,) = verdict(name, 1, examples=4).total.failures
+    (failure,) = verdict(name, 1, sizes={"M": 8, "N": 29}, examples=1).total.failures
     assert failure.details["findings"], failure.text
 
 

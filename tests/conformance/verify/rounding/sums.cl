@@ -24,7 +24,7 @@ KERNEL_OF(compensated_sum) {
 
 KERNEL_OF(absolute_sum) {
     float total = 0;
-    EACH(i) total += PICK(fabs(X(i)), abs((int)X(i)));
+    EACH(i) total += PICK(fabs((float)X(i)), abs((int)X(i)));
     out[ROW] = total;
 }
 
