@@ -1,5 +1,6 @@
 """The one meaning of "equal", and the one meaning of a unit in the last place (ULP)."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -97,6 +98,12 @@ def errors_between(first: Array, second: Array) -> Array:
         errors = np.abs(first.astype(np.float64) - second.astype(np.float64))
     are_alike = (first == second) | (np.isnan(first) & np.isnan(second))
     return np.where(are_alike, 0, np.where(np.isnan(errors), np.inf, errors))
+
+
+def largest_finite(arrays: Iterable[Array]) -> float:
+    """By size, whatever the sign."""
+    sizes = (np.abs(each.astype(np.float64)) for each in arrays)
+    return max((float(each[np.isfinite(each)].max(initial=0)) for each in sizes), default=0)
 
 
 def last_place(values: Array) -> Array:

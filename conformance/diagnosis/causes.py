@@ -167,10 +167,7 @@ def _zero_signs(seen: Evidence) -> str | None:
 def _race(seen: Evidence) -> str | None:
     if size := seen.dependence.right_sub_group_size:
         if any(each.compiled.sub_group_size == size for each in seen.failures):
-            return (
-                f"the result depends on the sub-group size: this case is wrong with {seen.shown.compiled.sub_group_size} "
-                f"and right with {size}, with which others fail; does the kernel take a work-group for one sub-group?"
-            )
+            return f"the result depends on the sub-group size, though other cases fail with {size} too"
         return (
             f"the kernel needs sub-groups of {size}, but does not ask for them with intel_reqd_sub_group_size"
         )

@@ -1,6 +1,7 @@
 """Run a failing case again with one thing changed, to see what its result depends on."""
 
 import dataclasses
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,6 +18,8 @@ from clref.conformance.specs.spec import Spec
 
 REPEATS = 10
 _EXACT = Tolerance()
+_WIDE_SUB_GROUPS = (64, 128)
+"""Other makers have these, and their kernels often take a work-group for one sub-group."""
 _NOISE = 99
 """A number well above the data, in every type."""
 
@@ -111,8 +114,8 @@ def try_schedules(space: Space, config: Config, first: Report, executor: Executo
     if first.symptom is not Symptom.WRONG or found.differing_runs:
         return
 
-    def reruns(name: str) -> dict[int, Report]:
-        options = space.knobs[name].options if name in space.knobs else ()
+    def reruns(name: str, *more: int) -> dict[int, Report]:
+        options = (*more, *space.knobs[name].options) if name in space.knobs else ()
         configs = {n: space.config({**config.choices, name: n}) for n in options if n != config.choices[name]}
         return {
             option: judge(dataclasses.replace(first.case, program=each.program), executor)
@@ -121,9 +124,10 @@ def try_schedules(space: Space, config: Config, first: Report, executor: Executo
         }
 
     found.order = any(_differs(first, again) for again in reruns(BACKWARDS).values())
-    found.right_sub_group_size = next(
-        (size for size, again in reruns(SUB_GROUP_SIZE).items() if again.passed), 0
-    )
+    group = math.prod(config.launch.local_size or ()) if config.launch else 1
+    whole = [group] if first.device == EMULATOR and group in _WIDE_SUB_GROUPS else []
+    sizes = reruns(SUB_GROUP_SIZE, *whole)
+    found.right_sub_group_size = next((size for size, again in sizes.items() if again.passed), 0)
 
 
 def _is_wrong(report: Report) -> bool:

@@ -5,7 +5,7 @@ docs/verdict.md explains the rule.
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from clref.conformance.core.case import Case, Execution, Fusing
 from clref.conformance.core.comparison import Fault, Finding
 from clref.conformance.core.report import Report
-from clref.conformance.core.tolerance import Measure, errors_between, last_place
+from clref.conformance.core.tolerance import Measure, errors_between, largest_finite, last_place
 from clref.conformance.executors.emulated import EMULATOR
 from clref.layouts.dtypes import F16, Array
 from clref.layouts.errors import EmulatorLimit
@@ -158,7 +158,9 @@ class Gauge:
         layouts, inputs = self.case.layouts, self.case.inputs
         has_half = any(each.dtype is F16 for each in layouts.values())
         floats = (inputs[role] for role in inputs if layouts[role].dtype.is_float)
-        return _FLOOR * _largest(inputs.values()), _HALF_FLOOR * _largest(floats) if has_half else 0
+        return _FLOOR * largest_finite(inputs.values()), _HALF_FLOOR * largest_finite(
+            floats
+        ) if has_half else 0
 
     def _is_hopeless(self, errors: Mapping[str, Array], wrong: Mapping[str, Array]) -> bool:
         """An element that has not moved at all may lie at a step, as of floor, and move far next time."""
@@ -180,8 +182,3 @@ def _errors(report: Report, finding: Finding) -> Array:
 
 def _larger(first: Mapping[str, Array], second: Mapping[str, Array]) -> dict[str, Array]:
     return {name: np.maximum(each, second[name]) for name, each in first.items()}
-
-
-def _largest(arrays: Iterable[Array]) -> float:
-    sizes = (np.abs(each.astype(np.float64)) for each in arrays)
-    return max((float(each[np.isfinite(each)].max(initial=0)) for each in sizes), default=0)

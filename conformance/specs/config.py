@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -11,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from clref.conformance.core.python_loader import UserFunction
+from clref.conformance.specs.defines import macro_text
 from clref.conformance.specs.spec import LaunchSpec, Spec, formulas
 from clref.layouts.cldnn import macros
 from clref.layouts.errors import InputError, unknown
@@ -124,23 +124,12 @@ def make_program(spec: Spec, layouts: Mapping[str, Layout], choices: Choices) ->
         if isinstance(value, int):
             values[name] = int(value)
         # A plain number keeps its suffix, and a formula that names only itself stays C.
-        defines[name] = (
-            given if isinstance(given, str) and given.isalnum() and given[0].isdigit() else _in_c(value)
-        )
+        defines[name] = given if isinstance(given, str) and given.isalnum() and given[0].isdigit() else value
     _require_assumption(spec, values)
     if isinstance(spec.kernel, UserFunction):
         return spec.kernel
     launches = tuple(_launch(each, values) for each in spec.launches)
-    first = launches[0]
-    if spec.is_custom_layer:
-        text = macros.macro_text(
-            macros.custom_layer_macros(layouts, first.global_size, first.local_size) | defines
-        )
-    else:
-        taken = {name.split("(")[0] for name in defines}
-        ours = macros.cldnn_macros(layouts, spec.kernel, first.entry, op) | tensor_macros
-        ours = {name: value for name, value in ours.items() if name.split("(")[0] not in taken}
-        text = macros.DEVICE_MACROS + macros.macro_text(ours | defines)
+    text = macro_text(spec, layouts, launches, defines, op)
     return KernelProgram(
         spec.kernel, text, launches, bool(choices.get(BACKWARDS)), choices.get(SUB_GROUP_SIZE, 0)
     )
@@ -217,20 +206,6 @@ def _evaluated(given: Any, values: Mapping[str, int]) -> Any:
     if isinstance(given, str) and len(found := parsed(given)) == 1 and found[0].names <= values.keys():
         return found[0].evaluate(values)
     return given
-
-
-def _in_c(value: Any) -> str:
-    if isinstance(value, list):
-        return "{" + ", ".join(map(_in_c, value)) + "}"
-    if isinstance(value, str):
-        return re.sub(r"\\?\n", " ", value)
-    return (
-        macros.float_literal(value)
-        if isinstance(value, float)
-        else f"({value})"
-        if value < 0
-        else f"{value:d}"
-    )
 
 
 def _at_least(least: int, formula: Formula, values: Mapping[str, int]) -> int:

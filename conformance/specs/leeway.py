@@ -6,9 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from clref.conformance.core.report import Report
+from clref.conformance.core.tolerance import largest_finite
 from clref.conformance.generation.values import ValueKind
 from clref.conformance.specs.config import Config
+from clref.conformance.specs.sensitivity import precision
 from clref.layouts.dtypes import DataType
+
+_NEGLIGIBLE = 32
+"""Results below this many last places of the inputs, such as a sigmoid's tail, are no measure of an error."""
 
 
 class Passed(NamedTuple):
@@ -31,6 +36,7 @@ class Leeway:
         self._lock = threading.Lock()
 
     def add(self, config: Config, kind: ValueKind, report: Report) -> None:
+        least = _NEGLIGIBLE * precision(config) * largest_finite(report.case.inputs.values())
         for name, expected in report.case.expected.items():
             tolerance, key = report.case.tolerances[name], (name, config.layouts[name].dtype, kind)
             errors = tolerance.errors(expected, report.execution.after[name].data)
@@ -42,7 +48,7 @@ class Leeway:
             place = tuple(map(int, np.unravel_index(errors.argmax(), errors.shape)))
             passed = Passed(float(errors[place]), config, kind, report, name, place)
             with self._lock:
-                self._largest[key] = max(self._largest.get(key, 0), float(largest))
+                self._largest[key] = max(self._largest.get(key, 0), float(largest), least)
                 if passed.error:
                     both = (passed, self._worst.get(key, passed))
                     self._worst[key] = max(both, key=lambda each: (each.error, each.config.key))

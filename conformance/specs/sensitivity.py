@@ -10,7 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from clref.conformance.core.case import Case
-from clref.conformance.core.tolerance import errors_between
+from clref.conformance.core.tolerance import errors_between, largest_finite
 from clref.conformance.specs.config import Config
 from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.sum_order import order_allowances
@@ -45,8 +45,7 @@ def guessed_allowances(truth: Truth, config: Config, case: Case) -> dict[str, Ar
     orders = order_allowances(truth, config, inputs)
     for name, spread in truth_spreads(truth, config, inputs).items():
         if config.layouts[name].dtype.is_float:
-            sizes = np.abs(case.expected[name].astype(np.float64))
-            unit = spread + precision(config) * sizes[np.isfinite(sizes)].max(initial=0)
+            unit = spread + precision(config) * largest_finite([case.expected[name]])
             spread = (_GUESSED_UNITS + case.tolerances[name].ulp) * unit
         else:
             # The value before it was made whole may have lain at a tie.

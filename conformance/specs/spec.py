@@ -35,7 +35,7 @@ from clref.layouts.system.files import read_text
 
 KEYS = (
     *("source", "entry", "include", "options", "timeout", "defines", "args", "global_size", "local_size"),
-    *("kernel", "expect", "op", "params", "values", "assume", "sizes"),
+    *("kernel", "expect", "op", "params", "values", "assume", "sizes", "macros"),
     *TOLERANCE_KEYS,
     *EMULATION_KEYS,
 )
@@ -87,6 +87,7 @@ class Spec:
     emulation: Emulation
     sub_group_sizes: tuple[int, ...]
     """To try if the kernel requires none. Empty means the usual ones."""
+    macros: str
     origin: Mapping[str, Any] = field(default_factory=dict)
     """Where the kernel came from, so that a saved case can find today's version of it."""
     is_custom_layer: bool = False
@@ -221,6 +222,7 @@ def make_spec(keys: Mapping[str, Any], folder: Path) -> Spec:
         timeout=float(timeout),
         emulation=read_emulation(keys),
         sub_group_sizes=read_sub_group_sizes(keys),
+        macros=_one_of(keys.get("macros", "cldnn"), "set of macros", ("cldnn", "none")),
         origin=origin,
     )
 

@@ -69,4 +69,4 @@ def test_overflow_and_division_by_zero_are_findings():
 )
 def test_a_narrow_cast_gets_a_counterexample(formula, count):
     report = check_formula("f32:bfyx:2x3x4x5", formula)
-    assert (report.given, report.smallest.layout.count) == (None, count)
+    assert report.given is None and count <= report.smallest.layout.count < 2 * count

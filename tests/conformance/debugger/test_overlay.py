@@ -19,6 +19,7 @@ def test_a_saved_case_is_laid_over_the_map(cli):
     actual[[guard + unwritten, guard + margin, -1]] = -1, 5, 5
     arrays = {"before_output": before, "expected_output": expected, "actual_output": actual}
     description = {
+        "version": 1,
         "kind": "check",
         "tensors": {"output": str(layout)},
         "guard_bytes": 4 * guard,

@@ -137,7 +137,8 @@ def test_a_condition_may_be_that_a_size_is_no_power_of_two(flat):
 
 def test_a_cause_names_the_size_that_an_op_has_moved_to_another_axis(flat):
     body = """const int first = get_global_id(1) * 4;
-        for (int y = first; y < first + 4; y++) out[OUTPUT_GET_INDEX(0, y, i, 0)] = in[INPUT0_GET_INDEX(0, i, y, 0)];"""
+        for (int y = first; y < first + 4; y++)
+            out[OUTPUT_GET_INDEX(0, y, i, 0)] = in[INPUT0_GET_INDEX(0, i, y, 0)];"""
     keys = {"expect": None, "op": "permute", "params": {"order": "byfx"}, "input0": {"shape": "1, F, Y, 1"}}
     (failure,) = verify(**flat(body, **keys, global_size="F, ceil_div(Y, 4)", examples=6)).total.failures
     assert "rounds Y up to a multiple of 4" in failure.details["explanation"]
