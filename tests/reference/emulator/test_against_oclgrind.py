@@ -81,6 +81,9 @@ def seen_by_oclgrind(log):
     found = set()
     for message in re.split(r"\n(?=[A-Z])", log.strip()) if log.strip() else ():
         title = message.splitlines()[0]
+        # This one comes beside the message about the access itself.
+        if "exceeds static array size" in title:
+            continue
         kind = next((kind for pattern, kind in KINDS.items() if re.match(pattern, title)), title)
         found.add((kind, frozenset(map(int, re.findall(r"At line (\d+)", message)))))
     return found
