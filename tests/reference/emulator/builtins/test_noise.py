@@ -61,6 +61,7 @@ def test_integer_functions_stay():
     assert moving(reruns(computing.integers, "int")) == set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scalar", "keys", "targets"),
     [("int", {}, ["float"]), ("int", {"moves_conversions": False}, []), ("double", {}, ["float"])],

@@ -32,12 +32,12 @@ from tests.reference.emulator.builtins.sweeping import (
     same_bits,
 )
 
-# Building on PoCL takes most of the time, so `make test` has a sample with each table in it.
+# Building on PoCL takes most of the time, so `make test` has only a sample.
 QUICK = {
-    *("conversions-float", "integers-char4", "integers-ulong"),
+    *("conversions-float", "integers-char4"),
     *("exact_maths-float", "inexact_maths-float", "products-float3"),
-    *("work-items", "barriers", "vload_half", "atomic_int"),
-    *("async copies of float3", "sub_group of int", "shuffles of int", "blocks_us", "imagef"),
+    *("work-items", "barriers", "atomic_int"),
+    *("sub_group of int", "shuffles of int", "imagef"),
 }
 
 
@@ -77,7 +77,7 @@ def test_the_emulator_follows_the_specification_where_a_runtime_departs(scalar):
     right = {text: value for each in DEPARTURES for text, value in (each.right or {}).items()}
     right |= {"round((T)-1.7)": -2, "round((T)-2.5)": -3, "round((T)-0.4)": -0.0, "dot((T)3, (T)-2)": -6}
     right |= {"shuffle((half2)(1, 2), (ushort2)3).x": 2, "shuffle2((half2)1, (half2)(3, 4), (ushort2)6).x": 3}
-    right |= {"ldexp((half2)3, -1).y": 1.5}
+    right |= {"ldexp((half2)3, -1).y": 1.5, "nextafter((T)0, (T)-0.0)": -0.0}
     sweep = Sweep("", [Call(text, "double") for text in right], {}, "T part; int count;", (1,))
     sweep.head = f"#define T {scalar}"
     found = sweep.emulated()
