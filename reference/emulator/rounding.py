@@ -84,7 +84,8 @@ class Noise:
         self._lines.add(at)
         shares = self._shares(wide.size).reshape(wide.shape)
         if dtype.itemsize != 2:
-            return np.where(is_moved, (wide + shares * _reach(plain, ulps)).astype(dtype), plain)
+            moved = (wide + shares * _reach(plain, ulps)).astype(dtype)
+            return np.where(is_moved & np.isfinite(moved) & np.isfinite(plain) & (plain != 0), moved, plain)
         # Subnormal values are common in half, and are moved too. Zeros, signs and finiteness stay.
         moved = (wide + shares * ulps * np.spacing(plain)).astype(dtype)
         ratio = moved / plain
