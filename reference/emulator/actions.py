@@ -11,7 +11,7 @@ from clref.reference.emulator.checks.races import Manner
 from clref.reference.emulator.components import PartialStore
 from clref.reference.emulator.frontend.ir import Instruction, IrType, Shape
 from clref.reference.emulator.items import Items
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.memory import NUMBER_SHIFT
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.routine import Action, Frame, Jump, Routine
@@ -23,15 +23,15 @@ _FOURTH = np.array([[False], [False], [False], [True]])
 def apply(operation: Operation, target: int | None, sources: Sequence[int], at: SourceLine) -> Action:
     """One and two operands are spelt out, since they are most of a kernel's time."""
 
-    def with_one(machine: Machine, frame: Frame) -> None:
+    def with_one(machine: LaunchMachine, frame: Frame) -> None:
         machine.at = at
         frame[result] = operation(machine, frame[first])
 
-    def with_two(machine: Machine, frame: Frame) -> None:
+    def with_two(machine: LaunchMachine, frame: Frame) -> None:
         machine.at = at
         frame[result] = operation(machine, frame[first], frame[second])
 
-    def with_any(machine: Machine, frame: Frame) -> None:
+    def with_any(machine: LaunchMachine, frame: Frame) -> None:
         machine.at = at
         value = operation(machine, *[frame[each] for each in sources])
         if target is not None:
@@ -44,7 +44,7 @@ def apply(operation: Operation, target: int | None, sources: Sequence[int], at: 
 
 
 def load_cell(target: int, cell: int) -> Action:
-    def run(machine: Machine, frame: Frame) -> None:
+    def run(machine: LaunchMachine, frame: Frame) -> None:
         frame[target] = frame[cell].load(machine.items)
 
     return run
@@ -54,7 +54,7 @@ def store_cell(cell: int, source: int) -> Action:
     return lambda machine, frame: frame[cell].store(machine.items, frame[source])
 
 
-def forget(machine: Machine, pointer: Value, origin: Remark) -> None:
+def forget(machine: LaunchMachine, pointer: Value, origin: Remark) -> None:
     """A function's array or struct starts uninitialised in each call."""
     memory = machine.memory(int(pointer.data[0]) >> NUMBER_SHIFT)
     assert memory
@@ -69,7 +69,7 @@ def loading(load: Instruction, needed: Array | None) -> Operation:
     kind, alignment, manner = _in_memory(load.result.type), load.alignment, _manner(load)
     if kind.shape is Shape.SCALAR:
 
-        def scalar(machine: Machine, pointer: Value) -> Value:
+        def scalar(machine: LaunchMachine, pointer: Value) -> Value:
             value = machine.load(pointer, kind.dtype, 1, alignment, manner)
             return Value(value.data[0], None if value.marks is None else value.marks[0])
 
@@ -85,14 +85,14 @@ def loading(load: Instruction, needed: Array | None) -> Operation:
 def storing(store: Instruction, partial: PartialStore | None) -> Operation:
     kind, alignment, manner = _in_memory(store.operands[0].type), store.alignment, _manner(store)
 
-    def whole(machine: Machine, value: Value, pointer: Value) -> None:
+    def whole(machine: LaunchMachine, value: Value, pointer: Value) -> None:
         if kind.count == 3:
             value = machine.undefined(
                 value.moved(lambda rows: rows[[0, 1, 2, 2]]), _FOURTH, "stores a vector of 3 in the room of 4"
             )
         machine.store(pointer, value, alignment, None, manner)
 
-    def one(machine: Machine, value: Value, pointer: Value, place: Value) -> None:
+    def one(machine: LaunchMachine, value: Value, pointer: Value, place: Value) -> None:
         if len(place.data) == 1 and place.data[0] >= 0:
             machine.require_defined(place, "picks a component by")
             machine.store(pointer, value, alignment, place.data.astype(np.int64)[:, None], manner)
@@ -102,7 +102,7 @@ def storing(store: Instruction, partial: PartialStore | None) -> Operation:
                 machine.marker.derived(moved, pointer, place), value, kind.dtype.itemsize, None, manner
             )
 
-    def several(machine: Machine, value: Value, pointer: Value) -> None:
+    def several(machine: LaunchMachine, value: Value, pointer: Value) -> None:
         assert partial
         machine.store(
             pointer, value.moved(lambda rows: rows[partial.sources]), alignment, partial.places, manner
@@ -114,7 +114,7 @@ def storing(store: Instruction, partial: PartialStore | None) -> Operation:
 
 
 def calling(routine: Routine, remark: Remark) -> Operation:
-    def run(machine: Machine, *arguments: Value) -> Value | None:
+    def run(machine: LaunchMachine, *arguments: Value) -> Value | None:
         machine.calls.append(remark)
         result = routine.call(machine, arguments)
         machine.calls.pop()
@@ -128,7 +128,7 @@ def go_to(target: int) -> Jump:
 
 
 def branching(source: int, if_true: int, if_false: int, at: SourceLine) -> Jump:
-    def run(machine: Machine, frame: Frame) -> Sequence[tuple[int, Items]]:
+    def run(machine: LaunchMachine, frame: Frame) -> Sequence[tuple[int, Items]]:
         condition, items = frame[source], machine.items
         if condition.marks is not None:
             machine.at = at
@@ -144,7 +144,7 @@ def branching(source: int, if_true: int, if_false: int, at: SourceLine) -> Jump:
 def switching(source: int, cases: Sequence[int], targets: Sequence[int], at: SourceLine) -> Jump:
     """The first of `targets` is the default."""
 
-    def run(machine: Machine, frame: Frame) -> Sequence[tuple[int, Items]]:
+    def run(machine: LaunchMachine, frame: Frame) -> Sequence[tuple[int, Items]]:
         machine.at, value = at, frame[source]
         machine.require_defined(value, "branches on")
         chosen = np.full(value.data.shape, targets[0])
@@ -160,7 +160,7 @@ def switching(source: int, cases: Sequence[int], targets: Sequence[int], at: Sou
 
 
 def leaving(unreachable: SourceLine | None) -> Jump:
-    def run(machine: Machine, frame: Frame) -> Sequence[tuple[int, Items]]:
+    def run(machine: LaunchMachine, frame: Frame) -> Sequence[tuple[int, Items]]:
         if unreachable:
             machine.at = unreachable
             machine.observe(Hazard.OTHER, 0, "reaches a point that the source promises is never reached")

@@ -50,7 +50,7 @@ def joined(parts: Sequence[Items]) -> Items:
     return Items(np.sort(np.concatenate([each.index for each in parts]), kind="stable"), whole)
 
 
-class Cell:
+class PlainVariable:
     """A variable whose address is never taken.
 
     The last value is kept as it came, with the items that it is for, and is merged with those of the other

@@ -21,9 +21,9 @@ from clref.layouts.launch.program import (
 from clref.reference.emulator.frontend.compiler import EXTENSIONS, compile_program
 from clref.reference.emulator.frontend.ir import AddressSpace, IrType, KernelInfo, Shape
 from clref.reference.emulator.grid import Chunk, Grid
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.marks import Marker
-from clref.reference.emulator.memory import Extent, Memory, pointer_to
+from clref.reference.emulator.memory import Extent, MemoryObject, pointer_to
 from clref.reference.emulator.program import Template, Translation, translation_of
 from clref.reference.emulator.settings import HostBuffer, Settings
 from clref.reference.emulator.translate import kernel_routine
@@ -58,7 +58,7 @@ class Runner:
         if (total := sum(each.raw.size for each in buffers.values())) > MOST_BYTES:
             raise EmulatorLimit(f"the buffers have {total:,} bytes, and the emulator takes {MOST_BYTES:,}")
         self.program, self.translation = program, translated(program, settings)
-        self.machine = Machine(settings, marker, self._create)
+        self.machine = LaunchMachine(settings, marker, self._create)
         self.first_marks: dict[str, int] = {}
         """For each buffer that starts with undefined bytes, their mark."""
         self.buffers = {
@@ -100,12 +100,14 @@ class Runner:
             )
         return max(1, min(_CHUNK_ITEMS // grid.group_size, _CHUNK_BYTES // max(size_bytes, 1)))
 
-    def _buffer(self, number: int, name: str, buffer: HostBuffer) -> Memory:
+    def _buffer(self, number: int, name: str, buffer: HostBuffer) -> MemoryObject:
         size = buffer.raw.size - 2 * buffer.guard_bytes if buffer.size_bytes is None else buffer.size_bytes
         extent = Extent(
             name, AddressSpace.GLOBAL, size, None, buffer.element_bits, buffer.guard_bytes, buffer.image
         )
-        memory = Memory(number, extent, 1, buffer.raw, buffer.is_written, has_bytes=buffer.size_bytes is None)
+        memory = MemoryObject(
+            number, extent, 1, buffer.raw, buffer.is_written, has_bytes=buffer.size_bytes is None
+        )
         undefined = buffer.undefined if buffer.is_initialised else np.ones(memory.inside.size, bool)
         if undefined is not None:
             self.first_marks[name] = self._origin(extent)
@@ -113,13 +115,13 @@ class Runner:
         self.machine.memories[number] = memory
         return memory
 
-    def _create(self, machine: Machine, number: int) -> Memory | None:
+    def _create(self, machine: LaunchMachine, number: int) -> MemoryObject | None:
         if not (template := self._arguments.get(number) or self.translation.templates.get(number)):
             return None
         extent, initial = template
         copies = {AddressSpace.LOCAL: len(machine.chunk.groups), AddressSpace.PRIVATE: machine.chunk.count}
         is_shared = extent.space in (AddressSpace.LOCAL, AddressSpace.GLOBAL)
-        memory = Memory(number, extent, copies.get(extent.space, 1), initial, is_shared)
+        memory = MemoryObject(number, extent, copies.get(extent.space, 1), initial, is_shared)
         if initial is None and is_shared:
             memory.forget(slice(None), machine.settings.fill, self._origin(extent))
         return memory

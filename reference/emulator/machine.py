@@ -12,7 +12,7 @@ from clref.reference.emulator.checks.races import Manner, Races
 from clref.reference.emulator.frontend.ir import AddressSpace
 from clref.reference.emulator.grid import Chunk
 from clref.reference.emulator.marks import Load, Marker, Tracer
-from clref.reference.emulator.memory import NUMBER_SHIFT, Memory
+from clref.reference.emulator.memory import NUMBER_SHIFT, MemoryObject
 from clref.reference.emulator.settings import Settings
 from clref.reference.emulator.value import Value, chosen, greatest, if_any, least, unsigned, with_columns
 from clref.reference.emulator.watch import Watch, first_of
@@ -24,20 +24,23 @@ _RUNS = {count: np.arange(count)[:, None] for count in range(1, 129)}
 _FIRST = _RUNS[1]
 
 
-class Machine(Watch):
+class LaunchMachine(Watch):
     def __init__(
-        self, settings: Settings, marker: Marker, create: Callable[["Machine", int], Memory | None]
+        self,
+        settings: Settings,
+        marker: Marker,
+        create: Callable[["LaunchMachine", int], MemoryObject | None],
     ) -> None:
         """`create` makes the object that has a number, for the present chunk."""
         super().__init__()
         self.settings, self.marker, self.noise, self._create = settings, marker, settings.noise, create
         self.races = Races(self)
-        self.memories: dict[int, Memory] = {}
+        self.memories: dict[int, MemoryObject] = {}
         self.steps_left = float(settings.steps)
         self.printed: list[str] = []
         self.has_polled = False
         """Set by an atomic or volatile access to shared memory, by which an item may wait for another."""
-        self.on_store: Callable[[Memory, Array, Value, Array], None] | None = None
+        self.on_store: Callable[[MemoryObject, Array, Value, Array], None] | None = None
         """Hears of each store to global memory: its positions in bytes, its values, and their columns."""
         self.at_end_of_chunk: list[Callable[[], None]] = []
         self.executed: set[Any] = set()
@@ -67,7 +70,7 @@ class Machine(Watch):
         found: _State = self._states[key]
         return found
 
-    def memory(self, number: int) -> Memory | None:
+    def memory(self, number: int) -> MemoryObject | None:
         """The object with the number `pointer >> NUMBER_SHIFT`."""
         if number not in self.memories and (created := self._create(self, number)):
             self.memories[number] = created
@@ -167,7 +170,7 @@ class Machine(Watch):
 
     def _locate(
         self, pointer: Value, size: int, places: Array, alignment: int, is_write: bool
-    ) -> list[tuple[Memory, Array, Array | None]]:
+    ) -> list[tuple[MemoryObject, Array, Array | None]]:
         """Each object that is accessed, with the index of each element and, unless all are, which are there.
 
         `alignment` is 1 unless some pointer lacks it.
@@ -200,7 +203,7 @@ class Machine(Watch):
             found.append((memory, self._in_own_copy(memory, np.where(valid, index, 0), size), valid))
         return found
 
-    def _in_own_copy(self, memory: Memory, index: Array, size: int) -> Array:
+    def _in_own_copy(self, memory: MemoryObject, index: Array, size: int) -> Array:
         space = memory.extent.space
         if space is AddressSpace.PRIVATE:
             return index + self.items.index * (memory.stride_bytes // size)
@@ -209,7 +212,7 @@ class Machine(Watch):
         return index
 
     def _read(
-        self, memory: Memory, index: Array, dtype: np.dtype[Any], valid: Array | None, manner: Manner
+        self, memory: MemoryObject, index: Array, dtype: np.dtype[Any], valid: Array | None, manner: Manner
     ) -> Value:
         size, extent = dtype.itemsize, memory.extent
         if memory.is_shared:
@@ -226,7 +229,9 @@ class Machine(Watch):
             marks = fresh if marks is None else np.where(marks != 0, marks, fresh)
         return Value(memory.view(dtype).take(index), marks)
 
-    def _write(self, memory: Memory, index: Array, value: Value, valid: Array | None, manner: Manner) -> None:
+    def _write(
+        self, memory: MemoryObject, index: Array, value: Value, valid: Array | None, manner: Manner
+    ) -> None:
         if memory.extent.space is AddressSpace.CONSTANT:
             self.observe(Hazard.OTHER, 0, f"writes to {memory.extent.name}, which is constant")
             return

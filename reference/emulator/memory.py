@@ -45,7 +45,7 @@ class Extent:
         return f"{self.name} at byte {offset_bytes}"
 
 
-class Memory:
+class MemoryObject:
     """One object's bytes, in a copy for each group if it is local, and for each item if it is private.
 
     Its shadows have an entry for each grain, which is the smallest element that has been accessed.

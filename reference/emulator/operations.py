@@ -8,7 +8,7 @@ import numpy as np
 from clref.layouts.dtypes import Array
 from clref.layouts.launch.observation import Hazard, Remark
 from clref.reference.emulator.frontend.ir import Instruction, IrType, Literal
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.rounding import widened
 from clref.reference.emulator.value import Value, chosen, combined, if_any, least, stacked, unsigned
 
@@ -39,7 +39,7 @@ def _unary(function: Callable[[Array], Array]) -> Operation:
 
 
 def _binary(function: Callable[[Array, Array], Array]) -> Operation:
-    def run(machine: Machine, a: Value, b: Value) -> Value:
+    def run(machine: LaunchMachine, a: Value, b: Value) -> Value:
         if a.marks is None and b.marks is None:
             return Value(function(a.data, b.data))
         return Value(function(a.data, b.data), machine.marker.of_all(a, b))
@@ -47,7 +47,7 @@ def _binary(function: Callable[[Array, Array], Array]) -> Operation:
     return run
 
 
-def stepped(machine: Machine, function: np.ufunc, a: Array, b: Array) -> Array:
+def stepped(machine: LaunchMachine, function: np.ufunc, a: Array, b: Array) -> Array:
     """One addition, subtraction, multiplication or division of floats."""
     if not machine.noise:
         return function(a, b)
@@ -56,7 +56,7 @@ def stepped(machine: Machine, function: np.ufunc, a: Array, b: Array) -> Array:
 
 
 def _float_arithmetic(function: np.ufunc) -> Operation:
-    def run(machine: Machine, a: Value, b: Value) -> Value:
+    def run(machine: LaunchMachine, a: Value, b: Value) -> Value:
         data = stepped(machine, function, a.data, b.data)
         return Value(data, None if a.marks is None and b.marks is None else machine.marker.of_all(a, b))
 
@@ -64,7 +64,7 @@ def _float_arithmetic(function: np.ufunc) -> Operation:
 
 
 def _wrapping(function: np.ufunc, is_signed: bool) -> Operation:
-    def run(machine: Machine, a: Value, b: Value) -> Value:
+    def run(machine: LaunchMachine, a: Value, b: Value) -> Value:
         data = function(a.data, b.data)
         result = Value(data, None if a.marks is None and b.marks is None else machine.marker.of_all(a, b))
         if not machine.settings.watches_wraps or data.itemsize != 4:
@@ -77,7 +77,7 @@ def _wrapping(function: np.ufunc, is_signed: bool) -> Operation:
     return run
 
 
-def _overflowed(machine: Machine, value: Value, where: Array) -> Value:
+def _overflowed(machine: LaunchMachine, value: Value, where: Array) -> Value:
     mark = machine.marker.origin(Hazard.INDEX_OVERFLOW, Remark(machine.at, "overflows 32 bits"))
     return Value(
         value.data, if_any(np.where(where & (value.all_marks() == 0), np.int32(mark), value.all_marks()))
@@ -88,7 +88,7 @@ def _masking(instruction: Instruction) -> Operation:
     """`x & 0` and `x | ~0` are defined whatever x is, and clang makes a vector's ?: of them."""
     function = np.bitwise_and if instruction.opcode == "and" else np.bitwise_or
 
-    def run(machine: Machine, a: Value, b: Value) -> Value:
+    def run(machine: LaunchMachine, a: Value, b: Value) -> Value:
         data = function(a.data, b.data)
         if (marks := machine.marker.of_all(a, b)) is None:
             return Value(data)
@@ -103,7 +103,7 @@ def _masking(instruction: Instruction) -> Operation:
 def _division(instruction: Instruction) -> Operation:
     is_signed, is_remainder = instruction.opcode[0] == "s", instruction.opcode.endswith("rem")
 
-    def run(machine: Machine, a: Value, b: Value) -> Value:
+    def run(machine: LaunchMachine, a: Value, b: Value) -> Value:
         top, bottom = (a.data, b.data) if is_signed else (unsigned(a.data), unsigned(b.data))
         lowest = least(bottom.ravel())
         # NumPy's quick division rounds down, and C's toward zero.
@@ -155,7 +155,7 @@ def _result_type(instruction: Instruction) -> IrType:
 def _resizing(instruction: Instruction) -> Operation:
     dtype, is_signed = _result_type(instruction).dtype, instruction.opcode == "sext"
 
-    def run(machine: Machine, value: Value) -> Value:
+    def run(machine: LaunchMachine, value: Value) -> Value:
         data = value.data
         if dtype.kind == "b":
             return Value(data & 1 != 0, value.marks)
@@ -179,7 +179,7 @@ def to_integer(data: Array, dtype: np.dtype[Any]) -> Array:
     return np.where(too_large, dtype.type(limits.max), inside.astype(dtype))
 
 
-def truncated(machine: Machine, value: Value, dtype: np.dtype[Any]) -> Value:
+def truncated(machine: LaunchMachine, value: Value, dtype: np.dtype[Any]) -> Value:
     """A conversion that does not saturate. Out of range, some devices wrap and others clamp."""
     limits, whole = np.iinfo(dtype), np.trunc(value.data.astype(np.float64))
     fits = (whole >= float(limits.min)) & (whole < float(limits.max + 1))
@@ -195,7 +195,7 @@ def _float_to_integer(instruction: Instruction) -> Operation:
     return lambda machine, value: truncated(machine, value, target)
 
 
-def to_float(machine: Machine, data: Array, dtype: np.dtype[Any]) -> Array:
+def to_float(machine: LaunchMachine, data: Array, dtype: np.dtype[Any]) -> Array:
     noise = machine.noise
     if noise and (data.itemsize > dtype.itemsize if data.dtype.kind == "f" else noise.moves_conversions):
         return machine.rounded(data.astype(np.float64), dtype, 1)
@@ -214,12 +214,12 @@ def _bitcast(instruction: Instruction) -> Operation:
     return lambda machine, value: machine.marker.reinterpreted(value, wanted.dtype, wanted.count)
 
 
-def select(machine: Machine, condition: Value, a: Value, b: Value) -> Value:
+def select(machine: LaunchMachine, condition: Value, a: Value, b: Value) -> Value:
     result = chosen(condition.data, a, b)
     return result if condition.marks is None else machine.marker.derived(result.data, result, condition)
 
 
-def _checked_component(machine: Machine, vector: Value, place: Value, hazard: Hazard) -> Array:
+def _checked_component(machine: LaunchMachine, vector: Value, place: Value, hazard: Hazard) -> Array:
     machine.require_defined(place, "picks a component by")
     if len(place.data) == 1 and 0 <= int(place.data[0]) < len(vector.data):
         return place.data
@@ -234,7 +234,7 @@ def _checked_component(machine: Machine, vector: Value, place: Value, hazard: Ha
 
 
 def _extract(instruction: Instruction) -> Operation:
-    def run(machine: Machine, vector: Value, place: Value) -> Value:
+    def run(machine: LaunchMachine, vector: Value, place: Value) -> Value:
         places = _checked_component(machine, vector, place, Hazard.READ_OUT_OF_BOUNDS)
         if len(places) == 1:
             return vector.moved(lambda array: array[places[0]])
@@ -249,7 +249,7 @@ def _extract(instruction: Instruction) -> Operation:
 def _insert(instruction: Instruction) -> Operation:
     rows = np.arange(_result_type(instruction).count)[:, None]
 
-    def run(machine: Machine, vector: Value, element: Value, place: Value) -> Value:
+    def run(machine: LaunchMachine, vector: Value, element: Value, place: Value) -> Value:
         is_it = rows == _checked_component(machine, vector, place, Hazard.WRITE_OUT_OF_BOUNDS)
         return chosen(is_it, element, vector)
 
@@ -267,7 +267,7 @@ def _shuffle(instruction: Instruction) -> Operation:
     places, is_undefined = shuffle_mask(instruction)
     is_first_only, has_gaps = places.max() < instruction.operands[0].type.count, is_undefined.any()
 
-    def run(machine: Machine, a: Value, b: Value, mask: Value) -> Value:
+    def run(machine: LaunchMachine, a: Value, b: Value, mask: Value) -> Value:
         if is_first_only:
             result = a.moved(lambda array: array[places])
         else:
@@ -280,12 +280,12 @@ def _shuffle(instruction: Instruction) -> Operation:
 def _address(instruction: Instruction) -> Operation:
     offset, scales = instruction.offset_bytes, [np.array(each, np.int64) for each in instruction.scales]
 
-    def with_one_index(machine: Machine, base: Value, index: Value) -> Value:
+    def with_one_index(machine: LaunchMachine, base: Value, index: Value) -> Value:
         data = base.data + index.data * scales[0]
         is_plain = base.marks is None and index.marks is None
         return Value(data, None if is_plain else machine.marker.of_all(base, index))
 
-    def run(machine: Machine, base: Value, *indices: Value) -> Value:
+    def run(machine: LaunchMachine, base: Value, *indices: Value) -> Value:
         data, is_marked = base.data + offset if offset else base.data, base.marks is not None
         for index, scale in zip(indices, scales, strict=True):
             data = data + index.data * scale

@@ -10,15 +10,15 @@ from typing import Any, TypeAlias
 
 from clref.layouts.errors import EmulatorLimit
 from clref.layouts.launch.observation import SourceLine
-from clref.reference.emulator.items import Cell, Items, joined
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.items import Items, PlainVariable, joined
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.settings import STEPS_PER_SECOND
 from clref.reference.emulator.value import Value
 
 Frame: TypeAlias = list[Any]
 """A function's registers, constants and cells."""
-Action: TypeAlias = Callable[[Machine, Frame], None]
-Jump: TypeAlias = Callable[[Machine, Frame], Sequence[tuple[int, Items]]]
+Action: TypeAlias = Callable[[LaunchMachine, Frame], None]
+Jump: TypeAlias = Callable[[LaunchMachine, Frame], Sequence[tuple[int, Items]]]
 
 _ITEMS_PER_STEP = 512
 _FIRST_SNAPSHOT = 3 * 2**7
@@ -45,12 +45,12 @@ class Routine:
     blocks: list[Block] = field(default_factory=list)
     constants: list[Value | None] = field(default_factory=list)
     """What each entry of a new frame holds."""
-    starts: dict[int, Callable[[Machine], Any]] = field(default_factory=dict)
+    starts: dict[int, Callable[[LaunchMachine], Any]] = field(default_factory=dict)
     """The same for the entries that depend on the run."""
     result: int | None = None
     """The cell of the value that it returns."""
 
-    def call(self, machine: Machine, arguments: Sequence[Value]) -> Value | None:
+    def call(self, machine: LaunchMachine, arguments: Sequence[Value]) -> Value | None:
         """OpenCL has no recursion, so one frame serves all calls in a chunk."""
         frame: Frame = machine.state(self, lambda: self._frame(machine))
         frame[: len(arguments)] = arguments
@@ -82,7 +82,7 @@ class Routine:
             raise _out_of_steps(machine)
         return None if self.result is None else frame[self.result].load(callers)
 
-    def _frame(self, machine: Machine) -> Frame:
+    def _frame(self, machine: LaunchMachine) -> Frame:
         frame: Frame = self.constants.copy()
         for entry, start in self.starts.items():
             frame[entry] = start(machine)
@@ -93,7 +93,7 @@ class _Loop:
     def __init__(self) -> None:
         self._turns, self._next_snapshot, self._snapshot = 0, _FIRST_SNAPSHOT, b""
 
-    def turn(self, machine: Machine, frame: Frame) -> None:
+    def turn(self, machine: LaunchMachine, frame: Frame) -> None:
         if machine.steps_left < 0:
             raise _out_of_steps(machine)
         self._turns += 1
@@ -114,11 +114,11 @@ class _Loop:
         self._snapshot, self._next_snapshot, machine.has_polled = snapshot, 2 * self._turns, False
 
 
-def _snapshot(machine: Machine, frame: Frame) -> bytes:
+def _snapshot(machine: LaunchMachine, frame: Frame) -> bytes:
     """A digest of all that the next turn of a loop depends on."""
     digest, items = hashlib.blake2b(machine.items.index.tobytes()), machine.items
     for cell in frame:
-        if isinstance(cell, Cell):
+        if isinstance(cell, PlainVariable):
             digest.update(cell.load(items).spread(items.count).data.tobytes())
     for memory in machine.memories.values():
         if memory.store_lines:
@@ -126,7 +126,7 @@ def _snapshot(machine: Machine, frame: Frame) -> bytes:
     return digest.digest()
 
 
-def _out_of_steps(machine: Machine) -> EmulatorLimit:
+def _out_of_steps(machine: LaunchMachine) -> EmulatorLimit:
     steps = machine.settings.steps
     return EmulatorLimit(
         f"the emulator's budget of {steps:,} steps ran out at {machine.at}; if the kernel does end, "

@@ -13,9 +13,9 @@ from clref.layouts.launch.observation import Hazard, Observation, Remark, Source
 from clref.layouts.launch.program import KernelProgram
 from clref.reference.emulator.launching import Runner
 from clref.reference.emulator.marks import Load, Marker, Tracer
-from clref.reference.emulator.memory import Memory
+from clref.reference.emulator.memory import MemoryObject
 from clref.reference.emulator.routine import Endless
-from clref.reference.emulator.settings import HostBuffer, Result, Settings
+from clref.reference.emulator.settings import HostBuffer, RunResult, Settings
 from clref.reference.emulator.value import Value
 from clref.reference.emulator.watch import first_of
 
@@ -33,7 +33,7 @@ class Store(NamedTuple):
     """The calls that led to it, the innermost first."""
 
 
-def run(program: KernelProgram, buffers: Mapping[str, HostBuffer], settings: Settings) -> Result:
+def run(program: KernelProgram, buffers: Mapping[str, HostBuffer], settings: Settings) -> RunResult:
     """Raises `BuildError` or `LaunchError` as a device would, and `EmulatorLimit` for what it cannot do."""
     runner, endless = Runner(program, buffers, settings, Marker()), ""
     machine, translation = runner.machine, runner.translation
@@ -47,7 +47,7 @@ def run(program: KernelProgram, buffers: Mapping[str, HostBuffer], settings: Set
         observations += _undefined_results(runner, buffers, settings)
     blocks = [block for routine in translation.routines.values() for block in routine.blocks]
     lines = {line: False for block in blocks for line in block.lines}
-    return Result(
+    return RunResult(
         {name: each.raw[: buffers[name].raw.size] for name, each in runner.buffers.items()},
         tuple(observations),
         endless,
@@ -101,7 +101,7 @@ def _stores(
     machine, position = runner.machine, offset + buffers[name].guard_bytes
     found, last_marks = list[Store](), np.zeros(1, np.int32)
 
-    def listen(memory: Memory, positions: Array, value: Value, columns: Array) -> None:
+    def listen(memory: MemoryObject, positions: Array, value: Value, columns: Array) -> None:
         nonlocal last_marks
         hits = (positions <= position) & (position < positions + value.data.itemsize)
         if memory is runner.buffers[name] and hits.any():
@@ -156,7 +156,7 @@ def _still_undefined(
     return found
 
 
-def _byte_marks(memory: Memory) -> Array:
+def _byte_marks(memory: MemoryObject) -> Array:
     start = memory.extent.guard_bytes
     return memory.shadows["marks"].repeat(memory.grain)[start : start + memory.extent.size_bytes]
 

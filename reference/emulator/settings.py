@@ -45,11 +45,11 @@ class HostBuffer:
     size_bytes: int | None = None
     """For a buffer that is too large to exist, with an empty `raw`. What is read from it means nothing."""
     undefined: Array | None = None
-    """For each byte between the guards, whether it has no value yet. See `Result.undefined`."""
+    """For each byte between the guards, whether it has no value yet. See `RunResult.undefined`."""
 
 
 @dataclass
-class Result:
+class RunResult:
     after: Mapping[str, Array]
     observations: tuple[Observation, ...]
     endless: str = ""

@@ -18,8 +18,8 @@ from clref.reference.emulator.components import find_partial
 from clref.reference.emulator.frontend.ir import (
     Address,
     AddressSpace,
-    Function,
     Instruction,
+    IrFunction,
     IrType,
     Literal,
     Operand,
@@ -27,8 +27,8 @@ from clref.reference.emulator.frontend.ir import (
     Shape,
 )
 from clref.reference.emulator.frontend.mangling import demangle
-from clref.reference.emulator.items import Cell
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.items import PlainVariable
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.memory import Extent, pointer_to
 from clref.reference.emulator.operations import Operation, operation_for
 from clref.reference.emulator.ordering import order_of
@@ -62,7 +62,7 @@ def _routine(translation: Translation, name: str, callers: tuple[str, ...]) -> R
 class _Translator:
     """Each operand gets an entry of the frame. A register that outlives its block also gets a cell there."""
 
-    def __init__(self, translation: Translation, function: Function, callers: tuple[str, ...]) -> None:
+    def __init__(self, translation: Translation, function: IrFunction, callers: tuple[str, ...]) -> None:
         self._translation, self._function, self._callers = translation, function, callers
         self._routine = Routine(demangle(function.name)[0].removeprefix(_KERNEL_BODY))
         self._routine.constants = [None] * function.register_count
@@ -122,14 +122,14 @@ class _Translator:
         self._routine.constants.append(value)
         return len(self._routine.constants) - 1
 
-    def _add(self, start: Callable[[Machine], Any]) -> int:
+    def _add(self, start: Callable[[LaunchMachine], Any]) -> int:
         self._routine.starts[entry := self._constant(None)] = start
         return entry
 
     def _cell(self, kind: IrType) -> int:
         """Each item stores into it before it loads from it, so its first value means nothing."""
         first = Value(_filled(kind.dtype, _shape(kind), 0))
-        return self._add(lambda machine: Cell(machine.everyone, first))
+        return self._add(lambda machine: PlainVariable(machine.everyone, first))
 
     def _cell_of(self, variable: Operand) -> int:
         if variable not in self._cells:
@@ -216,7 +216,7 @@ class _Translator:
             copy = uniform(pointer_to(number), np.int64)
 
             def own(
-                machine: Machine, source: Value, copy: Value = copy, size: int = kind.size_bytes
+                machine: LaunchMachine, source: Value, copy: Value = copy, size: int = kind.size_bytes
             ) -> Value:
                 copy_bytes(machine, copy, source, size)
                 return copy
@@ -289,7 +289,7 @@ class _Translator:
         return actions.leaving(self._at if last.opcode == "unreachable" else None)
 
 
-def _undefined(machine: Machine, kind: IrType, origin: Remark) -> Value:
+def _undefined(machine: LaunchMachine, kind: IrType, origin: Remark) -> Value:
     data = _filled(kind.dtype, _shape(kind), machine.settings.fill)
     mark = machine.marker.origin(Hazard.UNINITIALISED, origin)
     return Value(data, np.full(data.shape, mark, np.int32) if mark else None)
@@ -304,7 +304,7 @@ def _filled(dtype: np.dtype[Any], shape: tuple[int, ...], byte: int) -> Array:
     return np.full(shape[0] * dtype.itemsize, byte, np.uint8).view(dtype).reshape(shape)
 
 
-def _literal(machine: Machine, literal: Literal, origin: Remark) -> Value:
+def _literal(machine: LaunchMachine, literal: Literal, origin: Remark) -> Value:
     data = machine.noise.literal(literal.data) if machine.noise else literal.data
     if literal.undefined is None:
         return Value(data)

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
-from clref.reference.emulator.frontend.ir import Function, Instruction, IrType, Operand, Shape
+from clref.reference.emulator.frontend.ir import Instruction, IrFunction, IrType, Operand, Shape
 
 
-def promotable(function: Function) -> set[Operand]:
+def promotable(function: IrFunction) -> set[Operand]:
     """The variables that are only ever loaded and stored whole."""
     instructions = [each for block in function.blocks for each in block]
     kinds: dict[Operand, IrType] = {
@@ -28,7 +28,7 @@ def promotable(function: Function) -> set[Operand]:
     return set(kinds)
 
 
-def live_after(function: Function, variables: Collection[Operand]) -> list[set[Operand]]:
+def live_after(function: IrFunction, variables: Collection[Operand]) -> list[set[Operand]]:
     """For each block, the variables that a later one may load before it stores them."""
     predecessors: list[list[int]] = [[] for _ in function.blocks]
     stored: list[set[Operand]] = []

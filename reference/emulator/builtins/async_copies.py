@@ -18,7 +18,7 @@ from clref.reference.emulator.builtins.teams import acting_for, picked, require_
 from clref.reference.emulator.checks.races import Manner
 from clref.reference.emulator.frontend.ir import AddressSpace
 from clref.reference.emulator.items import Items
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.memory import NUMBER_SHIFT
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value, stacked, uniform, unsigned
@@ -53,12 +53,12 @@ class _Copy(NamedTuple):
 
 
 class _Pending:
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: LaunchMachine) -> None:
         self.copies: list[_Copy] = []
         self.last_event = 0
         machine.at_end_of_chunk.append(lambda: self._report(machine))
 
-    def _report(self, machine: Machine) -> None:
+    def _report(self, machine: LaunchMachine) -> None:
         for copy in self.copies:
             with _as_started(machine, copy):
                 machine.observe(Hazard.OTHER, 0, "starts an async copy that its work-group never waits for")
@@ -83,12 +83,12 @@ def find(signature: Signature) -> Operation | None:
     )
 
 
-def _pending(machine: Machine) -> _Pending:
+def _pending(machine: LaunchMachine) -> _Pending:
     return machine.state(_Pending, lambda: _Pending(machine))
 
 
 @contextlib.contextmanager
-def _as_started(machine: Machine, copy: _Copy) -> Iterator[None]:
+def _as_started(machine: LaunchMachine, copy: _Copy) -> Iterator[None]:
     """So that a fault is reported at the line of the copy."""
     at, calls, machine.at, machine.calls = machine.at, machine.calls, copy.at, copy.calls
     with acting_for(machine, copy.items):
@@ -96,14 +96,16 @@ def _as_started(machine: Machine, copy: _Copy) -> Iterator[None]:
     machine.at, machine.calls = at, calls
 
 
-def _require_agreement(machine: Machine, name: str, *arguments: Value) -> None:
+def _require_agreement(machine: LaunchMachine, name: str, *arguments: Value) -> None:
     machine.require_together(name, is_sub_group=False)
     for each in arguments:
         machine.require_defined(each, f"gives {name}")
         require_same(machine, teams_of(machine, is_sub_group=False), each, f"gives {name} an argument")
 
 
-def _start(machine: Machine, *arguments: Value, dtype: np.dtype[Any], width: int, to_local: bool) -> Value:
+def _start(
+    machine: LaunchMachine, *arguments: Value, dtype: np.dtype[Any], width: int, to_local: bool
+) -> Value:
     target, source, count, stride, event = arguments
     _require_agreement(machine, "an async copy", *arguments)
     pending, alignment = _pending(machine), width * dtype.itemsize
@@ -140,12 +142,12 @@ def _places(count: int, stride: int, width: int) -> Array:
     return (np.arange(count)[:, None] * stride * width + np.arange(width)).reshape(-1, 1)
 
 
-def _room_bytes(machine: Machine, pointer: Value) -> int:
+def _room_bytes(machine: LaunchMachine, pointer: Value) -> int:
     memories = map(machine.memory, np.unique(pointer.data >> NUMBER_SHIFT).tolist())
     return max(each.extent.size_bytes if each else 0 for each in memories)
 
 
-def _wait(machine: Machine, count: Value, events_at: Value) -> None:
+def _wait(machine: LaunchMachine, count: Value, events_at: Value) -> None:
     _require_agreement(machine, "wait_group_events", count)
     most = min(int(count.data.max()), _room_bytes(machine, events_at) // 8 + 1)
     if most < 1:
@@ -165,7 +167,7 @@ def _wait(machine: Machine, count: Value, events_at: Value) -> None:
     pending.copies = remaining
 
 
-def _finish(machine: Machine, copy: _Copy) -> None:
+def _finish(machine: LaunchMachine, copy: _Copy) -> None:
     source, target = copy.source, copy.target
     with _as_started(machine, copy):
         # A device may read the source as late as now, so what was written to it meanwhile races.

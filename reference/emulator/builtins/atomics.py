@@ -12,7 +12,7 @@ from clref.reference.emulator.builtins.teams import picked, store_where
 from clref.reference.emulator.checks.races import Manner
 from clref.reference.emulator.frontend.constants import MEMORY_ORDERS
 from clref.reference.emulator.frontend.ir import AddressSpace
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.memory import NUMBER_SHIFT
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value, chosen, if_any, uniform, unsigned
@@ -38,7 +38,7 @@ def find(signature: Signature) -> Operation | None:
     function, count = _FUNCTIONS[match[1]]
     is_sequential = match.re is _NEW_NAME and not match[2]
 
-    def run(machine: Machine, pointer: Value, *arguments: Value) -> Value | None:
+    def run(machine: LaunchMachine, pointer: Value, *arguments: Value) -> Value | None:
         orders = arguments[count : count + 1]
         if is_sequential or any(
             (each.data != MEMORY_ORDERS["memory_order_relaxed"]).any() for each in orders
@@ -56,7 +56,7 @@ def find(signature: Signature) -> Operation | None:
 class _Target:
     """The places at which the running items act."""
 
-    def __init__(self, machine: Machine, pointer: Value, dtype: np.dtype[Any]) -> None:
+    def __init__(self, machine: LaunchMachine, pointer: Value, dtype: np.dtype[Any]) -> None:
         self._machine, self._pointer, self._dtype = machine, pointer, dtype
         self._held = dtype if dtype.kind == "f" else np.dtype(f"i{dtype.itemsize}")
         items, numbers = machine.items, pointer.data >> NUMBER_SHIFT

@@ -10,7 +10,7 @@ from clref.reference.emulator.builtins.teams import require_same, teams_of
 from clref.reference.emulator.checks.races import FENCES as FENCE_NAMES
 from clref.reference.emulator.frontend.constants import FENCES
 from clref.reference.emulator.frontend.ir import AddressSpace
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.memory import NUMBER_SHIFT
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value
@@ -24,7 +24,7 @@ def find(signature: Signature) -> Operation | None:
     return _FUNCTIONS.get(signature.name)
 
 
-def _barrier(machine: Machine, flags: Value, *scope: Value, is_sub_group: bool) -> None:
+def _barrier(machine: LaunchMachine, flags: Value, *scope: Value, is_sub_group: bool) -> None:
     machine.require_together("a barrier", is_sub_group)
     machine.require_defined(flags, "gives a barrier")
     common = int(flags.data[0])
@@ -34,11 +34,11 @@ def _barrier(machine: Machine, flags: Value, *scope: Value, is_sub_group: bool) 
     machine.races.barrier([space for space, bits in _ORDERING.items() if common & bits], is_sub_group)
 
 
-def _fence(machine: Machine, *arguments: Value) -> None:
+def _fence(machine: LaunchMachine, *arguments: Value) -> None:
     machine.races.is_fenced = True
 
 
-def _points_into(machine: Machine, pointer: Value, space: AddressSpace) -> Array:
+def _points_into(machine: LaunchMachine, pointer: Value, space: AddressSpace) -> Array:
     numbers = pointer.data >> NUMBER_SHIFT
     memories = {number: machine.memory(number) for number in np.unique(numbers).tolist()}
     return np.isin(
@@ -46,11 +46,11 @@ def _points_into(machine: Machine, pointer: Value, space: AddressSpace) -> Array
     )
 
 
-def _to_space(machine: Machine, pointer: Value, *, space: AddressSpace) -> Value:
+def _to_space(machine: LaunchMachine, pointer: Value, *, space: AddressSpace) -> Value:
     return Value(np.where(_points_into(machine, pointer, space), pointer.data, 0), pointer.marks)
 
 
-def _get_fence(machine: Machine, pointer: Value) -> Value:
+def _get_fence(machine: LaunchMachine, pointer: Value) -> Value:
     flags = np.select([_points_into(machine, pointer, space) for space in _BITS], list(_BITS.values()))
     return Value(flags.astype(np.int32), pointer.marks)
 

@@ -11,10 +11,10 @@ from clref.layouts.dtypes import Array
 from clref.layouts.launch.observation import Hazard
 from clref.reference.emulator.builtins.signature import Signature
 from clref.reference.emulator.builtins.teams import require_same, store_where, teams_of
-from clref.reference.emulator.builtins.texels import Image, image_at
+from clref.reference.emulator.builtins.texels import BoundImage, image_at
 from clref.reference.emulator.checks.bounds import check_alignment
 from clref.reference.emulator.frontend.ir import AddressSpace, IrType
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.memory import NUMBER_SHIFT
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value, combined, stacked
@@ -36,7 +36,7 @@ def find(signature: Signature) -> Operation | None:
     return functools.partial(_read, kind=kind, alignment=alignment)
 
 
-def _lanes(machine: Machine, place: Value, what: str) -> Array:
+def _lanes(machine: LaunchMachine, place: Value, what: str) -> Array:
     """Those of the running items, after the checks that all block accesses have."""
     teams, width = teams_of(machine, is_sub_group=True), machine.chunk.grid.sub_group_size
     machine.require_together("a block access", is_sub_group=True)
@@ -47,7 +47,9 @@ def _lanes(machine: Machine, place: Value, what: str) -> Array:
     return machine.items.of(teams.place)
 
 
-def _own_pointer(machine: Machine, pointer: Value, size_bytes: int, alignment: int, is_write: bool) -> Value:
+def _own_pointer(
+    machine: LaunchMachine, pointer: Value, size_bytes: int, alignment: int, is_write: bool
+) -> Value:
     """To each item's first element."""
     lanes, misaligned = _lanes(machine, pointer, "a pointer"), pointer.data & alignment - 1 != 0
     if misaligned.any() and (
@@ -57,17 +59,17 @@ def _own_pointer(machine: Machine, pointer: Value, size_bytes: int, alignment: i
     return Value(pointer.data + lanes * size_bytes, pointer.marks)
 
 
-def _places(machine: Machine, count: int) -> Array:
+def _places(machine: LaunchMachine, count: int) -> Array:
     return np.arange(count)[:, None] * machine.chunk.grid.sub_group_size
 
 
-def _read(machine: Machine, pointer: Value, *, kind: IrType, alignment: int) -> Value:
+def _read(machine: LaunchMachine, pointer: Value, *, kind: IrType, alignment: int) -> Value:
     own = _own_pointer(machine, pointer, kind.dtype.itemsize, alignment, is_write=False)
     value = machine.load(own, kind.dtype, _places(machine, kind.count), 1)
     return value if kind.count > 1 else value.moved(lambda rows: rows[0])
 
 
-def _write(machine: Machine, pointer: Value, value: Value) -> None:
+def _write(machine: LaunchMachine, pointer: Value, value: Value) -> None:
     own = _own_pointer(machine, pointer, value.data.itemsize, _STRICT_ALIGNMENT, is_write=True)
     machine.store(own, value, 1, _places(machine, len(np.atleast_2d(value.data))))
 
@@ -80,7 +82,7 @@ class _Block:
     """
 
     def __init__(
-        self, machine: Machine, image: Image, corner: Value, size_bytes: int, is_write: bool
+        self, machine: LaunchMachine, image: BoundImage, corner: Value, size_bytes: int, is_write: bool
     ) -> None:
         self._machine, self._image, self._corner = machine, image, corner
         self._row_bytes = image.format.width * image.texel_bytes
@@ -130,13 +132,13 @@ def _rows(value: Value) -> list[Value]:
     return [value.moved(operator.itemgetter(row)) for row in range(len(value.data))]
 
 
-def _read_image(machine: Machine, handle: Value, corner: Value, *, kind: IrType) -> Value:
+def _read_image(machine: LaunchMachine, handle: Value, corner: Value, *, kind: IrType) -> Value:
     block = _Block(machine, image_at(machine, handle), corner, kind.dtype.itemsize, is_write=False)
     value = combined(stacked, *(block.read(row, kind.dtype) for row in range(kind.count)))
     return value if kind.count > 1 else value.moved(lambda rows: rows[0])
 
 
-def _write_image(machine: Machine, handle: Value, corner: Value, value: Value) -> None:
+def _write_image(machine: LaunchMachine, handle: Value, corner: Value, value: Value) -> None:
     block = _Block(machine, image_at(machine, handle), corner, value.data.itemsize, is_write=True)
     for row, each in enumerate(_rows(value)):
         block.write(row, each)

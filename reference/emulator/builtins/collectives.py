@@ -8,7 +8,7 @@ import numpy as np
 from clref.layouts.dtypes import Array
 from clref.reference.emulator.builtins.signature import Signature, dtype_of
 from clref.reference.emulator.builtins.teams import Teams, teams_of
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.rounding import widened
 from clref.reference.emulator.value import Value, if_any
@@ -30,7 +30,7 @@ def find(signature: Signature) -> Operation | None:
     # Adding -0.0 changes nothing, whereas adding 0.0 would lose the sign of a sum of -0.0.
     padding = -identity if operator == "add" else identity
 
-    def run(machine: Machine, value: Value) -> Value:
+    def run(machine: LaunchMachine, value: Value) -> Value:
         machine.require_together(signature.name, is_sub_group)
         table = _Table(machine, teams_of(machine, is_sub_group))
         data = (value.data != 0).astype(dtype) if match["vote"] else value.data.view(dtype)
@@ -46,7 +46,7 @@ def find(signature: Signature) -> Operation | None:
 class _Table:
     """The running items laid out with a row for each team."""
 
-    def __init__(self, machine: Machine, teams: Teams) -> None:
+    def __init__(self, machine: LaunchMachine, teams: Teams) -> None:
         items = machine.items
         self._is_full = items is machine.everyone and teams.smallest == teams.largest
         self._rows, self._places = items.of(teams.team), items.of(teams.place)
@@ -75,7 +75,7 @@ def _identity(operator: str, dtype: np.dtype[Any]) -> Array:
     return np.array([{"add": 0, "min": most, "max": least}[operator]], dtype)
 
 
-def _scanned(machine: Machine, table: Array, operator: str) -> Array:
+def _scanned(machine: LaunchMachine, table: Array, operator: str) -> Array:
     if not (machine.noise and operator == "add" and table.dtype.kind == "f"):
         return _OPERATORS[operator].accumulate(table, axis=1, dtype=table.dtype)
     sums = table.copy()
@@ -84,7 +84,7 @@ def _scanned(machine: Machine, table: Array, operator: str) -> Array:
     return sums
 
 
-def _scanned_marks(machine: Machine, table: Array) -> Array:
+def _scanned_marks(machine: LaunchMachine, table: Array) -> Array:
     marks, step = table.copy(), 1
     while step < marks.shape[1]:
         marks[:, step:] = machine.marker.merge(marks[:, :-step], marks[:, step:])

@@ -8,7 +8,7 @@ import numpy as np
 from clref.layouts.dtypes import Array
 from clref.layouts.launch.program import SCALARS
 from clref.reference.emulator.builtins.signature import Signature, dtype_of
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.operations import Operation, to_float, to_integer, truncated
 from clref.reference.emulator.value import Value
 
@@ -22,7 +22,7 @@ def find(signature: Signature) -> Operation | None:
     source, target = dtype_of(signature.parameters[0]), np.dtype(SCALARS[match[1]])
     saturates, mode, held = bool(match[2]), match[3], signature.result.dtype
 
-    def run(machine: Machine, value: Value) -> Value:
+    def run(machine: LaunchMachine, value: Value) -> Value:
         data = value.data.view(source)
         if target.kind == "f":
             return Value(rounded_to(machine, data, target, mode or "rte"), value.marks)
@@ -36,7 +36,7 @@ def find(signature: Signature) -> Operation | None:
     return run
 
 
-def rounded_to(machine: Machine, data: Array, dtype: np.dtype[Any], mode: str) -> Array:
+def rounded_to(machine: LaunchMachine, data: Array, dtype: np.dtype[Any], mode: str) -> Array:
     """Integers or floats as floats of `dtype`."""
     if mode == "rte":
         return to_float(machine, data, dtype)

@@ -7,7 +7,7 @@ import numpy as np
 from clref.layouts.dtypes import Array
 from clref.reference.emulator.builtins.pure import as_result, exact, has_floats, pure
 from clref.reference.emulator.builtins.signature import Signature, dtype_of
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.operations import Operation, stepped
 from clref.reference.emulator.rounding import widened
 from clref.reference.emulator.value import Value
@@ -34,7 +34,7 @@ def with_second_result(signature: Signature, function: Callable[..., tuple[Array
     """For a function that stores a second result through its last argument."""
     stored = dtype_of(signature.parameters[-1])
 
-    def run(machine: Machine, *values: Value) -> Value:
+    def run(machine: LaunchMachine, *values: Value) -> Value:
         *operands, pointer = values
         first, second = function(machine, *(each.data for each in operands))
         machine.store(pointer, machine.marker.derived(second.astype(stored), *operands), stored.itemsize)

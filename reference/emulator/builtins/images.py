@@ -12,14 +12,14 @@ from clref.layouts.dtypes import Array
 from clref.layouts.launch.binding import ImageFormat
 from clref.layouts.launch.observation import Hazard
 from clref.reference.emulator.builtins.signature import Signature
-from clref.reference.emulator.builtins.texels import Image, image_at, shared
+from clref.reference.emulator.builtins.texels import BoundImage, image_at, shared
 from clref.reference.emulator.frontend.constants import (
     ADDRESS_MODE_MASK,
     CHANNEL_ORDERS,
     CHANNEL_TYPES,
     SAMPLER_BITS,
 )
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value
 
@@ -63,7 +63,13 @@ def find(signature: Signature) -> Operation | None:
 
 
 def _write(
-    machine: Machine, handle: Value, coordinates: Value, colour: Value, *, name: str, dtype: np.dtype[Any]
+    machine: LaunchMachine,
+    handle: Value,
+    coordinates: Value,
+    colour: Value,
+    *,
+    name: str,
+    dtype: np.dtype[Any],
 ) -> None:
     image = image_at(machine, handle)
     machine.require_defined(coordinates, "writes a texel at coordinates from", is_address=True)
@@ -73,7 +79,7 @@ def _write(
         machine.observe(Hazard.OTHER, 0, _mismatch(name, image))
 
 
-def _read(machine: Machine, handle: Value, *arguments: Value, name: str, dtype: np.dtype[Any]) -> Value:
+def _read(machine: LaunchMachine, handle: Value, *arguments: Value, name: str, dtype: np.dtype[Any]) -> Value:
     image, coordinates = image_at(machine, handle), arguments[-1].moved(np.atleast_2d)
     sampler = _sampler(shared(machine, arguments[0], "a sampler")) if len(arguments) > 1 else _Sampler()
     held = np.dtype(np.int32) if dtype.kind == "u" else dtype
@@ -101,12 +107,12 @@ def _sampler(bits: int) -> _Sampler:
     )
 
 
-def _mismatch(name: str, image: Image) -> str:
+def _mismatch(name: str, image: BoundImage) -> str:
     return f"uses {name} on {image.name}, whose channels are CL_{image.format.channel_type}"
 
 
 def _misuse(
-    name: str, image: Image, sampler: _Sampler, coordinate: np.dtype[Any], colour: np.dtype[Any]
+    name: str, image: BoundImage, sampler: _Sampler, coordinate: np.dtype[Any], colour: np.dtype[Any]
 ) -> str:
     """Why OpenCL leaves the result of a read undefined, if it does."""
     if not image.suits(colour):
@@ -142,7 +148,7 @@ def _addressed(texels: Array, sizes: Array, sampler: _Sampler) -> Array:
 
 
 def _filtered(
-    machine: Machine, image: Image, sampler: _Sampler, positions: Value, dtype: np.dtype[Any]
+    machine: LaunchMachine, image: BoundImage, sampler: _Sampler, positions: Value, dtype: np.dtype[Any]
 ) -> Value:
     shifted, sizes = positions.data - 0.5, image.sizes[: len(positions.data)]
     low, fractions = _floor(shifted), (shifted - np.floor(shifted)).astype(np.float64)

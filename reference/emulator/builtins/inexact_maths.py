@@ -10,7 +10,7 @@ from clref.layouts.dtypes import Array
 from clref.reference.emulator.builtins.exact_maths import with_second_result
 from clref.reference.emulator.builtins.pure import has_floats, pure
 from clref.reference.emulator.builtins.signature import Signature
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.rounding import widened
 
@@ -26,7 +26,7 @@ class Approximation(NamedTuple):
     is_irrational: bool = False
     """Except at 0, a device may err even where the wider type shows no rounding, as for tanh(30)."""
 
-    def computed(self, machine: Machine, x: Array, *others: Array) -> Array:
+    def computed(self, machine: LaunchMachine, x: Array, *others: Array) -> Array:
         wide = self.function(widened(x), *others)
         return machine.rounded(wide, x.dtype, self.ulps, self.is_irrational and x != 0)
 

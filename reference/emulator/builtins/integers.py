@@ -9,7 +9,7 @@ import numpy as np
 from clref.layouts.dtypes import Array
 from clref.reference.emulator.builtins.pure import exact, has_floats
 from clref.reference.emulator.builtins.signature import Signature, dtype_of
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value, unsigned
 
@@ -81,7 +81,7 @@ def _product_of_24_bits(signature: Signature) -> Operation:
     plain = exact(signature, lambda a, b, c=0: a * b + c)
     bias = 2**23 if dtype_of(signature.parameters[0]).kind == "i" else 0
 
-    def run(machine: Machine, a: Value, b: Value, *added: Value) -> Value:
+    def run(machine: LaunchMachine, a: Value, b: Value, *added: Value) -> Value:
         result = plain(machine, a, b, *added)
         assert result
         is_too_wide = (a.data + bias | b.data + bias) >> 24 != 0

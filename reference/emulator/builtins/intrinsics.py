@@ -6,7 +6,7 @@ import numpy as np
 
 from clref.layouts.errors import EmulatorLimit
 from clref.reference.emulator.builtins.signature import Signature
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.memory import NUMBER_SHIFT
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value
@@ -19,7 +19,7 @@ def find(signature: Signature) -> Operation | None:
     return _INTRINSICS.get(words[1]) if len(words) > 1 and words[0] == "llvm" else None
 
 
-def copy_bytes(machine: Machine, target: Value, source: Value, size_bytes: int) -> None:
+def copy_bytes(machine: LaunchMachine, target: Value, source: Value, size_bytes: int) -> None:
     """In units as wide as the pointers allow, which yet keep an undefined byte apart from its neighbours."""
     memory = machine.memory(int(source.data[0]) >> NUMBER_SHIFT)
     unit = _unit(size_bytes, target, source)
@@ -39,11 +39,11 @@ def _size(value: Value) -> int:
     return int(value.data[0])
 
 
-def _memcpy(machine: Machine, target: Value, source: Value, size: Value, is_volatile: Value) -> None:
+def _memcpy(machine: LaunchMachine, target: Value, source: Value, size: Value, is_volatile: Value) -> None:
     copy_bytes(machine, target, source, _size(size))
 
 
-def _memset(machine: Machine, target: Value, byte: Value, size: Value, is_volatile: Value) -> None:
+def _memset(machine: LaunchMachine, target: Value, byte: Value, size: Value, is_volatile: Value) -> None:
     unit = _unit(count := _size(size), target)
     word = machine.marker.reinterpreted(
         byte.moved(lambda row: np.tile(row, (unit, 1))), np.dtype(f"i{unit}"), 1

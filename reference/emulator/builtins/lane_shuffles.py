@@ -7,7 +7,7 @@ import numpy as np
 from clref.layouts.dtypes import Array
 from clref.reference.emulator.builtins.signature import Signature
 from clref.reference.emulator.builtins.teams import Teams, picked, require_same, teams_of
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value, chosen, unsigned
 
@@ -16,7 +16,7 @@ def find(signature: Signature) -> Operation | None:
     return _FUNCTIONS.get(signature.name)
 
 
-def _fetched(machine: Machine, teams: Teams, value: Value, places: Array, index: Value) -> Value:
+def _fetched(machine: LaunchMachine, teams: Teams, value: Value, places: Array, index: Value) -> Value:
     """The value of the item at each of these places in the team. `index` is what they were computed from."""
     items = machine.items
     columns = items.of(teams.first) + places
@@ -36,7 +36,7 @@ def _fetched(machine: Machine, teams: Teams, value: Value, places: Array, index:
 def _shuffle(source: Callable[[Array, Array], Array]) -> Operation:
     """`source` gives a lane from the item's own lane and the function's index."""
 
-    def run(machine: Machine, value: Value, index: Value) -> Value:
+    def run(machine: LaunchMachine, value: Value, index: Value) -> Value:
         teams = teams_of(machine, is_sub_group=True)
         lanes = source(machine.items.of(teams.place), unsigned(index.data).astype(np.int64))
         return _fetched(machine, teams, value, lanes, index)
@@ -44,7 +44,7 @@ def _shuffle(source: Callable[[Array, Array], Array]) -> Operation:
     return run
 
 
-def _window(machine: Machine, low: Value, high: Value, shift: Array, delta: Value) -> Value:
+def _window(machine: LaunchMachine, low: Value, high: Value, shift: Array, delta: Value) -> Value:
     """From two sub-groups' worth of values side by side, the one at the item's lane plus `shift`."""
     teams, width = teams_of(machine, is_sub_group=True), machine.chunk.grid.sub_group_size
     lanes = machine.items.of(teams.place) + shift
@@ -53,22 +53,22 @@ def _window(machine: Machine, low: Value, high: Value, shift: Array, delta: Valu
     return chosen(is_high, *(_fetched(machine, teams, each, lanes, delta) for each in (high, low)))
 
 
-def _shuffle_down(machine: Machine, current: Value, following: Value, delta: Value) -> Value:
+def _shuffle_down(machine: LaunchMachine, current: Value, following: Value, delta: Value) -> Value:
     return _window(machine, current, following, delta.data, delta)
 
 
-def _shuffle_up(machine: Machine, previous: Value, current: Value, delta: Value) -> Value:
+def _shuffle_up(machine: LaunchMachine, previous: Value, current: Value, delta: Value) -> Value:
     return _window(machine, previous, current, machine.chunk.grid.sub_group_size - delta.data, delta)
 
 
-def _sub_group_broadcast(machine: Machine, value: Value, lane: Value) -> Value:
+def _sub_group_broadcast(machine: LaunchMachine, value: Value, lane: Value) -> Value:
     teams = teams_of(machine, is_sub_group=True)
     machine.require_together("a broadcast", is_sub_group=True)
     require_same(machine, teams, lane, "gives a broadcast an id")
     return _fetched(machine, teams, value, lane.data, lane)
 
 
-def _work_group_broadcast(machine: Machine, value: Value, *ids: Value) -> Value:
+def _work_group_broadcast(machine: LaunchMachine, value: Value, *ids: Value) -> Value:
     teams, sizes = teams_of(machine, is_sub_group=False), machine.items.of(machine.chunk.local_size)
     machine.require_together("a broadcast", is_sub_group=False)
     places, is_inside = np.zeros(1, np.int64), np.ones(1, bool)

@@ -11,7 +11,7 @@ from clref.layouts.dtypes import Array
 from clref.layouts.launch.observation import Hazard
 from clref.reference.emulator.builtins.signature import Signature
 from clref.reference.emulator.frontend.ir import AddressSpace
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.memory import NUMBER_SHIFT
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value
@@ -31,7 +31,7 @@ class _Unprintable(Exception):
 
 
 class _Room:
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: LaunchMachine) -> None:
         self.characters = MOST_CHARACTERS - sum(map(len, machine.printed))
 
 
@@ -39,7 +39,7 @@ def find(signature: Signature) -> Operation | None:
     return _printf if signature.name == "printf" else None
 
 
-def _printf(machine: Machine, *arguments: Value) -> Value:
+def _printf(machine: LaunchMachine, *arguments: Value) -> Value:
     room, count = machine.state(_Room, lambda: _Room(machine)), machine.items.count
     formats, *values = (each.spread(count).data for each in arguments)
     for column in range(count):
@@ -56,7 +56,7 @@ def _printf(machine: Machine, *arguments: Value) -> Value:
     return Value(np.zeros(1, np.int32))
 
 
-def _string(machine: Machine, pointer: int) -> str:
+def _string(machine: LaunchMachine, pointer: int) -> str:
     memory = machine.memory(pointer >> NUMBER_SHIFT)
     if not memory or memory.extent.space is not AddressSpace.CONSTANT or pointer < memory.base:
         raise _Unprintable("a string that is no literal")
@@ -64,7 +64,7 @@ def _string(machine: Machine, pointer: int) -> str:
     return raw.tobytes().partition(b"\0")[0].decode(errors="replace")
 
 
-def _pieces(machine: Machine, format_at: int, values: Sequence[Array]) -> Iterator[str]:
+def _pieces(machine: LaunchMachine, format_at: int, values: Sequence[Array]) -> Iterator[str]:
     remaining = iter(values)
     for piece in _PIECE.finditer(_string(machine, format_at)):
         if piece["text"]:
@@ -81,7 +81,7 @@ def _pieces(machine: Machine, format_at: int, values: Sequence[Array]) -> Iterat
         yield ",".join(_converted(machine, piece, each) for each in value.ravel().tolist())
 
 
-def _converted(machine: Machine, piece: re.Match[str], number: float) -> str:
+def _converted(machine: LaunchMachine, piece: re.Match[str], number: float) -> str:
     letter, flags, width = piece["letter"], piece["flags"], int(piece["width"] or 0)
     precision = None if piece["precision"] is None else int(piece["precision"] or 0)
     prefix, may_fill = "", "0" in flags

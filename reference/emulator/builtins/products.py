@@ -7,7 +7,7 @@ import numpy as np
 from clref.layouts.dtypes import Array
 from clref.reference.emulator.builtins.pure import has_floats, pure
 from clref.reference.emulator.builtins.signature import Signature
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.operations import Operation, stepped
 from clref.reference.emulator.rounding import widened
 from clref.reference.fma import fma, fma_of_doubles
@@ -21,7 +21,7 @@ def find(signature: Signature) -> Operation | None:
     return pure(signature, _FUNCTIONS[name]) if name in _FUNCTIONS and has_floats(signature) else None
 
 
-def _fma(machine: Machine, a: Array, b: Array, c: Array) -> Array:
+def _fma(machine: LaunchMachine, a: Array, b: Array, c: Array) -> Array:
     if machine.noise and a.itemsize < 8:
         product = widened(a) * b
         return machine.noise.summed(machine.rounded(product + c, a.dtype, 1), product, c)
@@ -33,25 +33,25 @@ def _fma(machine: Machine, a: Array, b: Array, c: Array) -> Array:
     return machine.rounded(np.where(wide.astype(a.dtype) == result, wide, result), a.dtype, 1)
 
 
-def _mad(machine: Machine, a: Array, b: Array, c: Array) -> Array:
+def _mad(machine: LaunchMachine, a: Array, b: Array, c: Array) -> Array:
     """A measurement of rounding splits it, since two roundings are the worse case."""
     if machine.settings.is_fused and not machine.noise:
         return _fma(machine, a, b, c)
     return stepped(machine, np.add, stepped(machine, np.multiply, a, b), c)
 
 
-def _mix(machine: Machine, x: Array, y: Array, share: Array) -> Array:
+def _mix(machine: LaunchMachine, x: Array, y: Array, share: Array) -> Array:
     return _mad(machine, stepped(machine, np.subtract, y, x), share, x)
 
 
-def _smoothstep(machine: Machine, low: Array, high: Array, x: Array) -> Array:
+def _smoothstep(machine: LaunchMachine, low: Array, high: Array, x: Array) -> Array:
     share = stepped(machine, np.divide, *(stepped(machine, np.subtract, each, low) for each in (x, high)))
     share = np.fmin(np.fmax(share, 0), 1)
     rest = _mad(machine, share, np.full(1, -2, x.dtype), np.full(1, 3, x.dtype))
     return stepped(machine, np.multiply, stepped(machine, np.multiply, share, share), rest)
 
 
-def _dot(machine: Machine, a: Array, b: Array) -> Array:
+def _dot(machine: LaunchMachine, a: Array, b: Array) -> Array:
     a, b = np.atleast_2d(a, b)
     total = stepped(machine, np.multiply, a[0], b[0])
     for left, right in zip(a[1:], b[1:], strict=True):
@@ -59,7 +59,7 @@ def _dot(machine: Machine, a: Array, b: Array) -> Array:
     return total
 
 
-def _cross(machine: Machine, a: Array, b: Array) -> Array:
+def _cross(machine: LaunchMachine, a: Array, b: Array) -> Array:
     after, before = [1, 2, 0], [2, 0, 1]
     rows = _mad(machine, a[after], b[before], -stepped(machine, np.multiply, a[before], b[after]))
     return np.pad(rows, ((0, len(a) - 3), (0, 0)))
@@ -81,7 +81,7 @@ def _normalised(x: Array) -> Array:
 
 
 def _metric(prefix: str, ulps: float) -> dict[str, Callable[..., Array]]:
-    def length(machine: Machine, x: Array) -> Array:
+    def length(machine: LaunchMachine, x: Array) -> Array:
         return machine.rounded(_norm(x), x.dtype, ulps)
 
     return {

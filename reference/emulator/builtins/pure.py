@@ -7,7 +7,7 @@ import numpy as np
 from clref.layouts.dtypes import Array
 from clref.reference.emulator.builtins.signature import Signature, dtype_of
 from clref.reference.emulator.frontend.ir import IrType
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value
 
@@ -20,7 +20,7 @@ def pure(signature: Signature, function: Callable[..., Array]) -> Operation:
     """`function` gets the machine, and each operand's data with its true signedness."""
     dtypes = [dtype_of(each) for each in signature.parameters] or [each.dtype for each in signature.operands]
 
-    def run(machine: Machine, *values: Value) -> Value:
+    def run(machine: LaunchMachine, *values: Value) -> Value:
         data = function(machine, *[each.data.view(dtype) for each, dtype in zip(values, dtypes, strict=True)])
         return machine.marker.derived(as_result(data, signature.result), *values)
 

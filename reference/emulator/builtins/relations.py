@@ -7,7 +7,7 @@ import numpy as np
 from clref.layouts.dtypes import Array
 from clref.reference.emulator.builtins.pure import exact
 from clref.reference.emulator.builtins.signature import Signature
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.operations import Operation, select
 from clref.reference.emulator.value import Value, combined, if_any, stacked
 
@@ -40,12 +40,12 @@ def find(signature: Signature) -> Operation | None:
     return _PICKERS.get(name)
 
 
-def _select(machine: Machine, if_false: Value, if_true: Value, condition: Value) -> Value:
+def _select(machine: LaunchMachine, if_false: Value, if_true: Value, condition: Value) -> Value:
     holds = condition.data < 0 if condition.data.ndim > 1 else condition.data != 0
     return select(machine, Value(holds, condition.marks), if_true, if_false)
 
 
-def _bitselect(machine: Machine, if_clear: Value, if_set: Value, mask: Value) -> Value:
+def _bitselect(machine: LaunchMachine, if_clear: Value, if_set: Value, mask: Value) -> Value:
     clear, set_, bits = (each.data.view(f"i{each.data.itemsize}") for each in (if_clear, if_set, mask))
     data = (clear & ~bits | set_ & bits).view(mask.data.dtype)
     if machine.marker.of_all(if_clear, if_set, mask) is None:
@@ -57,7 +57,7 @@ def _bitselect(machine: Machine, if_clear: Value, if_set: Value, mask: Value) ->
     return machine.marker.derived(data, mask, *used)
 
 
-def _shuffle(machine: Machine, *values: Value) -> Value:
+def _shuffle(machine: LaunchMachine, *values: Value) -> Value:
     *sources, mask = values
 
     def pick(*arrays: Array) -> Array:

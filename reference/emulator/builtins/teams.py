@@ -9,7 +9,7 @@ from clref.layouts.dtypes import Array
 from clref.layouts.launch.observation import Hazard
 from clref.reference.emulator.checks.races import Manner
 from clref.reference.emulator.items import Items
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.value import Value
 from clref.reference.emulator.watch import first_of
 
@@ -17,7 +17,7 @@ from clref.reference.emulator.watch import first_of
 class Teams:
     """The sub-groups or the work-groups of a chunk. Each array has a column for every item of the chunk."""
 
-    def __init__(self, machine: Machine, is_sub_group: bool) -> None:
+    def __init__(self, machine: LaunchMachine, is_sub_group: bool) -> None:
         chunk = machine.chunk
         sizes = chunk.sub_group_sizes if is_sub_group else chunk.group_sizes
         self.kind = "sub-group" if is_sub_group else "work-group"
@@ -29,11 +29,11 @@ class Teams:
         self.smallest, self.largest = int(sizes.min()), int(sizes.max())
 
 
-def teams_of(machine: Machine, is_sub_group: bool) -> Teams:
+def teams_of(machine: LaunchMachine, is_sub_group: bool) -> Teams:
     return machine.state((Teams, is_sub_group), lambda: Teams(machine, is_sub_group))
 
 
-def require_same(machine: Machine, teams: Teams, value: Value, what: str) -> None:
+def require_same(machine: LaunchMachine, teams: Teams, value: Value, what: str) -> None:
     """`what` follows the work-item, as in "gives a barrier flags"."""
     if value.data.shape[-1] == 1:
         return
@@ -50,14 +50,14 @@ def picked(value: Value, columns: Array) -> Value:
 
 
 @contextlib.contextmanager
-def acting_for(machine: Machine, items: Items) -> Iterator[None]:
+def acting_for(machine: LaunchMachine, items: Items) -> Iterator[None]:
     running, machine.items = machine.items, items
     yield
     machine.items = running
 
 
 def store_where(
-    machine: Machine, chosen: Array, pointer: Value, value: Value, manner: Manner = Manner.PLAIN
+    machine: LaunchMachine, chosen: Array, pointer: Value, value: Value, manner: Manner = Manner.PLAIN
 ) -> None:
     """A store by the chosen ones of the running items."""
     if chosen.all():

@@ -8,7 +8,7 @@ from clref.layouts.dtypes import Array
 from clref.layouts.errors import EmulatorLimit, LaunchError
 from clref.layouts.launch.observation import Hazard
 from clref.reference.emulator.builtins.teams import acting_for, picked, store_where
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.memory import NUMBER_SHIFT
 from clref.reference.emulator.value import Value, combined, stacked, uniform
 
@@ -27,10 +27,10 @@ _ORDERS = {
 """The channels that are stored, and what a read makes of them."""
 
 
-class Image:
+class BoundImage:
     """Coordinates have a row for each dimension, and count texels."""
 
-    def __init__(self, machine: Machine, base: int) -> None:
+    def __init__(self, machine: LaunchMachine, base: int) -> None:
         memory = machine.memory(base >> NUMBER_SHIFT)
         if not (memory and memory.extent.image):
             name = memory.extent.name if memory else "an argument"
@@ -120,12 +120,12 @@ class Image:
         return data.clip(limits.min, limits.max).astype(channel)
 
 
-def image_at(machine: Machine, handle: Value) -> Image:
+def image_at(machine: LaunchMachine, handle: Value) -> BoundImage:
     base = shared(machine, handle, "an image")
-    return machine.state((Image, base), lambda: Image(machine, base))
+    return machine.state((BoundImage, base), lambda: BoundImage(machine, base))
 
 
-def shared(machine: Machine, value: Value, what: str) -> int:
+def shared(machine: LaunchMachine, value: Value, what: str) -> int:
     if len(value.data) > 1 and (value.data != value.data[0]).any():
         raise EmulatorLimit(f"{machine.at} uses {what} that differs between work-items")
     return int(value.data[0])

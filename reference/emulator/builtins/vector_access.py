@@ -6,7 +6,7 @@ import numpy as np
 
 from clref.reference.emulator.builtins.conversions import rounded_to
 from clref.reference.emulator.builtins.signature import Signature
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value
 
@@ -24,12 +24,12 @@ def find(signature: Signature) -> Operation | None:
     if half == "a_half":
         stride_bytes = alignment = (4 if count == 3 else count) * stored.itemsize
 
-    def load(machine: Machine, offset: Value, pointer: Value) -> Value:
+    def load(machine: LaunchMachine, offset: Value, pointer: Value) -> Value:
         value = machine.load(_advanced(machine, pointer, offset, stride_bytes), stored, count, alignment)
         value = Value(value.data.astype(dtype, copy=False), value.marks)
         return value if count > 1 else value.moved(lambda rows: rows[0])
 
-    def store(machine: Machine, value: Value, offset: Value, pointer: Value) -> None:
+    def store(machine: LaunchMachine, value: Value, offset: Value, pointer: Value) -> None:
         if half:
             value = Value(rounded_to(machine, value.data, _HALF, mode), value.marks)
         machine.store(_advanced(machine, pointer, offset, stride_bytes), value, alignment)
@@ -37,5 +37,5 @@ def find(signature: Signature) -> Operation | None:
     return load if verb == "load" else store
 
 
-def _advanced(machine: Machine, pointer: Value, steps: Value, stride_bytes: int) -> Value:
+def _advanced(machine: LaunchMachine, pointer: Value, steps: Value, stride_bytes: int) -> Value:
     return Value(pointer.data + steps.data * stride_bytes, machine.marker.of_all(pointer, steps))

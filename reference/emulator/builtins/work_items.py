@@ -8,7 +8,7 @@ from clref.layouts.dtypes import Array
 from clref.layouts.integers import ceil_div
 from clref.reference.emulator.builtins.signature import Signature
 from clref.reference.emulator.grid import Chunk
-from clref.reference.emulator.machine import Machine
+from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value
 
@@ -20,7 +20,7 @@ def find(signature: Signature) -> Operation | None:
         return None
     get, dtype = _SINGLE[signature.name], signature.result.dtype
 
-    def run(machine: Machine) -> Value:
+    def run(machine: LaunchMachine) -> Value:
         whole = machine.state(get, lambda: _shared_if_equal(np.atleast_1d(get(machine.chunk)).astype(dtype)))
         return Value(machine.items.of(whole))
 
@@ -28,7 +28,7 @@ def find(signature: Signature) -> Operation | None:
 
 
 def _by_dimension(get: Callable[[Chunk], Array], beyond: int) -> Operation:
-    def run(machine: Machine, dimension: Value) -> Value:
+    def run(machine: LaunchMachine, dimension: Value) -> Value:
         def row(number: int) -> Array:
             if not 0 <= number < 3:
                 return np.array([beyond], np.int64)

@@ -14,7 +14,7 @@ import numpy as np
 from clref.layouts.dtypes import Array
 from clref.layouts.launch.observation import Hazard, Remark, SourceLine
 from clref.reference.emulator.frontend.ir import AddressSpace
-from clref.reference.emulator.memory import Memory
+from clref.reference.emulator.memory import MemoryObject
 from clref.reference.emulator.value import with_columns
 from clref.reference.emulator.watch import Watch
 
@@ -60,7 +60,7 @@ class Races:
     def __init__(self, watch: Watch) -> None:
         self._watch = watch
         self._events = [_Event(watch.at, False, Manner.PLAIN)]
-        self._recent: dict[Memory, _Recent] = {}
+        self._recent: dict[MemoryObject, _Recent] = {}
         self._signals: dict[int, int] = {}
         self.is_fenced = False
         """Whether a fence or an ordered atomic has run, so that atomics may order one group after another."""
@@ -103,7 +103,7 @@ class Races:
             self._signals |= dict.fromkeys(groups.tolist(), len(self._events))
 
     def read(
-        self, memory: Memory, index: Array, size_bytes: int, columns: Array | None, manner: Manner
+        self, memory: MemoryObject, index: Array, size_bytes: int, columns: Array | None, manner: Manner
     ) -> None:
         """`index` has a column for each running item, or is flat with the `columns` that it belongs to."""
         recent, stamps = self._recent_of(memory), self._stamps(False, manner, columns)
@@ -118,7 +118,9 @@ class Races:
         if len(recent.reads) > _MOST_WAITING_READS:
             self._enter_reads(memory, recent)
 
-    def write(self, memory: Memory, index: Array, bits: Array, columns: Array | None, manner: Manner) -> None:
+    def write(
+        self, memory: MemoryObject, index: Array, bits: Array, columns: Array | None, manner: Manner
+    ) -> None:
         """Call before the store. Writes of the same value do not race with each other."""
         recent, stamps = self._recent_of(memory), self._stamps(True, manner, columns)
         index = with_columns(index, len(stamps))
@@ -149,17 +151,17 @@ class Races:
                 memory, "other atomic" if is_atomic else "other writer", grains, former, last, stamps
             )
 
-    def _recent_of(self, memory: Memory) -> _Recent:
+    def _recent_of(self, memory: MemoryObject) -> _Recent:
         if memory not in self._recent:
             self._recent[memory] = _Recent(len(self._events))
         return self._recent[memory]
 
-    def _are_rivals(self, memory: Memory, earlier: Array, stamps: Array) -> Array:
+    def _are_rivals(self, memory: MemoryObject, earlier: Array, stamps: Array) -> Array:
         """Whether each earlier stamp is recent, and another item's."""
         rivals: Array = ((earlier ^ stamps) > _TIME) & (earlier & _TIME >= self._recent[memory].since)
         return rivals
 
-    def _enter_reads(self, memory: Memory, recent: _Recent) -> None:
+    def _enter_reads(self, memory: MemoryObject, recent: _Recent) -> None:
         for index, size_bytes, stamps in recent.reads:
             grains = memory.grains(index, size_bytes)
             reader = memory.shadow("reader", np.int64)
@@ -170,7 +172,7 @@ class Races:
         recent.reads.clear()
 
     def _keep_rivals(
-        self, memory: Memory, name: str, grains: Array, former: Array, last: Array, stamps: Array
+        self, memory: MemoryObject, name: str, grains: Array, former: Array, last: Array, stamps: Array
     ) -> None:
         """Keep in the shadow `name` a stamp that `last` has displaced, if it is another item's."""
         rivals = np.where(last != stamps, stamps, former)
@@ -194,7 +196,7 @@ class Races:
         return stamps if columns is None else stamps[columns]
 
     def _check(
-        self, memory: Memory, grains: Array, earlier: Array, stamps: Array, columns: Array | None
+        self, memory: MemoryObject, grains: Array, earlier: Array, stamps: Array, columns: Array | None
     ) -> None:
         """Report the first of the `earlier` stamps, in which 0 stands for none, that nothing orders."""
         watch, space, grid = self._watch, memory.extent.space, self._watch.chunk.grid
@@ -237,7 +239,7 @@ class Races:
                 )
 
     def _report(
-        self, hazard: Hazard, memory: Memory, offset: int, column: int, stamp: int, in_group: bool
+        self, hazard: Hazard, memory: MemoryObject, offset: int, column: int, stamp: int, in_group: bool
     ) -> None:
         watch, event, other = self._watch, self._events[-1], self._events[stamp & _TIME]
         who = f"work-item ({', '.join(map(str, watch.chunk.grid.global_id_of(stamp >> 32)))})"

@@ -48,12 +48,12 @@ class CompilerError(NamedTuple):
         return match[1] if match else ""
 
 
-class Outcome(NamedTuple):
+class ClangRun(NamedTuple):
     output: str
     errors: tuple[CompilerError, ...]
 
 
-def run_clang(text: str, dialect: Dialect, action: str = "-emit-llvm") -> Outcome:
+def run_clang(text: str, dialect: Dialect, action: str = "-emit-llvm") -> ClangRun:
     command = [str(find_zig()), *_FIXED, *_arguments(dialect), action, "-o", "-", "-"]
     try:
         done = subprocess.run(
@@ -65,11 +65,11 @@ def run_clang(text: str, dialect: Dialect, action: str = "-emit-llvm") -> Outcom
         raise EmulatorLimit(f"the emulator's compiler does not start: {error}") from None
     output, log = (each.decode(errors="replace").replace("\r\n", "\n") for each in (done.stdout, done.stderr))
     if done.returncode == 0:
-        return Outcome(output, ())
+        return ClangRun(output, ())
     errors = _errors(log)
     if done.returncode != 1 or not errors:
         raise EmulatorLimit(f"the emulator's compiler crashed on this kernel, with status {done.returncode}")
-    return Outcome("", errors)
+    return ClangRun("", errors)
 
 
 def find_zig() -> Path:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from clref.layouts.errors import BuildError, EmulatorLimit, InputError, quote
 from clref.layouts.launch.source import KernelSource
 from clref.reference.emulator.frontend.arms import VARIABLE, compiled_arms, mark_arms
-from clref.reference.emulator.frontend.clang import CompilerError, Outcome, run_clang
+from clref.reference.emulator.frontend.clang import ClangRun, CompilerError, run_clang
 from clref.reference.emulator.frontend.extensions import EXTENSIONS, declarations
 from clref.reference.emulator.frontend.functions import SIGNS_OF_LIMITS
 from clref.reference.emulator.frontend.ir import Module
@@ -80,7 +80,7 @@ def _first_ir(programs: Sequence[_Program], body: str) -> str:
     raise BuildError(_log(_compile(program, program.source.text).errors or errors))
 
 
-def _compile(program: _Program, body: str) -> Outcome:
+def _compile(program: _Program, body: str) -> ClangRun:
     # Declarations take time, so at first there are only those whose names the text spells out.
     text = program.text(body, has_every_family=False)
     outcome = run_clang(text, program.dialect)

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from clref.layouts.errors import EmulatorLimit
 from clref.layouts.launch.observation import SourceLine
 from clref.reference.emulator.frontend.ir import (
-    Function,
     Instruction,
+    IrFunction,
     IrType,
     Literal,
     Operand,
@@ -61,7 +61,7 @@ _OTHER_IMAGE = re.compile(rf"\docl_({OTHER_IMAGES})_")
 _CALLEE = re.compile(rf"([@%])({NAME})\(")
 
 
-def parse_function(name: str, text: str, types: TypeTable, metadata: Metadata) -> Function:
+def parse_function(name: str, text: str, types: TypeTable, metadata: Metadata) -> IrFunction:
     """`text` runs from `define` to the closing brace."""
     reader = _Reader(types, metadata)
     try:
@@ -104,7 +104,7 @@ class _Reader:
         self.hoisted: list[Instruction] = []
         """Constant expressions that have to be executed. They open the function."""
 
-    def function(self, name: str, text: str) -> Function:
+    def function(self, name: str, text: str) -> IrFunction:
         header, _, body = text.partition("\n")
         if subprogram := re.search(r'!dbg !(\d+)[^"]*$', header):
             self.function_at = self.metadata.declaration(subprogram[1])[1]
@@ -117,7 +117,7 @@ class _Reader:
             if copied := re.search(r"byval\((.*?)\) ", item):
                 by_value[place] = self.types[copied[1]].type
         blocks = self._blocks(body, f"%{len(parameters)}")
-        return Function(name, tuple(parameters), by_value, result.type, blocks, len(self.registers))
+        return IrFunction(name, tuple(parameters), by_value, result.type, blocks, len(self.registers))
 
     def _blocks(self, body: str, entry: str) -> tuple[tuple[Instruction, ...], ...]:
         if "\n  ]" in body:

@@ -93,12 +93,12 @@ class Instruction:
     and the fields of structs are folded into `offset_bytes`."""
     offset_bytes: int = 0
     blocks: tuple[int, ...] = ()
-    """Places in `Function.blocks`. For br, the target, or the targets for true and false. For switch, the
+    """Places in `IrFunction.blocks`. For br, the target, or the targets for true and false. For switch, the
     default and then one for each of operands[1:]. For phi, where each operand comes from."""
 
 
 @dataclass(frozen=True, eq=False)
-class Function:
+class IrFunction:
     name: str
     parameters: tuple[Register, ...]
     by_value: Mapping[int, IrType]
@@ -110,7 +110,7 @@ class Function:
 
 
 @dataclass(frozen=True, eq=False)
-class Variable:
+class StaticVariable:
     """At file scope, or a local or constant one of a kernel."""
 
     name: str
@@ -136,9 +136,9 @@ class KernelInfo:
 
 @dataclass(frozen=True, eq=False)
 class Module:
-    functions: Mapping[str, Function]
+    functions: Mapping[str, IrFunction]
     """Those with a body, by their names in the IR. Each is parsed when it is first asked for."""
-    variables: Mapping[str, Variable]
+    variables: Mapping[str, StaticVariable]
     """By their names in the IR, which `Address.variable` has. Parsed on demand too."""
     kernels: Mapping[str, KernelInfo]
     arms: Mapping[SourceLine, bool]
@@ -146,7 +146,7 @@ class Module:
 
 
 @dataclass(frozen=True)
-class CType:
+class ParameterType:
     """A parameter of a built-in function, read from its mangled name, which alone tells the signedness."""
 
     name: str

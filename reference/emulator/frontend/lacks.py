@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from clref.reference.emulator.frontend.clang import CompilerError, Outcome, run_clang
+from clref.reference.emulator.frontend.clang import ClangRun, CompilerError, run_clang
 from clref.reference.emulator.frontend.extensions import EXTENSIONS, declarations
 from clref.reference.emulator.frontend.functions import LACKING, OTHER_IMAGES
 from clref.reference.emulator.frontend.options import Dialect
@@ -59,7 +59,7 @@ def lack_of(error: CompilerError) -> str:
     return next((f"the extension {name}" for name in missing), "")
 
 
-def compile_around_lacks(text: str, dialect: Dialect) -> Outcome:
+def compile_around_lacks(text: str, dialect: Dialect) -> ClangRun:
     """A function whose first error is a lack gets a body that only names it, so that the others can run."""
     preprocessed = run_clang(text, dialect, "-E")
     if preprocessed.errors:

@@ -5,7 +5,7 @@ import functools
 import re
 
 from clref.layouts.errors import EmulatorLimit
-from clref.reference.emulator.frontend.ir import AddressSpace, CType
+from clref.reference.emulator.frontend.ir import AddressSpace, ParameterType
 
 _SCALARS = {
     **{"v": "void", "b": "bool", "c": "char", "a": "char", "h": "uchar", "s": "short", "t": "ushort"},
@@ -19,31 +19,31 @@ _PIECE = re.compile(
 
 
 @functools.lru_cache(4096)
-def demangle(name: str) -> tuple[str, tuple[CType, ...]]:
+def demangle(name: str) -> tuple[str, tuple[ParameterType, ...]]:
     """A name that is not mangled comes back as it is, with no parameters."""
     head = re.match(r"_ZL?(\d+)", name)
     if not head:
         return name, ()
     end = head.end() + int(head[1])
-    reader, parameters = _Reader(name, end), []
+    reader, parameters = _NameReader(name, end), []
     while reader.position < len(name):
         parameters.append(reader.read())
-    return name[head.end() : end], () if parameters == [CType("void")] else tuple(parameters)
+    return name[head.end() : end], () if parameters == [ParameterType("void")] else tuple(parameters)
 
 
-class _Reader:
+class _NameReader:
     def __init__(self, name: str, position: int) -> None:
         self.name, self.position = name, position
-        self.seen: list[CType] = []
+        self.seen: list[ParameterType] = []
         """What S_, S0_ and so on stand for: each type but the plain scalars, in the order that they end."""
 
-    def read(self) -> CType:
+    def read(self) -> ParameterType:
         piece = _PIECE.match(self.name, self.position)
         if not piece:
             raise self._unreadable()
         self.position = piece.end()
         if piece["scalar"]:
-            return CType(_SCALARS[piece["scalar"]])
+            return ParameterType(_SCALARS[piece["scalar"]])
         if piece["earlier"] is not None:
             index = int(piece["earlier"], 36) + 1 if piece["earlier"] else 0
             if index >= len(self.seen):
@@ -52,11 +52,11 @@ class _Reader:
         self.seen.append(self._compound(piece))
         return self.seen[-1]
 
-    def _compound(self, piece: re.Match[str]) -> CType:
+    def _compound(self, piece: re.Match[str]) -> ParameterType:
         if piece["length"]:
             self.position += int(piece["length"])
             word = self.name[piece.end() : self.position]
-            return CType(word.removeprefix("ocl_") if word.startswith("ocl_") else "int")
+            return ParameterType(word.removeprefix("ocl_") if word.startswith("ocl_") else "int")
         inner = self.read()
         if piece["pointer"]:
             return dataclasses.replace(inner, is_pointer=True)

@@ -7,7 +7,7 @@ from typing import TypeVar
 from clref.layouts.errors import EmulatorLimit
 from clref.layouts.launch.observation import SourceLine
 from clref.reference.emulator.frontend.functions import parse_function
-from clref.reference.emulator.frontend.ir import AddressSpace, Module, Variable
+from clref.reference.emulator.frontend.ir import AddressSpace, Module, StaticVariable
 from clref.reference.emulator.frontend.literals import initial_bytes
 from clref.reference.emulator.frontend.metadata import Metadata
 from clref.reference.emulator.frontend.syntax import NAME, Unsupported, split_list, unquoted
@@ -64,7 +64,7 @@ def parse_module(text: str, arms: Mapping[SourceLine, bool], hidden: str = "") -
     )
 
 
-def _parse_variable(name: str, text: str, types: TypeTable, metadata: Metadata) -> Variable:
+def _parse_variable(name: str, text: str, types: TypeTable, metadata: Metadata) -> StaticVariable:
     definition, *rest = split_list(text)
     properties = dict(each.split(" ", 1) for each in rest if " " in each)
     source_name, at = metadata.declaration(properties["!dbg"][1:]) if "!dbg" in properties else ("", None)
@@ -88,4 +88,4 @@ def _parse_variable(name: str, text: str, types: TypeTable, metadata: Metadata) 
         AddressSpace(int(storage[1] or 0)),
         int(properties.get("align", laid_out.type.alignment)),
     )
-    return Variable(source_name, space, laid_out.type.size_bytes, alignment, initial, pointers, at)
+    return StaticVariable(source_name, space, laid_out.type.size_bytes, alignment, initial, pointers, at)

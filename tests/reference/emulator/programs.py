@@ -28,7 +28,7 @@ def program_of(text, values, size, local=None, options="", width=0, offset=()):
 
 
 def emulate(text, size=1, local=None, *, options="", width=0, offset=(), settings=None, **values):
-    """Runs the kernel k. Gives the `Result`, with each array as an attribute and `seen` for the faults."""
+    """Runs the kernel k. Gives the `RunResult`, with each array as an attribute and `seen` for the faults."""
     result = run(*program_of(text, values, size, local, options, width, offset), settings or Settings())
     for name, value in values.items():
         if isinstance(value, np.ndarray):
