@@ -1,9 +1,11 @@
 """A `Case` holds every byte of one run; an `Executor` runs it, and gives an `Execution`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
 
 from clref.conformance.core.allocation import Allocation
 from clref.conformance.core.python_loader import UserFunction
@@ -65,6 +67,8 @@ class Emulation:
     """Kinds of observation, and lines as in "k.cl:12"."""
     extensions: tuple[str, ...] | None = None
     fusing: Fusing = Fusing.BOTH
+    groups: tuple[int, ...] = ()
+    """If only a sample of the work-groups is to run, their linear ids."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -197,6 +201,8 @@ class Coverage(NamedTuple):
     allowed: tuple[Observation, ...] = ()
     rounded: Rounded = Rounded()
     """Known only for a run with noise."""
+    steps: float = 0
+    stored_types: Mapping[str, Set[np.dtype[Any]]] = {}
 
 
 @dataclass(frozen=True, eq=False)

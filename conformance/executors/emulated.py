@@ -59,8 +59,9 @@ def emulate(case: Case, noise: Noise | None = None) -> Execution:
         return Execution(EMULATOR, {}, Mishap(Symptom.HUNG, result.endless), result.observations, compiled)
     observations, allowed = split_allowed(result.observations, case.emulation)
     after = {name: each.with_raw(result.after[name]) for name, each in case.before.items()}
+    rounded = noise.seen if noise else Rounded()
     coverage = Coverage(
-        result.lines, result.arms, result.store_lines, allowed, noise.seen if noise else Rounded()
+        result.lines, result.arms, result.store_lines, allowed, rounded, result.steps, result.stored_types
     )
     return Execution(EMULATOR, after, None, observations, compiled, coverage, result.printed)
 
@@ -87,7 +88,8 @@ def trace_stores(case: Case, name: str, offset: int) -> "list[Store]":
 
 def settings_for(emulation: Emulation, timeout: float) -> Settings:
     extensions = None if emulation.extensions is None else frozenset(emulation.extensions)
-    return Settings(extensions, emulation.fusing is Fusing.FUSED, int(timeout * STEPS_PER_SECOND))
+    settings = Settings(extensions, emulation.fusing is Fusing.FUSED, int(timeout * STEPS_PER_SECOND))
+    return dataclasses.replace(settings, groups=lambda _: emulation.groups) if emulation.groups else settings
 
 
 def split_allowed(
@@ -125,8 +127,9 @@ def _buffer(binding: Binding, allocation: Allocation, watches_results: bool) -> 
         0 if binding.access is Access.SCRATCH else layout.dtype.size_bits,
         is_written=binding.access is not Access.READ,
         is_initialised=binding.access is not Access.SCRATCH,
-        results=functools.partial(_data_bytes, layout) if binding.is_output and watches_results else None,
+        results=functools.partial(_data_bytes, binding) if binding.is_output and watches_results else None,
         image=binding.image or _own_image(layout),
+        tensor=binding.tensor,
     )
 
 
@@ -139,7 +142,8 @@ def _own_image(layout: Layout) -> ImageFormat | None:
     )
 
 
-def _data_bytes(layout: Layout) -> Array:
-    is_data, bits = np.zeros(layout.size_bytes, bool), layout.dtype.size_bits
+def _data_bytes(binding: Binding) -> Array:
+    layout = binding.tensor or binding.layout
+    is_data, bits = np.zeros(binding.layout.size_bytes, bool), layout.dtype.size_bits
     is_data[layout.offsets().reshape(-1, 1) * bits // 8 + np.arange(max(bits // 8, 1))] = True
     return is_data

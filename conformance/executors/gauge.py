@@ -5,6 +5,7 @@ docs/verdict.md explains the rule.
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
@@ -37,8 +38,15 @@ _RERUNS_PER_LINE = 3
 class Gauge:
     """The spread of each element for one kernel and one set of values. It reruns only as often as needed."""
 
-    def __init__(self, case: Case, emulator: Emulator, plain: Execution | None = None) -> None:
-        """`plain` is the emulator's ordinary run of the case. Raises `EmulatorLimit` if there is none."""
+    def __init__(
+        self, case: Case, emulator: Emulator, plain: Execution | None = None, has_truth: bool = True
+    ) -> None:
+        """`plain` is the emulator's ordinary run of the case. Raises `EmulatorLimit` if there is none.
+
+        Without a truth, that run is what is expected of a device. The kernel's choice of types is then not on
+        trial, and its inputs, which may lie amid any garbage, earn no allowance by their size.
+        """
+        self._has_truth = has_truth
         self.case = dataclasses.replace(
             case, emulation=dataclasses.replace(case.emulation, fusing=Fusing.SEPARATE)
         )
@@ -54,7 +62,7 @@ class Gauge:
     def serves(self, case: Case) -> bool:
         return case.expected is self.case.expected and case.program is self.case.program
 
-    def judge(self, report: Report, is_known_faulty: bool) -> Report:
+    def judge(self, report: Report, is_known_faulty: bool, most_runs: float = math.inf) -> Report:
         """The report with the measured allowance.
 
         If the kernel is at fault anyway, the allowance only has to set the gross errors apart, which takes
@@ -79,6 +87,8 @@ class Gauge:
                 is_lost or (is_known_faulty and self._is_hopeless(errors, wrong))
             ):
                 leniency = _LENIENCY
+                break
+            if self.reruns + self._device_reruns >= most_runs:
                 break
             if not self._rerun(any((wrong[name] & departs[name]).any() for name in wrong)):
                 break
@@ -118,8 +128,8 @@ class Gauge:
         measures = [each.measure for each in self.case.tolerances.values()]
         return Noise(
             seed,
-            narrowest_bytes=min(floats, default=4),
-            moves_conversions=bool(floats),
+            narrowest_bytes=min(floats, default=4) if self._has_truth else 2,
+            moves_conversions=bool(floats) or not self._has_truth,
             moves_exact=moves_exact,
             moves_running_sums=Measure.BUT_RUNNING_SUMS not in measures,
             is_extreme=seed < _EXTREME_RERUNS,
@@ -155,6 +165,8 @@ class Gauge:
 
     @functools.cached_property
     def _floors(self) -> tuple[float, float]:
+        if not self._has_truth:
+            return 0, 0
         layouts, inputs = self.case.layouts, self.case.inputs
         has_half = any(each.dtype is F16 for each in layouts.values())
         floats = (inputs[role] for role in inputs if layouts[role].dtype.is_float)

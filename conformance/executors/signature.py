@@ -40,7 +40,7 @@ def _clashes(launch: Launch, parameters: Sequence[Parameter], bindings: Mapping[
             raise InputError(f"{what} is given {value if kind == TENSOR else 'a ' + kind}; {problem}")
         if kind != TENSOR:
             continue
-        _, layout, access, image = bindings[value]
+        _, layout, access, image, _ = bindings[value]
         if is_image and not (layout.image or image):
             raise InputError(f"{what} is an image, but {value} has the buffer format {layout.format}")
         if access is Access.WRITE and parameter.is_const:

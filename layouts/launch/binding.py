@@ -31,6 +31,8 @@ class Binding(NamedTuple):
     access: Access
     image: ImageFormat | None = None
     """How a buffer format is bound to an image parameter. An image format has its own."""
+    tensor: Layout | None = None
+    """Where `layout` is only a row of all that a buffer holds, the tensor that lies at its start."""
 
     @property
     def is_output(self) -> bool:

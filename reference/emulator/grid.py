@@ -1,6 +1,7 @@
 """The ids of a launch's work-items."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -30,6 +31,8 @@ class Grid:
         self.group_size = math.prod(self.local_size)
         self.group_counts = tuple(map(ceil_div, self.global_size, self.local_size))
         self.group_count = math.prod(self.group_counts)
+        self.running: Sequence[int] = range(self.group_count)
+        """The linear ids of the groups that run."""
         self.is_uniform = self.group_count * self.group_size == math.prod(self.global_size)
         shown = self.local_size[: self.dimensions]
         if required and self.local_size != _padded(required, 1):
@@ -43,7 +46,7 @@ class Grid:
 
     def global_id_of(self, number: int) -> tuple[int, ...]:
         """From `Chunk.number`."""
-        chunk = Chunk(self, np.array([number // self.group_size]))
+        chunk = Chunk(self, number // self.group_size, 1)
         return tuple(chunk.global_id[: self.dimensions, number % self.group_size].tolist())
 
 
@@ -53,8 +56,10 @@ class Chunk:
     Items lie in the order of their groups, and within a group in the order of their linear local ids.
     """
 
-    def __init__(self, grid: Grid, groups: Array) -> None:
-        self.grid, self.groups = grid, groups
+    def __init__(self, grid: Grid, start: int, most_groups: int) -> None:
+        """`start` is a place in `Grid.running`."""
+        groups = np.asarray(grid.running[start : start + most_groups], np.int64)
+        self.grid, self._start, self.groups = grid, start, groups
         """The linear ids of the groups."""
         self.count = len(groups) * grid.group_size if grid.is_uniform else int(self.group_sizes.sum())
 
@@ -89,8 +94,9 @@ class Chunk:
 
     @cached_property
     def number(self) -> Array:
-        """Unique in the launch. Divided by `Grid.group_size`, it gives the linear id of the group."""
-        return (self.groups * self.grid.group_size).repeat(self.group_sizes) + self.local_linear_id
+        """Unique in the run. Divided by `Grid.group_size`, it gives the group's place in `Grid.running`."""
+        places = np.arange(self._start, self._start + len(self.groups))
+        return (places * self.grid.group_size).repeat(self.group_sizes) + self.local_linear_id
 
     @cached_property
     def group_id(self) -> Array:

@@ -1,6 +1,5 @@
 """Run the launches of a program on buffers, one chunk of work-groups after the other."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -78,14 +77,15 @@ class Runner:
         info, routine = translation.module.kernels[launch.entry], kernel_routine(translation, launch.entry)
         width = info.required_sub_group_size or self.program.sub_group_size or USUAL_SUB_GROUP_SIZE
         grid = Grid(launch, info.required_local_size, self.program.source.allows_non_uniform_groups, width)
-        if machine.settings.checks_races and math.prod(grid.global_size) > _MOST_ITEMS:
+        grid.running = machine.settings.groups(grid.group_count)
+        if machine.settings.checks_races and len(grid.running) * grid.group_size > _MOST_ITEMS:
             raise EmulatorLimit(f"the launch has more than {_MOST_ITEMS:,} work-items")
         machine.start_launch(keep=lambda number: number not in self._arguments)
         self._arguments = {}
         values = self._values(launch, info)
-        groups, at_once = machine.settings.groups(grid.group_count), self._groups_at_once(grid)
-        for start in range(0, len(groups), at_once):
-            machine.enter(Chunk(grid, np.asarray(groups[start : start + at_once], np.int64)))
+        at_once = self._groups_at_once(grid)
+        for start in range(0, len(grid.running), at_once):
+            machine.enter(Chunk(grid, start, at_once))
             routine.call(machine, values)
             for finish in machine.at_end_of_chunk:
                 finish()
@@ -102,9 +102,8 @@ class Runner:
 
     def _buffer(self, number: int, name: str, buffer: HostBuffer) -> MemoryObject:
         size = buffer.raw.size - 2 * buffer.guard_bytes if buffer.size_bytes is None else buffer.size_bytes
-        extent = Extent(
-            name, AddressSpace.GLOBAL, size, None, buffer.element_bits, buffer.guard_bytes, buffer.image
-        )
+        bits, guard_bytes = buffer.element_bits, buffer.guard_bytes
+        extent = Extent(name, AddressSpace.GLOBAL, size, None, bits, guard_bytes, buffer.image, buffer.tensor)
         memory = MemoryObject(
             number, extent, 1, buffer.raw, buffer.is_written, has_bytes=buffer.size_bytes is None
         )

@@ -239,6 +239,7 @@ class LaunchMachine(Watch):
         index = with_columns(index, self.items.count)
         (index, bits, marks), columns = self._flattened(valid, index, bits, marks)
         memory.store_lines.add(self.at)
+        memory.stored_types.add(value.data.dtype)
         if memory.is_shared:
             self.has_polled |= manner not in (Manner.PLAIN, Manner.VOLATILE)
             if self.settings.checks_races:

@@ -14,6 +14,7 @@ from clref.layouts.dtypes import Array
 from clref.layouts.integers import round_up
 from clref.layouts.launch.binding import ImageFormat
 from clref.layouts.launch.observation import SourceLine
+from clref.layouts.layout import Layout
 from clref.reference.emulator.frontend.ir import AddressSpace
 
 NUMBER_SHIFT = 48
@@ -38,10 +39,15 @@ class Extent:
     """Of a tensor, whose offsets are reported in elements."""
     guard_bytes: int = 0
     image: ImageFormat | None = None
+    tensor: Layout | None = None
+    """If it is given, places are reported with their regions and coordinates."""
 
     def place(self, offset_bytes: int) -> str:
         if self.element_bits and not offset_bytes * 8 % self.element_bits:
-            return f"{self.name} at offset {offset_bytes * 8 // self.element_bits}"
+            offset = offset_bytes * 8 // self.element_bits
+            location = self.tensor.locate(offset) if self.tensor else None
+            where = f" ({location})" if location and location.coordinate else ""
+            return f"{self.name} at offset {offset}{where}"
         return f"{self.name} at byte {offset_bytes}"
 
 
@@ -70,6 +76,7 @@ class MemoryObject:
         self.grain, self.reach_bytes = _WIDEST, 0
         self.shadows: dict[str, Array] = {}
         self.store_lines: set[SourceLine] = set()
+        self.stored_types: set[np.dtype[Any]] = set()
         self._views: dict[np.dtype[Any], Array] = {}
 
     @property

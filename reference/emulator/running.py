@@ -57,6 +57,8 @@ def run(program: KernelProgram, buffers: Mapping[str, HostBuffer], settings: Set
         {name: each.reach_bytes for name, each in runner.buffers.items()},
         "".join(machine.printed),
         {} if endless else _still_undefined(runner, buffers, settings),
+        settings.steps - machine.steps_left,
+        {name: each.stored_types for name, each in runner.buffers.items()},
     )
 
 

@@ -1,11 +1,15 @@
 """The emulated device, the buffers that it is given, and what a run gives back."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
 
 from clref.layouts.dtypes import Array
 from clref.layouts.launch.binding import ImageFormat
 from clref.layouts.launch.observation import Observation, SourceLine
+from clref.layouts.layout import Layout
 from clref.reference.emulator.rounding import Noise
 
 STEPS_PER_SECOND = 400_000
@@ -46,6 +50,8 @@ class HostBuffer:
     """For a buffer that is too large to exist, with an empty `raw`. What is read from it means nothing."""
     undefined: Array | None = None
     """For each byte between the guards, whether it has no value yet. See `RunResult.undefined`."""
+    tensor: Layout | None = None
+    """For the coordinates in messages."""
 
 
 @dataclass
@@ -65,3 +71,7 @@ class RunResult:
     printed: str = ""
     undefined: Mapping[str, Array] = field(default_factory=dict)
     """For each buffer that came with `undefined` bytes and still has some, those bytes."""
+    steps: float = 0
+    """How many of its budget the run took."""
+    stored_types: Mapping[str, Set[np.dtype[Any]]] = field(default_factory=dict)
+    """For each buffer, the types of the values that were written to it. Integers are signed."""
