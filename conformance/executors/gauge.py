@@ -133,6 +133,7 @@ class Gauge:
             moves_exact=moves_exact,
             moves_running_sums=Measure.BUT_RUNNING_SUMS not in measures,
             is_extreme=seed < _EXTREME_RERUNS,
+            caps_exponentials=seed == 0,
             only=only,
         )
 

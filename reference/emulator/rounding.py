@@ -11,6 +11,7 @@ from clref.layouts.dtypes import Array
 from clref.layouts.launch.observation import SourceLine
 
 _MOST_IN_HALF = 2
+_LARGEST_HALF = 65504.0
 _LOW_BITS = {2: 2**5 - 1, 4: 2**12 - 1, 8: 2**26 - 1}
 _FORMS: dict[int, tuple[Any, Any, float]] = {
     4: (np.uint32(0xFF << 23), np.float32(2.0**127), 2.0**-23),
@@ -53,6 +54,8 @@ class Noise:
     """In half, where such a sum stalls."""
     is_extreme: bool = False
     """Move by the whole error, up or down. That leaves fewer results where they were by luck."""
+    caps_exponentials: bool = False
+    """Stop exp at the largest half. That shows what a sigmoid's tail loses by overflowing to a zero."""
     only: SourceLine | None = None
     """Move the operations of this line alone."""
 
@@ -90,6 +93,17 @@ class Noise:
         moved = (wide + shares * ulps * np.spacing(plain)).astype(dtype)
         ratio = moved / plain
         return np.where(is_moved & (ratio > 0) & (ratio < np.inf), moved, plain)
+
+    def capped(self, wide: Array, dtype: np.dtype[Any], at: SourceLine) -> Array:
+        """`wide` is the value of an exponential function, before it is `rounded`."""
+        is_moved_half = dtype.itemsize == self.narrowest_bytes == 2 and self.only in (None, at)
+        if not (self.caps_exponentials and is_moved_half):
+            return wide
+        overflows = wide > _LARGEST_HALF
+        if overflows.any():
+            self._lines.add(at)
+            self._left_half_range = True
+        return np.where(overflows, _LARGEST_HALF, wide)
 
     def _shares(self, count: int) -> Array:
         """Random numbers from -1 to 1. To cut them from a stock is much quicker than to draw them."""

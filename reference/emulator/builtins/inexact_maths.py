@@ -25,9 +25,12 @@ class Approximation(NamedTuple):
     """The error that OpenCL allows in f32."""
     is_irrational: bool = False
     """Except at 0, a device may err even where the wider type shows no rounding, as for tanh(30)."""
+    is_exponential: bool = False
 
     def computed(self, machine: LaunchMachine, x: Array, *others: Array) -> Array:
         wide = self.function(widened(x), *others)
+        if self.is_exponential and machine.noise:
+            wide = machine.noise.capped(wide, x.dtype, machine.at)
         return machine.rounded(wide, x.dtype, self.ulps, self.is_irrational and x != 0)
 
 
@@ -107,10 +110,10 @@ _FUNCTIONS = {
     "pown": Approximation(np.power, 16),
     "powr": Approximation(_powr, 16),
     "rootn": Approximation(_rootn, 16),
-    "exp": Approximation(np.exp, 3, True),
-    "exp2": Approximation(np.exp2, 3),
-    "exp10": Approximation(lambda x: 10**x, 3),
-    "expm1": Approximation(np.expm1, 3, True),
+    "exp": Approximation(np.exp, 3, True, is_exponential=True),
+    "exp2": Approximation(np.exp2, 3, is_exponential=True),
+    "exp10": Approximation(lambda x: 10**x, 3, is_exponential=True),
+    "expm1": Approximation(np.expm1, 3, True, is_exponential=True),
     "log": Approximation(np.log, 3),
     "log2": Approximation(np.log2, 3),
     "log10": Approximation(np.log10, 3),
