@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from clref.conformance.captures.runner import inspect as inspect
     from clref.conformance.check.runner import check as check
     from clref.conformance.core.assertion import assert_buffers_equal as assert_buffers_equal
     from clref.conformance.debugger.formula_check import check_formula as check_formula
@@ -52,6 +53,7 @@ _HOMES = {
     "compare_dumps": "conformance.dumps.difference",
     "explain": "layouts.views.explanation",
     "identify": "conformance.dumps.identification",
+    "inspect": "conformance.captures.runner",
     "pack": "reference.packing",
     "read_dump": "conformance.dumps.reading",
     "register": "opencl_backend.selection.registry",

@@ -17,8 +17,10 @@ def read_emulation(keys: Mapping[str, Any]) -> Emulation:
     fusing = str(keys.get("fusing", Fusing.BOTH)).strip().lower()
     if fusing not in list(Fusing):
         raise unknown("way of fusing", keys["fusing"], list(Fusing))
-    extensions = _extensions(_words(keys["extensions"], "extensions")) if "extensions" in keys else None
-    return Emulation(tuple(map(_allowed, _words(keys.get("allow", ()), "allow"))), extensions, Fusing(fusing))
+    extensions = _extensions(read_words(keys["extensions"], "extensions")) if "extensions" in keys else None
+    return Emulation(
+        tuple(map(_allowed, read_words(keys.get("allow", ()), "allow"))), extensions, Fusing(fusing)
+    )
 
 
 def read_sub_group_sizes(keys: Mapping[str, Any]) -> tuple[int, ...]:
@@ -32,7 +34,7 @@ def read_sub_group_sizes(keys: Mapping[str, Any]) -> tuple[int, ...]:
     return tuple(dict.fromkeys(sizes))
 
 
-def _words(given: Any, key: str) -> list[str]:
+def read_words(given: Any, key: str) -> list[str]:
     texts = given if isinstance(given, list | tuple) else [given]
     if not all(isinstance(each, str) for each in texts):
         raise InputError(f"{key} is {quote(given)}; give a list of texts in quotes")

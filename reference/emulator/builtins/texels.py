@@ -6,6 +6,7 @@ import numpy as np
 
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import EmulatorLimit, LaunchError
+from clref.layouts.launch.binding import ImageFormat
 from clref.layouts.launch.observation import Hazard
 from clref.reference.emulator.builtins.teams import acting_for, picked, store_where
 from clref.reference.emulator.machine import LaunchMachine
@@ -27,6 +28,13 @@ _ORDERS = {
 """The channels that are stored, and what a read makes of them."""
 
 
+def texel_form(image: ImageFormat) -> tuple[np.dtype[Any], int]:
+    """The type of a channel, and how many are stored."""
+    if image.order not in _ORDERS or image.channel_type not in _CHANNELS:
+        raise EmulatorLimit(f"the emulator lacks images of CL_{image.order} and CL_{image.channel_type}")
+    return np.dtype(_CHANNELS[image.channel_type]), len(_ORDERS[image.order][0])
+
+
 class BoundImage:
     """Coordinates have a row for each dimension, and count texels."""
 
@@ -38,11 +46,9 @@ class BoundImage:
         self._machine, self.base = machine, base
         self.name, self.format = memory.extent.name, memory.extent.image
         order, channel_type = self.format.order, self.format.channel_type
-        if order not in _ORDERS or channel_type not in _CHANNELS:
-            raise EmulatorLimit(f"the emulator lacks images of CL_{order} and CL_{channel_type}")
+        self._channel, count = texel_form(self.format)
         self._stored, self._read = _ORDERS[order]
-        self._channel, self._is_normalised = np.dtype(_CHANNELS[channel_type]), channel_type in _NORMALISED
-        self.texel_bytes = len(self._stored) * self._channel.itemsize
+        self._is_normalised, self.texel_bytes = channel_type in _NORMALISED, count * self._channel.itemsize
         self.sizes = np.array([[self.format.width], [self.format.height]])
 
     def suits(self, dtype: np.dtype[Any]) -> bool:

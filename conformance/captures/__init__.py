@@ -1,0 +1,1 @@
+"""Launches that Intel's Intercept Layer captured from a running program, run again on the emulator."""
