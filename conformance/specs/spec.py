@@ -264,7 +264,7 @@ def _kernel(keys: Mapping[str, Any], folder: Path) -> tuple[KernelSource | UserF
         "sources": [str(each.resolve()) for each in sources],
         "include": [str(each.resolve()) for each in include],
     }
-    return read_kernel(sources, include, options, folder), origin
+    return read_kernel(sources, include, options, folder, keys.get("macros") != "none"), origin
 
 
 def _launch(keys: Mapping[str, Any], source: KernelSource, roles: list[str]) -> LaunchSpec:

@@ -13,6 +13,7 @@ from clref.conformance.core.summary import Failure, Summary, Tally
 from clref.conformance.executors.panel import panel_for
 from clref.conformance.executors.routes import Route, on_capable_route
 from clref.conformance.specs.custom_layer import read_spec
+from clref.conformance.specs.defines import macro_notes
 from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.outcome import Outcome
 from clref.conformance.specs.plan import asked_for, largest, plan
@@ -90,7 +91,13 @@ def _verify(truth: Truth, route: Route, settings: _Settings) -> Summary:
     configs, tally, counter = planned[part - 1 :: parts], Tally("verify", spec.name), itertools.count(1)
     shown = {"seed": settings.seed, "shard": f"{part}/{parts}", "cases": [each.identity for each in configs]}
     summary, jobs = (
-        Summary([tally], 0, route.name, [*spec.notes, *route.notes, *loose_tolerances(spec)], shown),
+        Summary(
+            [tally],
+            0,
+            route.name,
+            [*spec.notes, *macro_notes(spec), *route.notes, *loose_tolerances(spec)],
+            shown,
+        ),
         min(settings.jobs, max(len(configs), 1)),
     )
     with route.pool(jobs) as pool:

@@ -11,12 +11,11 @@ from clref.layouts.catalog import NAMES_OF_2019
 from clref.layouts.cldnn.macro_names import DATA_WORDS, FILTER_WORDS, extent_macro
 from clref.layouts.dtypes import BIN, F16, F32, DataType
 from clref.layouts.index_expression import index_expression
-from clref.layouts.launch.source import KernelSource
 from clref.layouts.layout import Layout
-from clref.layouts.problem import Op
 
 Macros: TypeAlias = dict[str, int | str]
 
+_ARRAY_LENGTH = 8
 _UNIT_ORDER = {"i8": "INT8", "f16": "FP16", "i32": "INT32", "i64": "INT64", "u8": "UINT8", "bin": "UINT32"}
 _LIMITS = {
     "f32": "FLT",
@@ -26,39 +25,6 @@ _LIMITS = {
     "i32": "INT",
     "i64": "LONG",
     "bin": "UINT",
-}
-
-
-def _index_macro(names: str, words: Mapping[str, str], is_safe: bool = False) -> str:
-    terms = []
-    for name, word in zip(names, (words[axis] for axis in "bfyx"), strict=True):
-        position = f"(({name}) % CLREF_CAT(t, _{extent_macro(word)}))" if is_safe else f"({name})"
-        terms.append(f"{position}*CLREF_CAT(t, _{word}_PITCH)")
-    # Without brackets, as in clDNN, so that a kernel which forgets them is wrong here too.
-    return " + ".join(["CLREF_CAT(t, _OFFSET)", *terms])
-
-
-_HELPERS: Macros = {
-    "CLREF_PASTE(a, b)": "a##b",
-    "CLREF_CAT(a, b)": "CLREF_PASTE(a, b)",
-    "CAT(a, b)": "CLREF_PASTE(a, b)",
-    "MAKE_VECTOR_TYPE(type, n)": "CLREF_PASTE(type, n)",
-    "FUNC(name)": "CLREF_FUNC_##name",
-    "FUNC_CALL(name)": "CLREF_FUNC_##name",
-    "ACCUMULATOR_TYPE": "float",
-    "ACCUMULATOR_TYPE_ZERO": "0.0f",
-    "TO_ACCUMULATOR_TYPE(v)": "((ACCUMULATOR_TYPE)(v))",
-    "ACTIVATION(v, ...)": "(v)",
-    "ACTIVATION_PARAMS": "NL_M, NL_N",
-    "GET_DATA_INDEX(t, b, f, y, x)": _index_macro("bfyx", DATA_WORDS),
-    "GET_DATA_INDEX_SAFE(t, b, f, y, x)": _index_macro("bfyx", DATA_WORDS, is_safe=True),
-    "GET_FILTER_INDEX(t, o, i, y, x)": _index_macro("oiyx", DATA_WORDS | FILTER_WORDS),
-    "GET_FILTER_INDEX_SAFE(t, o, i, y, x)": _index_macro("oiyx", DATA_WORDS | FILTER_WORDS, is_safe=True),
-}
-_ACTIVATIONS = {
-    "relu": "((v) < 0 ? 0 : (v))",
-    "relu_negative_slope": "((v) < 0 ? (v) * NL_M : (v))",
-    "clamp": "((v) < NL_M ? NL_M : (v) > NL_N ? NL_N : (v))",
 }
 
 
@@ -90,10 +56,11 @@ def tensor_macros(layouts: Mapping[str, Layout]) -> Macros:
             "DIMS": len(layout.axes),
             "SIZE": len(layout.axes),
             "SIMPLE": int(layout.format.is_plain),
-            "SIZES": _array("size_t", [layout.extent(axis) for axis in steps]),
-            "PITCHES": _array("size_t", list(steps.values())),
-            "PAD_BEFORE": _array("size_t", [layout.padding(axis)[0] for axis in steps]),
-            "PAD_AFTER": _array("size_t", [layout.padding(axis)[1] for axis in steps]),
+            "GROUPED": int("g" in layout.axes),
+            "SIZES": _by_axis([layout.extent(axis) for axis in steps], 1),
+            "PITCHES": _by_axis(list(steps.values()), 1),
+            "PAD_BEFORE": _by_axis([layout.padding(axis)[0] for axis in steps], 0),
+            "PAD_AFTER": _by_axis([layout.padding(axis)[1] for axis in steps], 0),
         }
         for axis, word in DATA_WORDS.items():
             extent = extent_macro(word)
@@ -112,53 +79,44 @@ def tensor_macros(layouts: Mapping[str, Layout]) -> Macros:
     return macros
 
 
-def cldnn_macros(layouts: Mapping[str, Layout], kernel: KernelSource, entry: str, op: Op | None) -> Macros:
-    """All but `tensor_macros`. A kernel that brings its own version of one of these keeps it."""
+def unit_macros(layouts: Mapping[str, Layout]) -> Macros:
+    """clDNN picks one of the types of the inputs and outputs to work in."""
     used = {layout.dtype.name: layout.dtype for role, layout in layouts.items() if "put" in role}
-    is_single = len(set(re.findall(r"\bKERNEL\s*\(\s*(\w+)", kernel.code))) == 1
-    entry = entry if is_single and not kernel.mentions(r"kernel\s+void") else "name"
-    macros: Macros = {
-        **_HELPERS,
-        "KERNEL(name)": f"__kernel void {entry}",
+    return {
         **_type_macros("UNIT", next((used[name] for name in _UNIT_ORDER if name in used), F32)),
         **{f"{word}_UNIT_USED": int(name in used) for name, word in _UNIT_ORDER.items()},
-        "BIAS_TERM": int("bias" in layouts),
-        "QUANTIZATION_TERM": int("weights_qf" in layouts),
-        "NL_M": "0.0f",
-        "NL_N": "0.0f",
-        **(_op_macros(op, layouts) if op else {}),
     }
-    return {name: value for name, value in macros.items() if name.split("(")[0] not in kernel.macros}
 
 
 def custom_layer_macros(
-    layouts: Mapping[str, Layout], global_size: Sequence[int], local_size: Sequence[int] | None
+    layouts: Mapping[str, Layout],
+    global_size: Sequence[int],
+    local_size: Sequence[int] | None,
+    kind: str = "int",
+    has_initialisers: bool = False,
 ) -> Macros:
-    """What OpenVINO gives a custom layer. Its arrays are in the order b, f, y, x, whatever the format."""
+    """What OpenVINO gives a custom layer. Its arrays of `kind` run b, f, y, x, whatever the format."""
     macros: Macros = {"NUM_INPUTS": sum(role.startswith("input") for role in layouts)}
 
     def add(name: str, kind: str, values: Sequence[int]) -> None:
-        macros.update({f"{name}_SIZE": len(values), name: _array(kind, values)})
+        macros[f"{name}_SIZE"] = len(values)
+        if has_initialisers:
+            macros[f"{name}_INIT"] = _braced(values)
+        macros[name] = c_array(kind, values)
 
     add("GLOBAL_WORKSIZE", "ulong", global_size)
     add("LOCAL_WORKSIZE", "ulong", local_size or ())
     for role, layout in layouts.items():
         name = "OUTPUT0" if role == "output" else role.upper()
-        add(f"{name}_DIMS", "int", layout.shape)
+        add(f"{name}_DIMS", kind, layout.shape)
         macros.update(
             {f"{name}_TYPE": layout.dtype.c_name, f"{name}_FORMAT_{layout.format.name.upper()}": ""}
         )
-        add(f"{name}_LOWER_PADDING", "int", layout.lower)
-        add(f"{name}_UPPER_PADDING", "int", layout.upper)
-        add(f"{name}_PITCHES", "int", [pitches(layout)[axis] for axis in layout.axes])
+        add(f"{name}_LOWER_PADDING", kind, layout.lower)
+        add(f"{name}_UPPER_PADDING", kind, layout.upper)
+        add(f"{name}_PITCHES", kind, [pitches(layout)[axis] for axis in layout.axes])
         macros[f"{name}_OFFSET"] = layout.offset()
     return macros
-
-
-DEVICE_MACROS = "".join(
-    f"#ifdef cl_khr_fp{bits}\n#define FP{bits}_SUPPORTED 1\n#else\n#define FP{bits}_SUPPORTED 0\n#endif\n"
-    for bits in (16, 64)
-)
 
 
 def macro_text(macros: Mapping[str, int | str]) -> str:
@@ -173,8 +131,17 @@ def float_literal(value: float) -> str:
     return f"(-{text})" if math.copysign(1, number) < 0 else text
 
 
-def _array(kind: str, values: Sequence[int]) -> str:
-    return f"({kind} []){{ {''.join(f'{value},' for value in values)} }} "
+def c_array(kind: str, values: Sequence[int]) -> str:
+    return f"({kind} []){_braced(values)}"
+
+
+def _braced(values: Sequence[int]) -> str:
+    return f"{{ {''.join(f'{value},' for value in values)} }} "
+
+
+def _by_axis(values: Sequence[int], absent: int) -> str:
+    """Kernels may index these arrays past a tensor's rank."""
+    return c_array("size_t", [*values, *[absent] * (_ARRAY_LENGTH - len(values))])
 
 
 def _type_macros(name: str, dtype: DataType) -> Macros:
@@ -197,28 +164,3 @@ def _type_macros(name: str, dtype: DataType) -> Macros:
             for each in ("max", "min", "abs")
         },
     }
-
-
-def _op_macros(op: Op, layouts: Mapping[str, Layout]) -> Macros:
-    """By parameter, so that every op which has a stride gets STRIDE_SIZE_X."""
-    params, macros = op.params, Macros()
-    for name, macro in (("stride", "STRIDE"), ("dilation", "DILATION"), ("input_offset", "PADDING")):
-        if isinstance(params.get(name), tuple) and len(params[name]) == 2:
-            for axis, value in zip("YX", params[name], strict=True):
-                macros[f"{macro}_SIZE_{axis}"] = max(-value, 0) if macro == "PADDING" else value
-    if "input_qf" in params:
-        macros.update(I_QF=float_literal(params["input_qf"]), O_QF=float_literal(params["output_qf"]))
-        macros.update(INPUT0_ELEMENTS_COUNT=math.prod(layouts["input0"].shape[1:]))
-    if "groups" in params:
-        macros["GROUPED"] = int(params["groups"] > 1)
-    fused = params.get("activation")
-    if isinstance(fused, dict) and fused.get("function") in _ACTIVATIONS:
-        macros.update(NL_M=float_literal(fused["a"]), NL_N=float_literal(fused["b"]))
-        macros["ACTIVATION(v, ...)"] = _ACTIVATIONS[fused["function"]]
-    if "norm_region" in params:
-        macros.update(LOCAL_SIZE=params["size"], PADDING=(params["size"] - 1) // 2)
-        macros.update({name.upper(): float_literal(params[name]) for name in ("alpha", "beta", "k")})
-        macros[params["norm_region"].upper()] = 1
-    if order := getattr(op, "input_order", None):
-        macros["BROADCAST_ORDER"] = _array("int", order)
-    return macros

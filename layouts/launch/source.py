@@ -4,22 +4,22 @@ import functools
 import re
 import shlex
 import textwrap
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from clref.layouts.errors import InputError, quote
+from clref.layouts.launch.headers import paste_headers
+from clref.layouts.launch.lines import MacroDefinition
 from clref.layouts.launch.observation import SourceLine
-from clref.layouts.system.files import MAX_TEXT_BYTES, read_text, shown_path
 
 _SHOWN_CHARACTERS = 140
 _LANGUAGE = "-cl-std="
-_INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
-_BRANCH = re.compile(r"\s*#\s*(else|elif|endif)\b")
-_ONCE = re.compile(r"\s*#\s*pragma\s+once\b")
 _COMMENT_OR_TEXT = re.compile(r"""//(?:\\\n|.)*|/\*(?s:.*?)\*/|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')""")
-# What these headers of clDNN define comes with the JIT macros.
-_SUPPLIED = re.compile(r"include/(batch_headers/)?(include_all|common|data_types|fetch|fetch_data)\.cl")
+_INITIALISER = re.compile(r"(\w[ \t]+\w+\s*(?:\[[^][\n]*\]\s*)*=\s*)([A-Za-z_]\w*)(?=\s*[;,])")
+BRACED = "CLREF_BRACED_"
+"""Before a name that initialises an array here and is indexed elsewhere. No one macro can do both."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,14 @@ class KernelSource:
     def macros(self) -> frozenset[str]:
         """The macros that the text or the options define or undefine."""
         in_text = re.findall(r"(?m)^\s*#\s*(?:define|undef)\s+(\w+)", self.code)
-        return frozenset(in_text + re.findall(r"(?:^| )-D ?(\w+)", " ".join(self.options)))
+        return frozenset(in_text + [each.name for each in self.option_macros])
+
+    @functools.cached_property
+    def option_macros(self) -> tuple[MacroDefinition, ...]:
+        """One for each -D and -U."""
+        found = re.findall(r"""(?:^|\s)-[DU]\s*((?:\\"|"[^"]*"|\S)+)""", " ".join(self.options))
+        plain = (re.sub(r'\\(")|"', r"\1", each) for each in found)
+        return tuple(MacroDefinition.parse(each.replace("=", " ", 1)) for each in plain)
 
     def mentions(self, pattern: str) -> bool:
         return bool(re.search(pattern, self.code))
@@ -49,7 +56,7 @@ class KernelSource:
                 number, file = int(match[1]), match[2]
                 continue
             if (file, number) == at and line.strip():
-                return textwrap.shorten(line, _SHOWN_CHARACTERS, placeholder=" ...")
+                return textwrap.shorten(line.replace(BRACED, ""), _SHOWN_CHARACTERS, placeholder=" ...")
             number += 1
         return ""
 
@@ -78,58 +85,43 @@ class KernelSource:
         return is_recent and "-cl-uniform-work-group-size" not in self.options
 
 
-def read_kernel(sources: Sequence[Path], include: Sequence[Path], options: str, folder: Path) -> KernelSource:
-    """Join the sources and paste their headers in. A -I among the options is relative to `folder`."""
+def read_kernel(
+    sources: Sequence[Path], include: Sequence[Path], options: str, folder: Path, stand_ins: bool = True
+) -> KernelSource:
+    """Join the sources and paste their headers in. A -I among the options is relative to `folder`.
+
+    With `stand_ins`, a header of clDNN that is not found is left to the macros that come with the kernel.
+    """
     try:
         words = shlex.split(re.sub(r"(^|\s)-I\s+", r"\1-I", options), posix=False)
     except ValueError as error:
         raise InputError(f"the options {quote(options)} cannot be split: {error}") from None
     folders = [*include, *(folder / word[2:].strip("\"'") for word in words if word.startswith("-I"))]
-    guards: dict[Path, int] = {}
-    text = "\n".join(_expanded(path, folders, (), guards) for path in sources) + "\n"
     words = [word for word in words if not word.startswith("-I")]
-    if KernelSource(text).mentions(r"#\s*include\s+\w"):
-        # Only the compiler can follow an include through a macro, and runtimes split options at spaces.
+    text = paste_headers(sources, folders, KernelSource("", tuple(words)).option_macros, stand_ins)
+    if KernelSource(text).mentions(r"#\s*include\s+\w|__has_include"):
+        # The compiler may have to read files itself, and runtimes split options at spaces.
         searched = [str(each.resolve()) for each in (*folders, *(path.parent for path in sources))]
         words += [f"-I{each}" for each in searched if " " not in each]
-    return KernelSource(text, tuple(words))
+        # Builds are cached by their text, which does not change when such a file does.
+        text += f"// {uuid.uuid4()}\n"
+    return KernelSource(_with_initialisers_apart(text), tuple(words))
+
+
+def _with_initialisers_apart(text: str) -> str:
+    """The new names mean the old ones, unless the kernel's macros say otherwise."""
+    source = KernelSource(text)
+    names = {name for _, name in _INITIALISER.findall(source.code)} - source.macros
+    indexed = sorted(name for name in names if source.mentions(rf"\b{name}[\s)]*\["))
+    # A variable is declared somewhere, and the name of a macro is not.
+    indexed = [name for name in indexed if not source.mentions(rf"(\*|\b(?!return)\w+[ \t]+){name}\s*[,;=)]")]
+    renamed = _INITIALISER.sub(lambda at: at[1] + (BRACED if at[2] in indexed else "") + at[2], text)
+    return (
+        "".join(f"#ifndef {BRACED}{name}\n#define {BRACED}{name} {name}\n#endif\n" for name in indexed)
+        + renamed
+    )
 
 
 def without_comments(text: str) -> str:
     """Each line keeps its number."""
     return _COMMENT_OR_TEXT.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), text)
-
-
-def _expanded(
-    path: Path, folders: Sequence[Path], open_files: tuple[Path, ...], guards: dict[Path, int]
-) -> str:
-    text = read_text(path, "the kernel source")
-    name = shown_path(path).replace("\\", "/").replace('"', "'")
-    lines, has_pasted, is_guarded = [f'#line 1 "{name}"'], False, False
-    open_files += (path.resolve(),)
-    for number, (line, code) in enumerate(
-        zip(text.split("\n"), without_comments(text).split("\n"), strict=True), 1
-    ):
-        resume = f'#line {number + 1} "{name}"'
-        # A comment that opens or closes on the line of a directive must stay.
-        if match := _INCLUDE.match(code):
-            opening, rest = line[: line.find("#")], line[line.find(match[1]) + len(match[1]) + 1 :]
-            places = (each / match[1].replace("\\", "/") for each in (path.parent, *folders))
-            if header := next((each for each in places if each.is_file()), None):
-                inside = (
-                    "" if header.resolve() in open_files else _expanded(header, folders, open_files, guards)
-                )
-                line, has_pasted = f'{opening}\n{inside}\n#line {number} "{name}"\n{rest}', True
-            elif _SUPPLIED.fullmatch(match[1]):
-                line = opening + rest
-        elif _ONCE.match(code):
-            line, is_guarded = re.sub(r"#\s*pragma\s+once", "", line), True
-        elif has_pasted and _BRANCH.match(code):
-            line += f"\n{resume}"  # A branch that is not taken hides its #line directives.
-        lines.append(line)
-    if is_guarded:
-        guard = f"CLREF_INCLUDED_{guards.setdefault(path.resolve(), len(guards))}"
-        lines = [f"#ifndef {guard}", f"#define {guard}", *lines, "\n#endif"]
-    if sum(map(len, lines)) > MAX_TEXT_BYTES:
-        raise InputError(f"{path} grows to over {MAX_TEXT_BYTES:,} bytes with its headers; guard them")
-    return "\n".join(lines) + "\n"
