@@ -22,6 +22,8 @@ from clref.cli.options import (
     shard_option,
 )
 from clref.cli.render import finish, progress_bar
+from clref.conformance.specs.custom_layer import EVERY_TENSOR
+from clref.conformance.specs.layer_rules import RELEASES
 from clref.conformance.specs.plan import EXAMPLES
 from clref.conformance.specs.spec import KEYS
 from clref.conformance.verify.runner import SHRINK, verify
@@ -42,9 +44,14 @@ def _ranges(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) 
 
 def _shapes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     pairs = _pairs(ctx, param, given)
-    if taken := pairs.keys() & {*KEYS, *inspect.signature(verify).parameters, "dtype", "layer"}:
+    if taken := pairs.keys() & {*KEYS, *inspect.signature(verify).parameters, "dtype", "layer", "openvino"}:
         raise click.BadParameter(f"{quote(min(taken))} is no tensor; name one such as input1 or output")
     return pairs
+
+
+def _types(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = (each.rpartition("=") for text in given for each in text.split(","))
+    return {name.strip().lower() or EVERY_TENSOR: dtype for name, _, dtype in pairs}
 
 
 def _tolerance_option(flag: str, number: click.ParamType[Any], words: str) -> Callable[[Any], Any]:
@@ -79,7 +86,18 @@ def _prints_to_stderr() -> Iterator[None]:
 @click.argument("spec")
 @click.option("--layer", metavar="NAME", help="The layer of a custom-layer XML file.")
 @click.option("--expect", metavar="FILE.py:NAME", help="The NumPy function that gives the right output.")
-@click.option("--dtype", metavar="TYPE", help="The type of every tensor. Default for XML: f32.")
+@click.option(
+    "--openvino",
+    type=click.Choice([str(each) for each in RELEASES]),
+    help="Hold a custom layer to this release's rules. Default: only warn.",
+)
+@click.option(
+    "--dtype",
+    multiple=True,
+    callback=_types,
+    metavar="[TENSOR=]TYPE",
+    help="The type of every tensor, or of one. Default for XML: f32.",
+)
 @click.option(
     "--param",
     "params",

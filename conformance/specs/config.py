@@ -201,6 +201,8 @@ def parsed(text: str) -> tuple[Formula, ...]:
 
 def _evaluated(given: Any, values: Mapping[str, int]) -> Any:
     """A text that is a formula over known names becomes its value; all else stays."""
+    if isinstance(given, Mapping):
+        return {key: _evaluated(each, values) for key, each in given.items()}
     if isinstance(given, list | tuple):
         return [_evaluated(each, values) for each in given]
     if isinstance(given, str) and len(found := parsed(given)) == 1 and found[0].names <= values.keys():

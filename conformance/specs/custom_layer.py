@@ -5,57 +5,86 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from clref.conformance.specs.defines import LAYER_2021, LAYER_2026, LAYER_MIXED
+from clref.conformance.specs.layer_arrays import with_arrays_that_build
+from clref.conformance.specs.layer_launch import buffer_keys, work_size_keys
+from clref.conformance.specs.layer_rules import Rules, attribute
+from clref.conformance.specs.layer_xml import top_level_elements
 from clref.conformance.specs.spec import Spec, changed, load_spec, make_spec
+from clref.layouts.dtypes import F16, F32
 from clref.layouts.errors import InputError, quote, unknown
 from clref.layouts.system.files import read_text
 
-_FORMATS = ("bfyx", "byxf", "fyxb", "yxfb")
-_SIZE_MACROS = {"B": "BATCH_NUM", "F": "FEATURE_NUM", "Y": "SIZE_Y", "X": "SIZE_X"}
+EVERY_TENSOR = "default"
+"""The key, in a table of types by tensor, for those that it does not name."""
+_MACROS = {None: LAYER_MIXED, 2021: LAYER_2021, 2026: LAYER_2026}
+_C_TYPES = ("f32", "f16", "i8", "u8", "i32", "i64")
 _HALF_NOTE = "tested in f32, but OpenVINO runs layers in f16 unless told otherwise; try --dtype f16 too"
 
 
 def read_spec(path: Path | str | None, keys: Mapping[str, Any]) -> Spec:
     """A TOML or XML file with some keys replaced, or only keys."""
-    if path is None:
-        return make_spec(keys, Path())
-    return (load_layer if Path(path).suffix.lower() == ".xml" else load_spec)(path, **keys)
+    if path is not None and Path(path).suffix.lower() == ".xml":
+        return load_layer(path, **keys)
+    if needless := [key for key in ("openvino", "layer") if keys.get(key) is not None]:
+        raise InputError(f"{needless[0]} has a meaning only for the XML file of a custom layer; leave it out")
+    keys = _with_types_by_tensor(keys)
+    return make_spec(keys, Path()) if path is None else load_spec(path, **keys)
+
+
+def _with_types_by_tensor(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """A table under `dtype` goes to the tables of the tensors."""
+    if not isinstance(types := keys.get("dtype"), Mapping):
+        return dict(keys)
+    result = {"dtype": types[EVERY_TENSOR]} if EVERY_TENSOR in types else {}
+    result |= {key: value for key, value in keys.items() if key != "dtype"}
+    for name in types.keys() - {EVERY_TENSOR}:
+        role = "output" if name == "output0" else name
+        if not re.fullmatch(r"(input|output)[0-9]*|weights|bias", str(role)):
+            raise InputError(
+                f"dtype names {quote(name)}, which is no tensor; name one such as input1 or output"
+            )
+        result[role] = {**result.get(role, {}), "dtype": types[name]}
+    return result
 
 
 def load_layer(
     path: Path | str,
     layer: str | None = None,
-    dtype: str = "f32",
+    dtype: str | Mapping[str, str] = "f32",
     params: Mapping[str, Any] | None = None,
+    openvino: int | str | None = None,
     **changes: Any,
 ) -> Spec:
     """`params` are the operation's attributes. Other keys are those of a spec."""
-    path, notes = Path(path), list[str]()
+    path, rules, params = Path(path), Rules.of(openvino), dict(params or {})
     text = read_text(path, "the layer file")
+    types = {EVERY_TENSOR: "f32", **dtype} if isinstance(dtype, Mapping) else dtype
+    changes = _with_types_by_tensor({"dtype": types, **changes})
     try:
-        element = _find_layer(text, layer)
-        keys = _keys(element, dtype, dict(params or {}), notes)
+        element = _find_layer(text, layer, rules)
+        keys = _keys(element, params, rules)
+        if strays := [key for key in changes if re.match("input|output", key) and key not in keys]:
+            raise unknown("tensor", strays[0], [key for key in keys if re.match("input|output", key)])
         spec = make_spec(changed(keys, changes), path.parent)
+        macros = spec.macros if spec.macros == "none" else _MACROS[rules.release]
+        spec = dataclasses.replace(spec, name=element.attrib["name"], is_custom_layer=True, macros=macros)
+        _check_types(spec, rules)
+        spec = with_arrays_that_build(spec, rules, _unset(element, params, spec, rules))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    if str(dtype).strip().lower() in ("f32", "float32"):
-        notes.append(_HALF_NOTE)
-    return dataclasses.replace(spec, name=element.attrib["name"], is_custom_layer=True, notes=tuple(notes))
+    return dataclasses.replace(spec, notes=tuple(rules.notes))
 
 
-def _find_layer(text: str, name: str | None) -> Element:
-    # The layers have no common root. Inside one, a DOCTYPE is an error, so no entity is ever expanded.
-    try:
-        root = ElementTree.fromstring(f"<layers>{re.sub(r'<[?]xml[^>]*[?]>', '', text)}</layers>")
-    except ElementTree.ParseError as error:
-        raise InputError(f"it is not valid XML: {error}") from None
-    if others := [each.tag for each in root if each.tag != "CustomLayer"]:
+def _find_layer(text: str, name: str | None, rules: Rules) -> Element:
+    elements = top_level_elements(text)
+    if others := [each.tag for each in elements if each.tag != "CustomLayer"]:
         raise InputError(
             f"it has the top-level element {quote(others[0])}; OpenVINO takes only CustomLayer there"
         )
-    layers = {_attribute(each, "name"): each for each in root if _attribute(each, "type") == "SimpleGPU"}
+    layers = {attribute(each, "name"): each for each in elements if attribute(each, "type") == "SimpleGPU"}
     if not layers:
         raise InputError('it has no CustomLayer with type="SimpleGPU"')
     if name is None and len(layers) > 1:
@@ -63,12 +92,14 @@ def _find_layer(text: str, name: str | None) -> Element:
     if name is not None and name not in layers:
         raise unknown("layer", name, layers)
     found = layers[name or next(iter(layers))]
-    if _attribute(found, "version").strip() != "1":
+    if attribute(found, "version").strip() != "1":
         raise InputError(f'the layer has version={quote(found.get("version"))}; OpenVINO takes only "1"')
+    if any((each.get("type"), each.get("version", "").strip()) != ("SimpleGPU", "1") for each in elements):
+        rules.refuse('another layer of the file lacks type="SimpleGPU" or version="1"; move it out')
     return found
 
 
-def _keys(layer: Element, dtype: str, params: dict[str, Any], notes: list[str]) -> dict[str, Any]:
+def _keys(layer: Element, params: Mapping[str, Any], rules: Rules) -> dict[str, Any]:
     if (kernel := layer.find("Kernel")) is None:
         raise InputError("the layer has no Kernel element")
     used = [each.attrib["param"] for each in kernel.findall("Define") if "param" in each.attrib]
@@ -76,18 +107,38 @@ def _keys(layer: Element, dtype: str, params: dict[str, Any], notes: list[str]) 
         raise unknown("param", min(unused), used or ["(the layer has none)"])
     options = layer.find("CompilerOptions")
     return {
-        "source": [_attribute(each, "filename") for each in kernel.findall("Source")] or None,
-        "entry": _attribute(kernel, "entry"),
+        "source": [attribute(each, "filename") for each in kernel.findall("Source")] or None,
+        "entry": attribute(kernel, "entry"),
         "options": "" if options is None else options.get("options", ""),
-        "defines": dict(_define(each, params, notes) for each in kernel.findall("Define")),
+        "defines": dict(_define(each, params, rules.notes) for each in kernel.findall("Define")),
         "params": {name: _number(value) for name, value in params.items()},
-        **_buffers(layer, dtype, notes),
-        **_work_sizes(layer.find("WorkSizes"), notes),
+        **buffer_keys(layer, rules),
+        **work_size_keys(layer.find("WorkSizes"), rules),
     }
 
 
+def _check_types(spec: Spec, rules: Rules) -> None:
+    types = {dtype for role in spec.tensors for dtype in spec.dtypes(role)}
+    if foreign := sorted({each.name for each in types}.difference(_C_TYPES)):
+        rules.refuse(f"a tensor has the type {foreign[0]}; choose from {', '.join(_C_TYPES)}")
+    if F32 in types and F16 not in types:
+        rules.notes.append(_HALF_NOTE)
+
+
+def _unset(layer: Element, params: Mapping[str, Any], spec: Spec, rules: Rules) -> dict[str, str]:
+    """The defines that got no value, by the attribute that they wait for."""
+    unset = {}
+    for element in layer.findall("Kernel/Define"):
+        name, param = element.attrib["name"].strip(), element.get("param")
+        is_empty = spec.defines.get(name) in ("", "(int[]) {}", "(float[]) {}")
+        if param and param not in params and "default" not in element.attrib and is_empty:
+            unset[param] = name
+            rules.warn(f"the Define {name} has no default, so it is empty; give --param {param}=VALUE")
+    return unset
+
+
 def _define(element: Element, params: Mapping[str, Any], notes: list[str]) -> tuple[str, str]:
-    match = re.fullmatch(r"\s*(\w+(?:\([^)]*\))?)\s*(.*)", _attribute(element, "name"), re.DOTALL)
+    match = re.fullmatch(r"\s*(\w+(?:\([^)]*\))?)\s*(.*)", attribute(element, "name"), re.DOTALL)
     if not match:
         raise InputError(f"a Define has the name {quote(element.get('name'))}, which is no name for a macro")
     value, kind = element.get("default", ""), element.get("type", "")
@@ -119,88 +170,3 @@ def _number(value: Any) -> Any:
         except ValueError:
             continue
     return value
-
-
-def _buffers(layer: Element, dtype: str, notes: list[str]) -> dict[str, Any]:
-    keys: dict[str, Any] = {}
-    arguments: dict[int, str] = {}
-    for element in layer.findall("Buffers/*"):
-        kind = "data" if element.tag == "Data" else _attribute(element, "type").lower()
-        format = element.get("format", "bfyx").lower()
-        if format not in (*_FORMATS, "any"):
-            raise unknown(
-                "format",
-                element.get("format"),
-                [each.upper() for each in (*_FORMATS, "any")],
-                "a blocked format needs a TOML spec",
-            )
-        if kind == "internal":
-            role = f"scratch: 8 * ({_scratch_size(_attribute(element, 'size'))})"
-        elif kind == "data":
-            role = "bias" if "weights" in keys or element.get("name", "").startswith("bias") else "weights"
-            keys[role] = {"dtype": dtype, "format": "bfyx"}
-            notes.append(f"Data is bound as {role} here, but OpenVINO 2021 and later refuse it")
-        elif kind in ("input", "output"):
-            port = _index(element, "port-index")
-            role = f"input{port}" if kind == "input" else "output"
-            if role == "output" and role in keys:
-                raise InputError("the layer has several outputs, but only one can be verified")
-            if kind == "output" and port > 0:
-                notes.append(f'the only output has port-index="{port}", which was taken as 0')
-            keys[role] = {
-                "dtype": dtype,
-                "format": list(_FORMATS) if format == "any" else format,
-                "pad": "bfyx",
-            }
-        else:
-            raise unknown("type of Tensor", kind, ("input", "output", "internal"))
-        if arguments.setdefault(_index(element, "arg-index"), role) != role:
-            raise InputError(f"two buffers have arg-index={quote(element.get('arg-index'))}")
-    if "output" not in keys or sorted(arguments) != list(range(len(arguments))):
-        raise InputError(f"Buffers needs an output, and each arg-index from 0 up; it has {sorted(arguments)}")
-    if isinstance(keys["output"]["format"], list):
-        keys["output"]["format"] = "input0" if "input0" in keys else "bfyx"
-    return {**keys, "args": [arguments[index] for index in sorted(arguments)]}
-
-
-def _scratch_size(text: str) -> str:
-    """Its unit is not documented, so the caller allows for the widest element."""
-    names = list(_SIZE_MACROS.values())
-    return re.sub(
-        r"(INPUT\d+|OUTPUT)0??_DIMS\[([0-3])\]", lambda match: f"{match[1]}_{names[int(match[2])]}", text
-    )
-
-
-def _work_sizes(element: Element | None, notes: list[str]) -> dict[str, str]:
-    given = {} if element is None else element.attrib
-    match = re.fullmatch(r"output|input(?:,\s*(\d+))?", given.get("dim", "output").strip() or "output")
-    if not match:
-        raise InputError(
-            f'WorkSizes has dim={quote(given["dim"])}; OpenVINO takes "output", "input" or "input,N"'
-        )
-    tensor = "OUTPUT" if match[0] == "output" else f"INPUT{int(match[1] or 0)}"
-    sizes = {}
-    for key in ("global", "local"):
-        text = given.get(key, "")
-        if not re.fullmatch(r"[\sBFYXbfyx0-9+*/%(),-]*", text) or re.search(r"(^|[(,*/%+-])\s*[-+/]", text):
-            raise InputError(
-                f"WorkSizes has {key}={quote(text)}; OpenVINO takes numbers, B F Y X, + - * / % and ( )"
-            )
-        if text.strip() and re.search(r"\s(,|$)", text):
-            notes.append(f"a formula in {key}={quote(text)} ends in a blank, which OpenVINO refuses")
-        sizes[f"{key}_size"] = re.sub(
-            "[BFYX]", lambda letter: f"{tensor}_{_SIZE_MACROS[letter[0]]}", text.upper()
-        )
-    return {**sizes, "global_size": sizes["global_size"].strip() or "OUTPUT_LENGTH"}
-
-
-def _attribute(element: Element, name: str) -> str:
-    if name not in element.attrib:
-        raise InputError(f"a {element.tag} element lacks the attribute {name}")
-    return element.attrib[name]
-
-
-def _index(element: Element, name: str) -> int:
-    if not re.fullmatch(r"\s*[0-9]{1,2}\s*", text := _attribute(element, name)):
-        raise InputError(f"a {element.tag} element has {name}={quote(text)}; give a number from 0 to 99")
-    return int(text)

@@ -7,6 +7,7 @@ from typing import Any
 from clref.conformance.specs.spec import Spec
 from clref.layouts.cldnn import macros
 from clref.layouts.cldnn.kernel_macros import cldnn_text
+from clref.layouts.launch.lines import words_of
 from clref.layouts.launch.own_names import is_indexed, own_names
 from clref.layouts.launch.program import Launch
 from clref.layouts.launch.source import BRACED, KernelSource
@@ -36,10 +37,12 @@ def macro_text(
         return macros.macro_text(own)
     if not spec.is_custom_layer:
         return cldnn_text(kernel, first.entry, layouts, op, own, _varying(spec, kernel))
-    kind = "long" if spec.macros == LAYER_2026 else "int"
-    ours = macros.custom_layer_macros(
-        layouts, first.global_size, first.local_size, kind, spec.macros != LAYER_2021
+    is_asked = spec.macros == LAYER_MIXED and any(
+        word.endswith("_INIT") for word in words_of(f"{kernel.code} {own}")
     )
+    has_initialisers = spec.macros == LAYER_2026 or is_asked
+    kind = "long" if spec.macros == LAYER_2026 else "int"
+    ours = macros.custom_layer_macros(layouts, first.global_size, first.local_size, kind, has_initialisers)
     taken = own_names(kernel).in_options | own_names(kernel).declared
     return macros.macro_text({name: value for name, value in ours.items() if name not in taken} | own)
 

@@ -221,6 +221,11 @@ def _blocks(spec: Spec) -> dict[str, int]:
     for launch in spec.launches:
         given += [*launch.global_size, *launch.local_size, *(each.value for each in launch.arguments)]
     formulas, in_params = _formulas(given), _formulas(list(spec.params.values()))
+    if isinstance(spec.expect, type):
+        # An op's parameter may name an axis that no input has, such as the batch that a broadcast adds.
+        blocks = (
+            dict.fromkeys({name for each in in_params for name in each.names} & set("BFWZYX"), 1) | blocks
+        )
     for name in spec.sizes.keys() - blocks.keys():
         if not any(name in each.names for each in formulas + in_params):
             raise unknown("size in [sizes]", name if name.upper() in blocks else name.upper(), sorted(blocks))
@@ -237,6 +242,8 @@ def _blocks(spec: Spec) -> dict[str, int]:
 
 
 def _formulas(given: Any) -> list[Formula]:
+    if isinstance(given, Mapping):
+        return _formulas(list(given.values()))
     if isinstance(given, list | tuple):
         return [formula for each in given for formula in _formulas(each)]
     if isinstance(given, str):
