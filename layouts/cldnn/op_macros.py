@@ -12,6 +12,7 @@ from clref.layouts.problem import Op
 
 # V is the value, M and N are the parameters, and ONE and ZERO have the value's type.
 _ACTIVATIONS = {
+    "none": "V",
     "relu": "V < ZERO ? ZERO : V",
     "relu_negative_slope": "V < ZERO ? V * M : V",
     "clamp": "V < M ? M : V > N ? N : V",
