@@ -36,7 +36,7 @@ _ROUGH_SHARE = 2**-7
 _PROBE_BYTES = 256
 
 
-class Guess(NamedTuple):
+class Assumption(NamedTuple):
     text: str
     others: Mapping[str, Case] | None = None
     """The launch on devices of which the guess is false, by words for each. None if none can be tried."""
@@ -48,7 +48,7 @@ def tested_macros(source: KernelSource) -> list[str]:
     return [name for name in dict.fromkeys(names) if name not in source.macros]
 
 
-def guesses_of(recording: Recording, case: Case, grid: Grid, is_size_guessed: bool) -> Iterator[Guess]:
+def guesses_of(recording: Recording, case: Case, grid: Grid, is_size_guessed: bool) -> Iterator[Assumption]:
     """Those that are told whatever the result."""
     program = case.program
     assert isinstance(program, KernelProgram)
@@ -61,7 +61,7 @@ def guesses_of(recording: Recording, case: Case, grid: Grid, is_size_guessed: bo
             for size in _SUB_GROUP_SIZES
             if size != program.sub_group_size
         }
-        yield Guess(f"assumed sub-groups of {program.sub_group_size} (--sub-group-size)", others)
+        yield Assumption(f"assumed sub-groups of {program.sub_group_size} (--sub-group-size)", others)
     is_chosen = not launch.local_size and not recording.module.kernels[launch.entry].required_local_size
     if is_chosen and recording.calls(_OF_GROUPS):
         sizes = [tuple(math.gcd(each, most) for each in launch.global_size) for most in (1, 4, 16)]
@@ -73,12 +73,12 @@ def guesses_of(recording: Recording, case: Case, grid: Grid, is_size_guessed: bo
         }
         shown = ", ".join(map(str, grid.local_size[: grid.dimensions]))
         text = f"the driver chose the local size; assumed {shown}"
-        yield Guess(text, None if case.emulation.groups else others)
+        yield Assumption(text, None if case.emulation.groups else others)
     for name in recording.maybe_null:
-        yield Guess(f"{name} was set to a buffer and to null at different times; assumed the buffer")
+        yield Assumption(f"{name} was set to a buffer and to null at different times; assumed the buffer")
 
 
-def _of_macros(case: Case, program: KernelProgram, is_size_guessed: bool) -> Guess:
+def _of_macros(case: Case, program: KernelProgram, is_size_guessed: bool) -> Assumption:
     tested, is_recent = tested_macros(program.source), program.source.language >= "CL2"
     ours = {*features(frozenset(EXTENSIONS), 300 if is_recent else 120), "__OPENCL_VERSION__"}
 
@@ -95,14 +95,14 @@ def _of_macros(case: Case, program: KernelProgram, is_size_guessed: bool) -> Gue
         others["as another vendor's device"] = _with(case, macros=flipped(vendors), sub_group_size=size)
     has, lacks = ([name for name in tested if (name in ours) == is_ours] for is_ours in (True, False))
     parts = [f"{verb} {listing(names)}" for verb, names in (("has", has), ("lacks", lacks)) if names]
-    return Guess(f"assumed that the device {', and '.join(parts)} (--extensions)", others)
+    return Assumption(f"assumed that the device {', and '.join(parts)} (--extensions)", others)
 
 
 def _with(case: Case, **changes: object) -> Case:
     return dataclasses.replace(case, program=dataclasses.replace(case.program, **changes))  # type: ignore[type-var]
 
 
-def why_in_doubt(guess: Guess, report: Report, emulated: Execution) -> str:
+def why_in_doubt(guess: Assumption, report: Report, emulated: Execution) -> str:
     """Empty if every other device that was tried gives the emulator's result, within rounding."""
     if guess.others is None:
         return guess.text

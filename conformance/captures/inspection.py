@@ -7,7 +7,13 @@ from typing import NamedTuple
 
 from clref.conformance.captures.agreement import allowing_for_rounding, by_region, judge_recorded
 from clref.conformance.captures.folders import AFTER, SOURCE_FILE, Capture, DamagedCapture
-from clref.conformance.captures.guesses import Guess, guesses_of, other_doubts, tested_macros, why_in_doubt
+from clref.conformance.captures.guesses import (
+    Assumption,
+    guesses_of,
+    other_doubts,
+    tested_macros,
+    why_in_doubt,
+)
 from clref.conformance.captures.recording import Recording, read_recording
 from clref.conformance.captures.sampling import run_what_fits
 from clref.conformance.captures.tensors import with_writes_outside_tensors
@@ -168,7 +174,7 @@ def _emulation_for(capture: Capture, emulation: Emulation) -> Emulation:
     return dataclasses.replace(emulation, allow=(*emulation.allow, *lines))
 
 
-def _best_trial(recording: Recording, wishes: Wishes, notes: list[str]) -> tuple[_Trial, list[Guess]]:
+def _best_trial(recording: Recording, wishes: Wishes, notes: list[str]) -> tuple[_Trial, list[Assumption]]:
     """The device had one size of sub-groups, so one size that passes is enough."""
     case, launch, program = recording.case, recording.launch, recording.program
     kernel = recording.module.kernels[launch.entry]
@@ -216,7 +222,7 @@ def _trial(recording: Recording, case: Case, emulated: Execution) -> _Trial:
 
 
 def _doubts(
-    capture: Capture, recording: Recording, trial: _Trial, guesses: list[Guess], wishes: Wishes
+    capture: Capture, recording: Recording, trial: _Trial, guesses: list[Assumption], wishes: Wishes
 ) -> list[str]:
     doubts = [why_in_doubt(each, trial.report, trial.emulated) for each in guesses]
     doubts += other_doubts(recording, trial.report)
