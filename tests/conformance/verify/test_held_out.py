@@ -1,4 +1,4 @@
-"""Kernels that were written after the default verdict's rule was settled. docs/verdict.md has their first score."""
+"""Kernels that were written after the rule for rounding was settled. docs/verdict.md has their score."""
 
 import tomllib
 from pathlib import Path
