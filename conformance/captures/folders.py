@@ -189,7 +189,7 @@ class Capture:
         given = dict(re.findall(r"CL_SAMPLER_(\w+)\s*=\s*(?:CL_)?(\w+)", text))
         normalised, addressing, filtering = (given.get(key, usual) for key, usual in _USUAL_SAMPLER.items())
         constants = [f"CLK_NORMALIZED_COORDS_{normalised}", f"CLK_{addressing}", f"CLK_{filtering}"]
-        if not set(constants) <= SAMPLER_BITS.keys() or (not given and text.strip() not in ("", "NULL")):
+        if not set(constants) <= SAMPLER_BITS.keys() or (not given and text.strip() != "NULL"):
             raise DamagedCapture(f"{name} holds {quote(text)}, which describes no sampler")
         return sum(SAMPLER_BITS[each] for each in constants)
 

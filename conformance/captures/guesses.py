@@ -31,8 +31,8 @@ _OF_GROUPS = r"get_(local|group|num|enqueued)_|sub_group|work_group"
 _SUB_GROUP_SIZES = (64, 128, 4, 8, 16, 32, 1)
 _MOST_MACROS = 8
 _RELAXING = {"-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations"}
-_ROUGH_SHARE = 2**-7
-"""Of the largest result. Filters have weights of 8 bits, and relaxed functions are better than that."""
+_RELAXED_SHARE, _FILTER_SHARE = 2**-10, 2**-7
+"""Of the largest result. Relaxed functions may err by 8192 ULP, and a GPU's filter has weights of 8 bits."""
 _PROBE_BYTES = 256
 
 
@@ -128,12 +128,11 @@ def why_in_doubt(guess: Assumption, report: Report, emulated: Execution) -> str:
 def _agree(report: Report, run: Execution, raws: Mapping[str, Array]) -> bool:
     """In the parts of the buffers that the report compares, and with its allowance."""
     case = report.case
-    return all(
-        case.tolerances[name]
-        .accepts(*(case.before[name].with_raw(raw).data for raw in (run.after[name].raw, raws[name])))
-        .all()
-        for name in case.expected
-    )
+    for name in case.expected:
+        first, second = (case.before[name].with_raw(raw).data for raw in (run.after[name].raw, raws[name]))
+        if not dataclasses.replace(case.tolerances[name], second=None).accepts(first, second).all():
+            return False
+    return True
 
 
 def other_doubts(recording: Recording, report: Report) -> Iterator[str]:
@@ -155,21 +154,22 @@ def other_doubts(recording: Recording, report: Report) -> Iterator[str]:
         module.variables[each].space is AddressSpace.GLOBAL for each in variables if each in module.variables
     ):
         yield "a capture does not hold the program's global variables; assumed their initial values"
-    if _is_rough_match(report):
-        if relaxing := _RELAXING.intersection(program.source.options):
-            yield f"the differences are small, and {min(relaxing)} lets a device be less accurate"
-        elif recording.has_linear_sampler or program.source.mentions("CLK_FILTER_LINEAR"):
-            yield "the differences are small, and OpenCL does not say how accurate a linear filter is"
+    if (relaxing := _RELAXING.intersection(program.source.options)) and _is_near(report, _RELAXED_SHARE):
+        yield f"{min(relaxing)} lets a device be that inaccurate"
+    is_filtered = recording.has_linear_sampler or program.source.mentions("CLK_FILTER_LINEAR")
+    if is_filtered and _is_near(report, _FILTER_SHARE):
+        yield "only slightly, and OpenCL does not say how accurate a linear filter is"
     if pair := _overlap(recording, report):
         yield f"{listing(pair)} seem to share memory, as sub-buffers can, which a capture does not record"
 
 
-def _is_rough_match(report: Report) -> bool:
+def _is_near(report: Report, share: float) -> bool:
+    """Wherever the emulator's result is finite, since a relaxed device need not keep infinities and NaN."""
     for name in {each.tensor for each in report.findings}:
         expected, recorded = report.case.expected[name], report.execution.after[name].data
-        written = expected[expected != report.case.before[name].data]
-        room = _ROUGH_SHARE * largest_finite([written])
-        if expected.dtype.kind != "f" or errors_between(expected, recorded).max() > room:
+        room = share * largest_finite([expected[expected != report.case.before[name].data]])
+        is_far = ~report.case.tolerances[name].accepts(expected, recorded) & np.isfinite(expected)
+        if expected.dtype.kind != "f" or (errors_between(expected, recorded)[is_far] > room).any():
             return False
     return True
 

@@ -1,6 +1,7 @@
 """The verdict on one captured launch. All of this runs in a worker."""
 
 import dataclasses
+import math
 import time
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -62,9 +63,10 @@ class _Trial(NamedTuple):
         return bool(self.emulated.mishap or self.emulated.observations)
 
     @property
-    def badness(self) -> tuple[bool, bool]:
-        """A device that gives the recorded buffers is the likelier one, even if it shows a fault."""
-        return bool(self.report.findings or self.emulated.mishap), self.has_fault
+    def badness(self) -> tuple[float, bool]:
+        """A device that comes nearer to the recorded buffers is the likelier one, even with a fault."""
+        wrong = sum(len(each.offsets) for each in self.report.findings)
+        return math.inf if self.emulated.mishap else wrong, self.has_fault
 
 
 def inspect_launch(capture: Capture, shown_source: str, wishes: Wishes) -> Inspected:

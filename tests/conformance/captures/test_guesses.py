@@ -34,6 +34,7 @@ def test_a_guess_excuses_neither_a_fault_nor_what_it_cannot_cause(doubling, cli)
 def test_the_size_of_sub_groups(doubling, cli):
     body = "out[i] = get_sub_group_local_id();"
     assert "assumed sub-groups of 8" in cli("inspect", doubling(body, RAMP % 8))
+    assert "assumed sub-groups of 8" in cli("inspect", doubling(body, RAMP % 8 + (RAMP == 9)), status=3)
     folder = doubling(body, RAMP % 4)
     assert "the buffers agree with --sub-group-size 4" in cli("inspect", folder, status=3)
     cli("inspect", folder, "--sub-group-size", 4)
