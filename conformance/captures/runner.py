@@ -85,7 +85,7 @@ def _wishes(
     announced = tuple(filter(_OF_A_VENDOR.fullmatch, names))
     if extensions is not None:
         keys["extensions"] = [each for each in names if each not in announced]
-    edited = None if source is None else read_kernel([Path(source)], [], "", Path())
+    edited = None if source is None else read_kernel([Path(source)], [], "", Path(), stand_ins=False)
     return Wishes(read_emulation(keys), read_sub_group_sizes(keys), announced, edited, timeout)
 
 
