@@ -30,8 +30,11 @@ def read_spec(path: Path | str | None, keys: Mapping[str, Any]) -> Spec:
         return load_layer(path, **keys)
     if needless := [key for key in ("openvino", "layer") if keys.get(key) is not None]:
         raise InputError(f"{needless[0]} has a meaning only for the XML file of a custom layer; leave it out")
-    keys = _with_types_by_tensor(keys)
-    return make_spec(keys, Path()) if path is None else load_spec(path, **keys)
+    if path is not None:
+        return load_spec(path, **_with_types_by_tensor(keys))
+    others = dict(keys)
+    types = {"dtype": others.pop("dtype")} if "dtype" in keys else {}
+    return make_spec(changed(others, _with_types_by_tensor(types)), Path())
 
 
 def _with_types_by_tensor(keys: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,9 +10,9 @@ BASIC: Macros = {
     "CLREF_PASTE(a, b)": "a##b",
     "CLREF_CAT(a, b)": "CLREF_PASTE(a, b)",
     "CAT(a, b)": "CLREF_PASTE(a, b)",
-    **{f"CLREF_WIDTH_{count}": count if count > 1 else "" for count in (1, 2, 3, 4, 8, 16)},
-    "CLREF_VECTOR(type, n)": "CLREF_CAT(type, CLREF_CAT(CLREF_WIDTH_, n))",
-    "CLREF_WIDTH_": "",
+    **{f"CLREF_WIDTH_{count}": "" if count == 1 else count for count in ("", 1, 2, 3, 4, 8, 16, 32)},
+    "CLREF_WIDTH_OF(n)": "CLREF_WIDTH_##n",
+    "CLREF_VECTOR(type, n)": "CLREF_CAT(type, CLREF_WIDTH_OF(n))",
     "MAKE_VECTOR_TYPE(type, n)": "CLREF_VECTOR(type, n)",
     "FUNC(name)": "CLREF_FUNC_##name",
     "FUNC_CALL(name)": "CLREF_FUNC_##name",
@@ -43,11 +43,11 @@ _TYPES = {
     },
 }
 _FLOATS = ("half", "float", "double")
-_FACTS = ("size", "least", "most", "is_float", "f", "sat")
+_FACTS = ("size", "least", "most", "is_float", "MAX", "MIN", "ABS", "sat")
 TYPE_FACTS: Macros = {
     **{
         f"CLREF_OF_{kind}(pick)": f"pick({size}, {least}, {most}, "
-        + ("1, f, )" if kind in _FLOATS else "0, , _sat)")
+        + ("1, fmax, fmin, fabs, )" if kind in _FLOATS else "0, max, min, abs, _sat)")
         for kind, (size, least, most) in _TYPES.items()
     },
     **{f"CLREF_PICK_{fact}({', '.join(_FACTS)})": fact for fact in _FACTS},
@@ -70,10 +70,7 @@ def following_type(name: str) -> Macros:
         f"TO_{kind}(v)": f"CLREF_CAT(convert_, {kind})(v)",
         f"TO_{kind}_SAT(v)": f"CLREF_CAT(CLREF_CAT(convert_, {kind}), CLREF_FACT({kind}, sat))(v)",
         f"AS_{kind}(v)": f"CLREF_CAT(as_, {kind})(v)",
-        **{
-            f"{name}_{each.upper()}_FUNC": f"CLREF_CAT(CLREF_FACT({kind}, f), {each})"
-            for each in ("max", "min", "abs")
-        },
+        **{f"{name}_{each}_FUNC": f"CLREF_FACT({kind}, {each})" for each in ("MAX", "MIN", "ABS")},
     }
 
 

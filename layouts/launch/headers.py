@@ -16,7 +16,6 @@ from clref.layouts.launch.lines import (
     MacroDefinition,
     line_directive,
     logical_lines,
-    words_of,
 )
 from clref.layouts.launch.observation import SourceLine
 from clref.layouts.launch.repeated_headers import HeaderCopy, MacroHistory, nesting
@@ -87,8 +86,8 @@ class _Paster:
         is_repeat = last is not None and last.is_repeated(self.history, self.depth)
         if last and is_repeat and last.is_certain:
             return
-        name = shown_path(path).replace("\\", "/").replace('"', "'")
-        lines = list(logical_lines(read_text(path, "the kernel source"), name))
+        name = last.lines[0].at.file if last else shown_path(path).replace("\\", "/").replace('"', "'")
+        lines = last.lines if last else list(logical_lines(read_text(path, "the kernel source"), name))
         start, changes = len(self.pieces), len(self.history.changed)
         # The guard is written only once a second copy needs it, and in the place that is kept for it here.
         self._add("", line_directive(SourceLine(name, 1)))
@@ -103,8 +102,8 @@ class _Paster:
             self.pieces[start] = f"#ifndef {guard}\n#define {guard}\n"
             self._add("#endif\n")
         else:
-            words = words_of("".join(self.pieces[start:]))
-            self.copies[key] = HeaderCopy(lines, words, start, changes, len(self.history.changed), is_certain)
+            text = "".join(self.pieces[start:])
+            self.copies[key] = HeaderCopy(lines, text, start, changes, len(self.history.changed), is_certain)
 
     def _paste_lines(self, path: Path, lines: Sequence[LogicalLine]) -> None:
         has_moved = False

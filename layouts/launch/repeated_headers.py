@@ -48,8 +48,8 @@ class MacroHistory:
 @dataclass
 class HeaderCopy:
     lines: Sequence[LogicalLine]
-    words: set[str]
-    """Those of its own headers too."""
+    text: str
+    """With its own headers."""
     start: int
     first_change: int
     end_of_changes: int
@@ -69,7 +69,7 @@ class HeaderCopy:
         own = set(history.changed[self.first_change : self.end_of_changes])
         tests = " ".join(line.rest for line in self.lines if line.keyword in (*OPENING, *FOLLOWING))
         is_stateful = bool(own & history.reach(words_of(tests))) or self._redefines_what_it_used
-        return not is_stateful and not _can_see(self.words, since, history)
+        return not is_stateful and not _can_see(words_of(self.text), since, history)
 
     def _is_fixed(self, head: str, history: MacroHistory, since: set[str]) -> bool:
         """Whether a second copy would give this function the same name, which C refuses."""

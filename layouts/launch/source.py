@@ -11,13 +11,13 @@ from pathlib import Path
 
 from clref.layouts.errors import InputError, quote
 from clref.layouts.launch.headers import paste_headers
-from clref.layouts.launch.lines import MacroDefinition
+from clref.layouts.launch.lines import MacroDefinition, words_of
 from clref.layouts.launch.observation import SourceLine
 
 _SHOWN_CHARACTERS = 140
 _LANGUAGE = "-cl-std="
 _COMMENT_OR_TEXT = re.compile(r"""//(?:\\\n|.)*|/\*(?s:.*?)\*/|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')""")
-_INITIALISER = re.compile(r"(\w[ \t]+\w+\s*(?:\[[^][\n]*\]\s*)*=\s*)([A-Za-z_]\w*)(?=\s*[;,])")
+_INITIALISER = re.compile(r"((?:\w[ \t]+\w++|\])\s*=\s*)([A-Za-z_]\w*)(?=\s*[;,])")
 BRACED = "CLREF_BRACED_"
 """Before a name that initialises an array here and is indexed elsewhere. No one macro can do both."""
 
@@ -50,15 +50,16 @@ class KernelSource:
 
     def line_at(self, at: SourceLine) -> str:
         """The text of a line of the user's files, shortened for a report."""
-        file, number = "", 1
+        file, number, found = "", 1, ""
         for line in self.text.split("\n"):
             if match := re.fullmatch(r'#line (\d+) "(.*)"', line):
                 number, file = int(match[1]), match[2]
                 continue
+            # A line of ours may come first with the same number.
             if (file, number) == at and line.strip():
-                return textwrap.shorten(line.replace(BRACED, ""), _SHOWN_CHARACTERS, placeholder=" ...")
+                found = line
             number += 1
-        return ""
+        return textwrap.shorten(found.replace(BRACED, ""), _SHOWN_CHARACTERS, placeholder=" ...")
 
     @property
     def only_entry(self) -> str:
@@ -112,6 +113,7 @@ def _with_initialisers_apart(text: str) -> str:
     """The new names mean the old ones, unless the kernel's macros say otherwise."""
     source = KernelSource(text)
     names = {name for _, name in _INITIALISER.findall(source.code)} - source.macros
+    names -= words_of(" ".join(re.findall(r"#\s*define\s+\w+\(([^)]*)", source.code)))
     indexed = sorted(name for name in names if source.mentions(rf"\b{name}[\s)]*\["))
     # A variable is declared somewhere, and the name of a macro is not.
     indexed = [name for name in indexed if not source.mentions(rf"(\*|\b(?!return)\w+[ \t]+){name}\s*[,;=)]")]

@@ -18,8 +18,10 @@ _BLOCK_FUNCTIONS = [
     for kind in ("", "_ui", "_us", "_uc", "_ul")
     for count in ("", 2, 4, 8, 16)
 ]
-_OWN_BLOCKS = "".join(f"#undef {name}\n#define {name} {name}_emulated\n" for name in _BLOCK_FUNCTIONS)
-"""The runtime may declare these names itself."""
+_OWN_BLOCKS = "".join(
+    f"#undef {name}\n#define {name}(...) {name}_emulated(__VA_ARGS__)\n" for name in _BLOCK_FUNCTIONS
+)
+"""The runtime may declare these itself. Only calls are renamed, since clDNN pastes widths onto names."""
 _NEVER_EMULATED = r"\b(intel_)?sub_group_(?!block_(read|write)|size|id|local_id)|sub_group_\w+_mask|image2d_t"
 """What sub_groups.h may lack: functions in which lanes meet, and block reads of images."""
 _TELLING = (
