@@ -22,7 +22,7 @@ from clref.conformance.specs.plan import plan
 from clref.conformance.specs.samples import Sampler, allowing_any_order
 from clref.conformance.specs.space import Space
 from clref.layouts.catalog import FORMATS
-from clref.layouts.dtypes import BIN, PLAIN, Array, DataType, data_type
+from clref.layouts.dtypes import CLDNN_TYPES, DTYPES, PIXELS, Array, DataType, data_type
 from clref.layouts.errors import InputError
 from clref.layouts.format import Format
 from clref.layouts.format_lookup import find_format
@@ -36,7 +36,7 @@ from clref.opencl_backend.selection.selector import Choice, Preferences, conside
 
 
 def dtypes(among: Iterable[str] | str | None = None) -> st.SearchStrategy[DataType]:
-    """The seven types, or those named."""
+    """clDNN's seven types, or those named. Wherever a strategy takes types, "all" names every one."""
     return st.sampled_from(_dtypes(among))
 
 
@@ -65,13 +65,13 @@ def layouts(
     max_elements: int = 4000,
 ) -> st.SearchStrategy[Layout]:
     types = _dtypes(dtype)
-    pool = [each for each in _formats(format) if not each.image or any(kind.is_float for kind in types)]
+    pool = [each for each in _formats(format) if not each.image or set(types) & set(PIXELS)]
     if not pool:
         raise InputError("an image format must be f16 or f32; allow one of those types")
 
     def layout(pick: Picker) -> Layout:
         chosen = pick.one("format", pool)
-        kind = pick.one("dtype", [kind for kind in types if kind.is_float or not chosen.image])
+        kind = pick.one("dtype", [kind for kind in types if kind in PIXELS or not chosen.image])
         return pick.layout("input", kind, chosen, pick.shape("shape", chosen, budget=max_elements))
 
     return built(layout, Scope(key=SupportKey(pitches=padded)))
@@ -106,7 +106,7 @@ def cases(
         )
         return draw_case(problem, pick, 0, kernel, Build(specialised))
 
-    return built(case, _scope(format, dtype, forced.key if forced else SupportKey()))
+    return built(case, _scope(format, dtype, forced.key if forced else None))
 
 
 def spec_cases(spec: Path | str | None = None, /, **keys: Any) -> st.SearchStrategy[Case]:
@@ -133,19 +133,20 @@ def networks(
     """Short graphs in mixed formats for `run_network_case`. Each involves one of the formats and types."""
     # The kernels that a case forces must suit whatever device it meets.
     modest = DeviceDescription(features=frozenset(), max_group_size=128, local_memory_bytes=2**15)
-    return built(lambda pick: build_network(pick, modest), _scope(format, dtype, SupportKey()))
+    return built(lambda pick: build_network(pick, modest), _scope(format, dtype))
 
 
-def _scope(format: Any, dtype: Any, key: SupportKey) -> Scope:
-    return Scope(
-        tuple(each.name for each in _formats(format)) if format else (),
-        tuple(each.name for each in _dtypes(dtype)) if dtype else (),
-        key,
-    )
+def _scope(format: Any, dtype: Any, key: SupportKey | None = None) -> Scope:
+    """Without a kernel's key, a case has a type that clDNN lacks only if that was named."""
+    names = tuple(each.name for each in _dtypes(dtype)) if dtype else ()
+    formats = tuple(each.name for each in _formats(format)) if format else ()
+    return Scope(formats, names, key or SupportKey(later_dtypes=names))
 
 
 def _dtypes(among: Any) -> list[DataType]:
-    return [*PLAIN, BIN] if among is None else [data_type(name) for name in _several(among)]
+    if among is None:
+        return list(CLDNN_TYPES)
+    return list(DTYPES.values()) if among == "all" else [data_type(name) for name in _several(among)]
 
 
 def _formats(among: Any) -> list[Format]:

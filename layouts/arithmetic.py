@@ -8,7 +8,7 @@ from clref.layouts.integers import whole
 
 _CHOICES = {
     "accumulator": ("f32", "f16", "f64"),
-    "product": ("fused", "f16", "f32"),
+    "product": ("fused", "f16", "f32", "bf16"),
     "bias": ("last", "first"),
     "store": ("nearest", "toward_zero"),
 }
@@ -20,7 +20,7 @@ class Arithmetic:
 
     accumulator: Literal["f32", "f16", "f64"] = "f32"
     """"f64" is the reference's float64 mode: nothing is rounded to a narrower type, not even the result."""
-    product: Literal["fused", "f16", "f32"] = "fused"
+    product: Literal["fused", "f16", "f32", "bf16"] = "fused"
     """A fused multiply-add, or the type to which each product is rounded before it is added."""
     channel_block: int = 1
     """A window's terms run over (c / n, y, x, c % n); 1 is the plain order c, y, x."""

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
 import numpy as np
 
 from clref.layouts import notation
-from clref.layouts.dtypes import Array, DataType, data_type
+from clref.layouts.dtypes import PIXELS, Array, DataType, data_type
 from clref.layouts.errors import InputError, quote
 from clref.layouts.format import AXIS_ALIASES, SWIZZLE_SPAN, Format
 from clref.layouts.format_lookup import find_format
@@ -89,7 +89,7 @@ class Layout:
                     f"{format} has a meaning only for {axis.upper()} = {extent}, not {self.extent(axis)}; "
                     "change the shape or the format"
                 )
-        if format.image and (self.is_padded or not dtype.is_float):
+        if format.image and (self.is_padded or dtype not in PIXELS):
             raise InputError(f"{self} is an image, which must be f16 or f32 and have no padding")
 
     @classmethod
@@ -139,7 +139,7 @@ class Layout:
     @property
     def fill_bits(self) -> int:
         """The fill value as it lies in a slot."""
-        return int(np.array(self.fill, self.dtype.numpy).view(self.dtype.unsigned))
+        return self.dtype.bits_of(self.fill)
 
     @cached_property
     def count(self) -> int:
@@ -183,7 +183,7 @@ class Layout:
 
     @cached_property
     def size_slots(self) -> int:
-        """`size_elements` and, for bin, the unused bits of the last word."""
+        """`size_elements` and, for a packed type, the unused slots of the last word."""
         return self.size_bytes * 8 // self.dtype.size_bits
 
     @property

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 from clref.layouts.arithmetic import STANDARD, Arithmetic
 from clref.layouts.catalog import FORMATS
-from clref.layouts.dtypes import DataType
+from clref.layouts.dtypes import PIXELS, DataType
 from clref.layouts.errors import InputError, require_known
 from clref.layouts.format import Format
 from clref.layouts.format_lookup import planar_format
@@ -26,6 +26,8 @@ class Op:
     roles: ClassVar[tuple[str, ...]] = ("input",)
     """The inputs that it needs. The first is the main one."""
     optional_roles: ClassVar[tuple[str, ...]] = ()
+    rare_roles: ClassVar[tuple[str, ...]] = ()
+    """Those of `optional_roles` that a kernel takes, and has an argument for, only if its key names them."""
     array_dtype: ClassVar[DataType | None] = None
     """The type that NumPy arguments stand for, where their own dtype cannot say it."""
 
@@ -169,7 +171,7 @@ def can_hold(format: Format, shape: Sequence[int], dtype: DataType) -> bool:
     return (
         len(format.axes) == len(shape)
         and all(shape[format.axes.index(axis)] == extent for axis, extent in format.fixed)
-        and (format.image is None or dtype.is_float)
+        and (format.image is None or dtype in PIXELS)
     )
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from clref.layouts.dtypes import BIN, Array
+from clref.layouts.dtypes import Array, data_type, is_real, native_dtype
 from clref.layouts.errors import InputError
 from clref.layouts.layout import Layout
 from clref.layouts.notation import write_shape
@@ -23,8 +23,8 @@ def checked_array(array: Any, layout: Layout) -> Array:
             f"the array has shape {write_shape(result.shape) or '()'}, but {layout} needs "
             f"{write_shape(layout.shape)}, in the order {', '.join(layout.axes)}"
         )
-    if layout.dtype is BIN:
-        if result.dtype.kind not in "biuf":
+    if layout.dtype.is_sign:
+        if not is_real(result.dtype):
             raise InputError(f"the array is {result.dtype}, but {layout} needs real numbers")
     elif result.dtype.newbyteorder("=") != layout.dtype.numpy:
         raise InputError(
@@ -38,8 +38,10 @@ def checked_bytes(raw: Any, layout: Layout) -> Array:
     """A whole buffer of `layout` as 1-D uint8. An array of wider elements is taken by value."""
     if isinstance(raw, bytes | bytearray | memoryview):
         raw = np.frombuffer(raw if memoryview(raw).c_contiguous else bytes(raw), np.uint8)
-    if not isinstance(raw, np.ndarray) or raw.dtype.kind not in "iuf":
+    if not isinstance(raw, np.ndarray) or native_dtype(raw.dtype).kind not in "iuf":
         raise InputError(f"a buffer is bytes or a numeric NumPy array, not {type(raw).__name__}")
+    if native_dtype(raw.dtype) != raw.dtype and data_type(raw.dtype).is_packed:
+        raise InputError(f"an array of {raw.dtype} has a byte for each element, so it is no buffer; pack it")
     if raw.nbytes != layout.size_bytes:
         raise InputError(
             f"the buffer has {raw.nbytes} bytes, but {layout} has {layout.size_bytes}; "

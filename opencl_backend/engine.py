@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from clref.layouts.dtypes import BIN, I8, Array, DataType
+from clref.layouts.dtypes import Array, DataType, data_type, native_dtype
 from clref.layouts.engine import Engine, Tensor
 from clref.layouts.errors import InputError
 from clref.layouts.layout import Layout, as_layout
@@ -34,7 +34,12 @@ class DeviceTensor(Tensor):
     def numpy(self) -> Array:
         planar = _array_layout(self.layout)
         held = self if _is_same_bytes(self.layout, planar) else self._engine._transfer(self, planar)
-        return held.raw().view(planar.dtype.numpy).reshape(planar.shape)
+        return (
+            held.raw()
+            .view(planar.dtype.numpy)
+            .astype(self.layout.dtype.numpy, copy=False)
+            .reshape(planar.shape)
+        )
 
 
 class OpenCL(Engine[DeviceTensor]):
@@ -62,7 +67,7 @@ class OpenCL(Engine[DeviceTensor]):
         layout = as_layout(layout)
         self.device.require_room(layout.size_bytes, layout)
         values, planar = checked_array(array, layout), _array_layout(layout)
-        values = np.ascontiguousarray(values > 0 if layout.dtype is BIN else values, planar.dtype.numpy)
+        values = np.ascontiguousarray(values > 0 if layout.dtype.is_sign else values, planar.dtype.numpy)
         if _is_same_bytes(layout, planar):
             return self.from_bytes(values, layout)
         return self._transfer(self.from_bytes(values, planar), layout)
@@ -141,12 +146,13 @@ class OpenCL(Engine[DeviceTensor]):
 
 def _array_layout(layout: Layout) -> Layout:
     """The layout of the NumPy array that stands for a tensor."""
-    return planar_layout(layout, I8 if layout.dtype is BIN else None)
+    dtype = layout.dtype
+    return planar_layout(layout, data_type(native_dtype(dtype.numpy)) if dtype.is_packed else dtype)
 
 
 def _is_same_bytes(layout: Layout, planar: Layout) -> bool:
     return (
         layout.format.digits == planar.format.digits
         and layout.size_bytes == planar.size_bytes
-        and layout.dtype is not BIN
+        and not layout.dtype.is_packed
     )

@@ -10,7 +10,7 @@ from clref.layouts.layout import Layout
 from clref.layouts.ops.reorder import Reorder
 from clref.layouts.problem import Problem
 from clref.opencl_backend.build import kernel_macros as macros
-from clref.opencl_backend.build.kernel import Dispatch, per_item
+from clref.opencl_backend.build.kernel import Dispatch, by_nibble, per_item
 from clref.opencl_backend.runtime.device import Device
 from clref.opencl_backend.runtime.memory import Memory
 from clref.opencl_backend.runtime.programs import KERNELS, read_source
@@ -72,7 +72,9 @@ class Executable:
     def __init__(self, device: Device, choice: Choice, build: Build) -> None:
         self.device, self.choice, self.build = device, choice, build
         problem, kernel = choice.problem, choice.kernel
-        roles = {role.upper(): role for role in (*problem.op.role_names(len(problem.inputs)), "output")}
+        names = (*problem.op.role_names(len(problem.inputs)), "output")
+        left_out = set(problem.op.rare_roles) - set(kernel.key.rare_roles)
+        roles = {role.upper(): role for role in names if role not in left_out}
         self.launches = [
             BuiltDispatch(
                 device,
@@ -143,9 +145,9 @@ def write_margins(memory: Memory) -> None:
         "FILL": quarters,
     }
     dispatch = _with_tensors(per_item(slots, device.description, params), {"OUTPUT": "output"})
-    BuiltDispatch(device, KERNELS / "fill.cl", "fill", dispatch, {"output": layout}, Build()).enqueue(
-        {"output": memory.buffer}
-    )
+    for each in by_nibble(dispatch, layout.dtype):
+        built = BuiltDispatch(device, KERNELS / "fill.cl", "fill", each, {"output": layout}, Build())
+        built.enqueue({"output": memory.buffer})
 
 
 def _with_tensors(dispatch: Dispatch, roles: Mapping[str, str]) -> Dispatch:

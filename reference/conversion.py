@@ -2,25 +2,37 @@
 
 import numpy as np
 
-from clref.layouts.dtypes import BIN, Array, DataType
+from clref.layouts.dtypes import Array, DataType, native_dtype, to_native
 
 
 def convert(values: Array, dtype: DataType) -> Array:
-    """To a float: nearest-even. To an integer: toward zero, saturated, NaN to 0. To bits: ±1 by `> 0`."""
-    if dtype is BIN:
-        return np.where(values > 0, np.int8(1), np.int8(-1))
-    if values.dtype == dtype.numpy:
-        return values
+    """To a float: nearest-even, in one step. To an integer: toward zero, saturated, NaN to 0.
+
+    To bits: ±1 by `> 0`. What is too large for a float type becomes infinite, or NaN if it has no infinity.
+    """
     with np.errstate(all="ignore"):
+        if dtype.is_sign:
+            return dtype.decode(dtype.encode(values))
+        if values.dtype == dtype.numpy:
+            return values
+        values = to_native(values)
         if dtype.is_float:
             return values.astype(dtype.numpy)
-        if values.dtype.kind != "f":
-            return np.clip(values.astype(np.int64), dtype.min, dtype.max).astype(dtype.numpy)
-        wide = values.astype(np.float64)
-        # float64 cannot hold the largest i64, so compare with the power of two above it.
-        too_large = wide >= float(dtype.max + 1)
-        inside = np.where(too_large | np.isnan(wide), 0.0, np.maximum(wide, float(dtype.min)))
-        return np.where(too_large, dtype.numpy.type(dtype.max), inside.astype(dtype.numpy))
+        return _saturated(values, dtype).astype(dtype.numpy, copy=False)
+
+
+def _saturated(values: Array, dtype: DataType) -> Array:
+    whole = native_dtype(dtype.numpy)
+    if values.dtype.kind == "b":
+        return values.astype(whole)
+    if values.dtype.kind != "f":
+        held = np.iinfo(values.dtype)
+        return np.clip(values, max(dtype.min, held.min), min(dtype.max, held.max)).astype(whole)
+    wide = values.astype(np.float64)
+    # float64 cannot hold the largest i64, so compare with the power of two above it.
+    too_large = wide >= float(dtype.max + 1)
+    inside = np.where(too_large | np.isnan(wide), 0.0, np.maximum(wide, float(dtype.min)))
+    return np.where(too_large, whole.type(dtype.max), inside.astype(whole))
 
 
 def round_half_away(values: Array) -> Array:

@@ -13,13 +13,18 @@ from typing import Any
 
 import numpy as np
 
-from clref.layouts.dtypes import BIN, Array
+from clref.layouts.dtypes import Array, DataType
 from clref.layouts.errors import Error
 from clref.layouts.format import SWIZZLE_SPAN
+from clref.layouts.integers import ceil_div
 from clref.layouts.layout import Layout, as_layout
 from clref.layouts.system.limits import require_memory
 from clref.layouts.validate import checked_array, checked_bytes
 from clref.reference.copying import copy_into
+from clref.reference.packed_slabs import Slab, slabs
+
+# A slab's indices take some dozens of bytes for each slot at worst.
+_SLABS, _LEAST_SLAB_SLOTS = 128, 2**12
 
 
 def pack(array: Any, layout: Layout | str) -> Array:
@@ -28,8 +33,10 @@ def pack(array: Any, layout: Layout | str) -> Array:
     The array needs the layout's own dtype, except for bin, where anything above 0 is bit 1.
     """
     layout = as_layout(layout)
-    require_memory(layout.size_slots * layout.dtype.numpy.itemsize, f"packing {layout}")
+    require_memory(layout.size_bytes, f"packing {layout}")
     array = checked_array(array, layout)
+    if layout.dtype.is_packed:
+        return _pack_slabs(array, layout)
     slots = fresh_slots(layout)
     write_data(slots, array, layout)
     return to_bytes(slots, layout)
@@ -38,25 +45,45 @@ def pack(array: Any, layout: Layout | str) -> Array:
 def unpack(raw: Any, layout: Layout | str) -> Array:
     """The logical array in a device buffer, given as bytes or as an array. Bits come out as int8 ±1."""
     layout = as_layout(layout)
-    slots = to_slots(checked_bytes(raw, layout), layout)
-    bits = np.empty(layout.shape, slots.dtype)
-    _transfer(slots, bits, layout, layout.lower, to_buffer=False)
-    if layout.dtype is BIN:
-        bits *= 2
-        bits -= 1
-    return bits.view(layout.dtype.numpy)
+    raw = checked_bytes(raw, layout)
+    if layout.dtype.is_packed:
+        return _unpack_slabs(raw, layout)
+    bits = np.empty(layout.shape, layout.dtype.unsigned)
+    _transfer(to_slots(raw, layout), bits, layout, layout.lower, to_buffer=False)
+    return layout.dtype.decode(bits)
 
 
 def to_slots(raw: Array, layout: Layout) -> Array:
-    """Bytes as one unsigned number per element: a view, except for packed bits."""
-    if layout.dtype is BIN:
-        require_memory(8 * raw.size, f"unpacking {layout}")
+    """Bytes as one unsigned number per element: a view, except for a packed type."""
+    if layout.dtype.is_packed:
+        require_memory(raw.size * 8 // layout.dtype.size_bits, f"unpacking {layout}")
+    return spread(raw, layout.dtype)
+
+
+def spread(raw: Array, dtype: DataType) -> Array:
+    """`to_slots` for bytes that have no layout yet."""
+    if not dtype.is_packed:
+        return raw.view(dtype.unsigned)
+    if dtype.size_bits == 1:
         return np.unpackbits(raw, bitorder="little")
-    return raw.view(layout.dtype.unsigned)
+    slots = np.empty((raw.size, 8 // dtype.size_bits), np.uint8)
+    for place, column in enumerate(slots.T):
+        np.bitwise_and(raw >> place * dtype.size_bits, 2**dtype.size_bits - 1, out=column)
+    return slots.ravel()
 
 
 def to_bytes(slots: Array, layout: Layout) -> Array:
-    return np.packbits(slots, bitorder="little") if layout.dtype is BIN else slots.view(np.uint8)
+    """The inverse of `to_slots`. Zeros fill up a last byte."""
+    bits = layout.dtype.size_bits
+    if not layout.dtype.is_packed:
+        return slots.view(np.uint8)
+    if bits == 1:
+        return np.packbits(slots, bitorder="little")
+    raw = np.zeros(ceil_div(slots.size * bits, 8), np.uint8)
+    for place in range(8 // bits):
+        column = slots[place :: 8 // bits]
+        raw[: column.size] |= (column & 2**bits - 1) << place * bits
+    return raw
 
 
 def fresh_slots(layout: Layout) -> Array:
@@ -69,12 +96,8 @@ def fresh_slots(layout: Layout) -> Array:
 
 def write_data(slots: Array, array: Array, layout: Layout) -> None:
     """Put a logical array into `slots`, leaving padding and spare lanes as they are."""
-    if layout.dtype is BIN:
-        bits = (array > 0).view(np.uint8)
-    else:
-        # Moving unsigned numbers keeps the payload of a signalling NaN.
-        bits = array.view(layout.dtype.unsigned.newbyteorder(array.dtype.byteorder))
-    _transfer(slots, bits, layout, layout.lower, to_buffer=True)
+    # Moving unsigned numbers keeps the payload of a signalling NaN.
+    _transfer(slots, layout.dtype.encode(array), layout, layout.lower, to_buffer=True)
 
 
 def write_padded(slots: Array, bits: Any, layout: Layout) -> None:
@@ -99,8 +122,8 @@ def _stored_length(layout: Layout, line: str, padded: dict[str, int]) -> int:
     return length + -length % unit
 
 
-def _digit_view(slots: Array, layout: Layout, padded: dict[str, int]) -> Array:
-    """The buffer with one dimension for each digit, in storage order."""
+def _radices(layout: Layout, padded: dict[str, int]) -> list[int]:
+    """The shape of the buffer with one dimension for each digit, in storage order."""
     shape = [
         modulus or _stored_length(layout, line, padded) // divisor
         for line, divisor, modulus in layout.format.digits
@@ -110,14 +133,53 @@ def _digit_view(slots: Array, layout: Layout, padded: dict[str, int]) -> Array:
         raise Error(
             f"{layout} claims {layout.size_elements} elements but needs {size}; this is a fault in clref"
         )
-    return slots[:size].reshape(shape)
+    return shape
+
+
+def _slabs_of(layout: Layout) -> Iterator[tuple[Slab, list[int], list[int]]]:
+    """Each slab, with the order of digits that brings those of a line together, and the lines' lengths."""
+    padded, lines = _padded_extents(layout), layout.format.lines.values()
+    order = [place for places in lines for place in places]
+    most_slots = max(_LEAST_SLAB_SLOTS, max(layout.count, layout.size_bytes) // _SLABS)
+    for slab in slabs(layout, _radices(layout, padded), padded, most_slots):
+        yield slab, order, [math.prod([slab.shape[place] for place in places]) for places in lines]
+
+
+def _pack_slabs(array: Array, layout: Layout) -> Array:
+    raw, fill = np.zeros(layout.size_bytes, np.uint8), layout.fill_bits
+    for slab, order, lengths in _slabs_of(layout):
+        lines = np.zeros(lengths, np.uint8)
+        if fill:
+            lines[slab.padded] = fill
+        lines[slab.data] = layout.dtype.encode(array[slab.logical])
+        # A slab may start and end inside a byte.
+        first_byte, skipped = divmod(slab.start, 8 // layout.dtype.size_bits)
+        slots = np.zeros(skipped + lines.size, np.uint8)
+        digits = slots[skipped:].reshape(slab.shape).transpose(order)
+        digits[...] = lines.reshape(digits.shape)
+        stretch = to_bytes(slots, layout)
+        raw[first_byte : first_byte + stretch.size] |= stretch
+    return raw
+
+
+def _unpack_slabs(raw: Array, layout: Layout) -> Array:
+    dtype = layout.dtype
+    require_memory(layout.count, f"unpacking {layout}")
+    array, per_byte = np.empty(layout.shape, dtype.numpy), 8 // dtype.size_bits
+    for slab, order, lengths in _slabs_of(layout):
+        (first_byte, skipped), size = divmod(slab.start, per_byte), math.prod(lengths)
+        slots = spread(raw[first_byte : ceil_div(slab.start + size, per_byte)], dtype)[skipped:][:size]
+        array[slab.logical] = dtype.decode(
+            slots.reshape(slab.shape).transpose(order).reshape(lengths)[slab.data]
+        )
+    return array
 
 
 def _transfer(slots: Array, box: Array, layout: Layout, corner: Sequence[int], to_buffer: bool) -> None:
     """Copy between the buffer and `box`, which starts at `corner` in padded coordinates."""
     format = layout.format
     padded = _padded_extents(layout)
-    digits = _digit_view(slots, layout, padded)
+    digits = slots[: layout.size_elements].reshape(_radices(layout, padded))
     starts = dict(zip(layout.axes, corner, strict=True))
     sizes = dict(zip(layout.axes, box.shape, strict=True))
     # The part of a merged or swizzled line that the box covers need not be one run of positions.

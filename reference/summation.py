@@ -1,22 +1,19 @@
 """Sums of products, following an `Arithmetic` record: a loop over terms, vectorised over outputs."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
 from clref.layouts.arithmetic import Arithmetic
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import DTYPES, Array
 from clref.reference.fma import fma
-
-_NUMPY: dict[str, Any] = {"f16": np.float16, "f32": np.float32, "f64": np.float64}
 
 
 def sum_products(
     terms: Iterable[tuple[Array, Array]], arithmetic: Arithmetic, bias: Array | None = None
 ) -> Array:
     """The sum of a * b over `terms`, plus `bias`, in the accumulator's type. The arrays broadcast."""
-    accumulator = _NUMPY[arithmetic.accumulator]
+    accumulator = DTYPES[arithmetic.accumulator].numpy
     zero = np.zeros((), accumulator)
     bias = None if bias is None else bias.astype(accumulator)
     run = bias if bias is not None and arithmetic.bias == "first" else zero
@@ -29,7 +26,7 @@ def sum_products(
         elif arithmetic.product == "fused":
             run = fma(a, b, run, accumulator)
         else:
-            product = np.multiply(a, b, dtype=np.float64).astype(_NUMPY[arithmetic.product])
+            product = np.multiply(a, b, dtype=np.float64).astype(DTYPES[arithmetic.product].numpy)
             run = fma(product, 1, run, accumulator)
     total = run if merged is None else merged + run
     return total + bias if bias is not None and arithmetic.bias == "last" else total

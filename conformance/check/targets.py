@@ -15,7 +15,7 @@ from clref.conformance.generation.picker import Picker, Rejected
 from clref.conformance.networks.case import NetworkCase, NetworkReport
 from clref.conformance.networks.graphs import build_network
 from clref.conformance.networks.stepwise import run_network_case
-from clref.opencl_backend.build.kernel import SupportKey
+from clref.opencl_backend.build.kernel import EVERY_TYPE, SupportKey
 from clref.opencl_backend.execution import Build
 from clref.opencl_backend.runtime.description import FEATURES
 from clref.opencl_backend.runtime.device import Device
@@ -77,7 +77,7 @@ class Target:
 
     @property
     def key(self) -> SupportKey:
-        return SupportKey() if self == NETWORKS else find_kernel(self.name).key
+        return EVERY_TYPE if self == NETWORKS else find_kernel(self.name).key
 
     def draw(self, pick: Picker, devices: Sequence[Device], stream: int, specialised: bool) -> Drawn:
         """Make every choice, or raise `Rejected` or `Skipped`. Only the emulator has several `devices`."""

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from clref.layouts.dtypes import BIN, Array
+from clref.layouts.dtypes import Array
 from clref.layouts.layout import Layout, Region
 from clref.reference.packing import to_bytes, to_slots, unpack, write_data, write_padded
 
@@ -59,14 +59,16 @@ class Allocation:
             return cls(layout, guard_bytes, random_bytes(random, size))
         if garbage in (Garbage.ZEROS, Garbage.NAN):
             return cls(layout, guard_bytes, np.full(size, 0xFF if garbage is Garbage.NAN else 0, np.uint8))
-        bits = bits_of(_LARGE if garbage is Garbage.LARGE else -_LARGE, layout)
+        large = min(_LARGE, layout.dtype.max) if layout.dtype.is_float else _LARGE
+        bits = bits_of(large if garbage is Garbage.LARGE else -large, layout)
         return cls(layout, guard_bytes, to_bytes(bits.repeat(size * 8 // layout.dtype.size_bits), layout))
 
     @classmethod
     def marked(cls, layout: Layout, guard_bytes: int, random: np.random.Generator) -> Self:
         """Noise that is never a NaN, which would equal a NaN result, nor zero, the likeliest stray value."""
         noise = random_bytes(random, layout.size_bytes + 2 * guard_bytes)
-        return cls(layout, guard_bytes, noise & np.uint8(0xBF) | np.uint8(0x01))
+        lowest_bits = 0x11 if layout.dtype.size_bits == 4 else 0x01
+        return cls(layout, guard_bytes, noise & np.uint8(0xBF) | np.uint8(lowest_bits))
 
     @property
     def buffer(self) -> Array:
@@ -125,13 +127,11 @@ def random_bytes(random: np.random.Generator, size: int) -> Array:
 
 def bits_of(value: float, layout: Layout) -> Array:
     """A number as one slot."""
-    return np.array([layout.dtype.scalar(value)], layout.dtype.numpy).view(layout.dtype.unsigned)
+    return np.array([layout.dtype.bits_of(value)], layout.dtype.unsigned)
 
 
 def to_values(bits: Array, layout: Layout) -> Array:
-    if layout.dtype is BIN:
-        return bits.astype(np.int8) * np.int8(2) - np.int8(1)
-    return bits.view(layout.dtype.numpy)
+    return layout.dtype.decode(bits)
 
 
 def _places(layout: Layout, origin: int) -> Places:

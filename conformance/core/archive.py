@@ -23,7 +23,7 @@ from clref.conformance.core.comparison import Finding, compare_all
 from clref.conformance.core.migration import VERSION, upgraded
 from clref.conformance.core.saved_program import describe_program
 from clref.conformance.core.tolerance import Lanes, Measure, Tolerance
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, native_dtype, to_native
 from clref.layouts.errors import Error, InputError, quote
 from clref.layouts.launch.binding import Access, Binding, ImageFormat
 from clref.layouts.layout import Layout
@@ -94,11 +94,12 @@ class Archive:
         expected, tolerances, right = {}, {}, self._allocations("expected")
         for name in (each.name for each in self._bindings() if each.is_output):
             layout, saved = right[name].layout, self.description["tolerances"][name]
-            values = expected[name] = self.arrays.get(f"values_{name}", right[name].data)
+            values = self.arrays.get(f"values_{name}", to_native(right[name].data))
             allowance, second, measured = (self.arrays.get(f"{key}_{name}") for key in _TOLERANCE_ARRAYS)
             for each in (values, values if second is None else second):
-                if (each.shape, each.dtype) != (layout.shape, layout.dtype.numpy):
+                if (each.shape, each.dtype) != (layout.shape, native_dtype(layout.dtype.numpy)):
                     raise ValueError(f"the expected values of {name} do not fit that tensor")
+            expected[name] = values.astype(layout.dtype.numpy)
             tolerances[name] = Tolerance(
                 int(saved.get("ulp", 0)),
                 Lanes(saved["lanes"]),
@@ -107,7 +108,7 @@ class Archive:
                 float(saved.get("rtol", 0)),
                 float(saved.get("atol", 0)),
                 None if allowance is None else allowance.astype(float).reshape(values.shape),
-                second,
+                None if second is None else second.astype(layout.dtype.numpy),
                 Measure(saved.get("measure", Measure.NOTHING)),
                 None if measured is None else measured.astype(float).reshape(values.shape),
             )
@@ -155,10 +156,10 @@ def write_case(case: Case, execution: Execution, findings: Sequence[Finding]) ->
         description |= {"build": case.build._asdict(), "source": execution.compiled.source}
         return Archive(description, arrays)
     description |= {"kind": "verify", **describe_program(case.program, case.origin, case.emulation)}
-    arrays |= {f"values_{name}": each for name, each in case.expected.items()}
+    arrays |= {f"values_{name}": to_native(each) for name, each in case.expected.items()}
     for name, tolerance in case.tolerances.items():
         held = {f"{key}_{name}": getattr(tolerance, key) for key in _TOLERANCE_ARRAYS}
-        arrays |= {key: each for key, each in held.items() if each is not None}
+        arrays |= {key: to_native(each) for key, each in held.items() if each is not None}
     return Archive(description, arrays)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from clref.conformance.core.allocation import Allocation
 from clref.conformance.core.tolerance import Lanes, Tolerance
-from clref.layouts.dtypes import BIN, Array
+from clref.layouts.dtypes import Array
 from clref.layouts.launch.binding import Access, Binding
 from clref.layouts.layout import Layout, Region
 
@@ -86,11 +86,9 @@ class Finding:
 
 def show_bits(bits: Any, layout: Layout) -> str:
     dtype = layout.dtype
-    if dtype is BIN:
+    if dtype.size_bits == 1:
         return f"bit {bits}"
-    return (
-        f"{np.array(bits, dtype.unsigned).view(dtype.numpy)[()]!s} (0x{int(bits):0{dtype.size_bits // 4}x})"
-    )
+    return f"{dtype.decode(np.array(bits, dtype.unsigned))[()]!s} (0x{int(bits):0{dtype.size_bits // 4}x})"
 
 
 def compare(
@@ -115,8 +113,8 @@ def compare(
         lanes &= got != 0
     untouched = before.slots[places] == got
     lane_fault = Fault.NOT_ZEROED if untouched[lanes].all() else Fault.IN_LANES
-    # A bit that is wrong always equals its marker or the opposite, so that tells nothing on its own.
-    if layout.dtype is BIN and not untouched[data].all():
+    # A packed element that is wrong often equals its marker by chance, so that tells nothing on its own.
+    if layout.dtype.is_packed and not untouched[data].all():
         untouched[:] = False
     faults = {
         Fault.CHANGED if expected is None else Fault.WRONG: data & ~untouched,

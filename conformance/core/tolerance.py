@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, is_floating
 
 
 class Lanes(StrEnum):
@@ -63,12 +63,13 @@ class Tolerance:
         """The elements that may be anything."""
         return np.zeros(wanted.shape, bool) if self.allowance is None else np.isinf(self.allowance)
 
+    @np.errstate(invalid="ignore")  # ml_dtypes flags each look at a signalling NaN.
     def _is_near(self, wanted: Array, got: Array) -> Array:
-        unsigned = f"u{wanted.itemsize}"
-        same: Array = wanted.view(unsigned) == got.view(unsigned)
+        is_float, unsigned = is_floating(wanted.dtype), f"u{wanted.itemsize}"
+        same: Array = wanted.view(unsigned) == got.view(unsigned) if is_float else wanted == got
         if same.all():
             return same
-        if wanted.dtype.kind == "f" and not self.exact_nan:
+        if is_float and not self.exact_nan:
             same |= np.isnan(wanted) & np.isnan(got)
         if not self.signed_zeros:
             same |= (wanted == 0) & (got == 0)
@@ -92,10 +93,10 @@ class Tolerance:
         return not self.accepts(wanted, np.zeros_like(wanted)).all()
 
 
+@np.errstate(invalid="ignore", over="ignore")
 def errors_between(first: Array, second: Array) -> Array:
     """Absolute, as float64. An infinity or a NaN is infinitely far from all but its like."""
-    with np.errstate(invalid="ignore"):
-        errors = np.abs(first.astype(np.float64) - second.astype(np.float64))
+    errors = np.abs(first.astype(np.float64) - second.astype(np.float64))
     are_alike = (first == second) | (np.isnan(first) & np.isnan(second))
     return np.where(are_alike, 0, np.where(np.isnan(errors), np.inf, errors))
 
@@ -108,7 +109,7 @@ def largest_finite(arrays: Iterable[Array]) -> float:
 
 def last_place(values: Array) -> Array:
     """The size of one ULP at each value."""
-    if values.dtype.kind != "f":
+    if not is_floating(values.dtype):
         return np.ones(values.shape)
     with np.errstate(all="ignore"):
         steps = np.spacing(np.abs(values)).astype(np.float64)
@@ -125,13 +126,13 @@ def distance(first: Array, second: Array) -> Array:
     """
     a, b = _rank(first), _rank(second)
     steps: Array = np.maximum(a, b).view(np.uint64) - np.minimum(a, b).view(np.uint64)
-    if first.dtype.kind == "f":
+    if is_floating(first.dtype):
         steps[(steps == 0) & (np.signbit(first) != np.signbit(second))] = 1
     return steps
 
 
 def _rank(values: Array) -> Array:
-    if values.dtype.kind != "f":
+    if not is_floating(values.dtype):
         return values if values.dtype == np.uint64 else values.astype(np.int64)
     steps = np.abs(values).view(f"u{values.itemsize}").astype(np.int64)
     return np.where(np.signbit(values), -steps, steps)

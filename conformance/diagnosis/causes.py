@@ -19,7 +19,6 @@ from clref.conformance.diagnosis.simulation import Contradiction, Mistake, Scene
 from clref.conformance.generation.values import SMALL_INTEGERS
 from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.outcome import Outcome
-from clref.layouts.dtypes import BIN
 from clref.layouts.launch.observation import Hazard, Observation
 
 _MOST_SLOTS = 2**20
@@ -117,7 +116,7 @@ def _refused_launch(seen: Evidence) -> str | None:
 
 def _unused_bits(seen: Evidence) -> str | None:
     is_about_lanes = seen.kinds and seen.kinds <= {Fault.IN_LANES, Fault.NOT_ZEROED}
-    if is_about_lanes and seen.shown.config.layouts["output"].dtype is BIN:
+    if is_about_lanes and seen.shown.config.layouts["output"].dtype.is_sign:
         return "the data is right, but the unused bits of a word are not as the rule for lanes demands"
     return None
 

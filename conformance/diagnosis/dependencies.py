@@ -7,7 +7,7 @@ import numpy as np
 
 from clref.conformance.specs.config import Config
 from clref.conformance.specs.expectation import Truth
-from clref.layouts.dtypes import BIN, Array
+from clref.layouts.dtypes import Array
 from clref.layouts.errors import InputError
 
 Box: TypeAlias = Sequence[Array]
@@ -24,7 +24,7 @@ def needed_inputs(
 
     def matters(role: str, axis: int, part: Array) -> bool:
         window = (slice(None),) * axis + (part,)
-        for other in _other_values(inputs[role], config.layouts[role].dtype is BIN):
+        for other in _other_values(inputs[role], config.layouts[role].dtype.is_sign):
             values = inputs[role].copy()
             values[window] = other[window]
             try:

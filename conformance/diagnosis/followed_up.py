@@ -12,7 +12,6 @@ from clref.conformance.diagnosis.locating import Located
 from clref.conformance.diagnosis.tracing import Trace
 from clref.conformance.specs.config import Config
 from clref.conformance.specs.expectation import Truth
-from clref.layouts.dtypes import BIN
 from clref.layouts.errors import EmulatorLimit, InputError
 from clref.layouts.launch.program import KernelProgram
 
@@ -53,7 +52,7 @@ def ignored_inputs(
         is_unread = np.zeros(layout.shape, bool)
         is_unread[np.ix_(*box)] = True
         is_unread &= ~np.isin(layout.offsets(), list(trace.read.get(role, ())))
-        if layout.dtype is BIN or not trace.read.get(role) or not is_unread.any():
+        if layout.dtype.is_sign or not trace.read.get(role) or not is_unread.any():
             continue
         truths, results = (
             {float(case.expected[name][place])},

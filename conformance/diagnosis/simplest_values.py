@@ -8,7 +8,7 @@ import numpy as np
 from clref.conformance.core.case import Case, Symptom
 from clref.conformance.core.report import Report
 from clref.conformance.generation.shrink import VALUE_TRIES, shrink_values
-from clref.layouts.dtypes import BIN, Array
+from clref.layouts.dtypes import Array
 
 _SHOWN = 4
 _MOST_ELEMENTS = 2**16
@@ -22,7 +22,7 @@ def with_simplest_values(
     `rerun` gets a case with other inputs, and has to work out anew what is expected of it.
     """
     case, best = report.case, report
-    inputs = {name: each for name, each in case.inputs.items() if case.layouts[name].dtype is not BIN}
+    inputs = {name: each for name, each in case.inputs.items() if not case.layouts[name].dtype.is_sign}
     if (
         report.symptom is not Symptom.WRONG
         or not 0 < sum(each.size for each in inputs.values()) <= _MOST_ELEMENTS

@@ -15,7 +15,7 @@ from clref.conformance.diagnosis.altered_arithmetic import Alteration, intercept
 from clref.conformance.specs.config import Config, make_config
 from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.outcome import Run
-from clref.layouts.dtypes import BIN, Array
+from clref.layouts.dtypes import Array
 from clref.layouts.errors import InputError
 from clref.layouts.layout import Layout
 from clref.reference.conversion import convert
@@ -120,7 +120,7 @@ class Scene:
         return self.stored(self.unconverted(changed, alteration), alteration)
 
     def stored(self, result: Array, alteration: Alteration | None = None) -> Array:
-        if alteration and alteration.cast and self.output.dtype is not BIN:
+        if alteration and alteration.cast and not self.output.dtype.is_sign:
             result = alteration.cast(result, self.output.dtype.numpy)
         return convert(result, self.output.dtype).reshape(self.output.shape)
 

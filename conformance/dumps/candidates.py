@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clref.conformance.dumps.chunks import chunks
 from clref.conformance.dumps.padding_search import find_splits, find_totals
 from clref.conformance.dumps.text import printed
-from clref.layouts.dtypes import BIN, F16, F32, PLAIN, Array, DataType
+from clref.layouts.dtypes import CLDNN_TYPES, DTYPES, Array, DataType, to_native
 from clref.layouts.errors import InputError
 from clref.layouts.format import Format
 from clref.layouts.format_lookup import general_formats, known_formats, planar_format
 from clref.layouts.layout import Layout
+from clref.reference.packing import spread
 
 RELATIVE_TOLERANCE = 2**-7
 """Eight steps of f16: wide enough for another order of summation, and narrow for unrelated values."""
@@ -43,7 +45,7 @@ class Reading(NamedTuple):
             found, truth = found.astype(np.float32), truth.astype(np.float32)
             error = np.abs(found - truth)
             return equal, equal | (
-                np.isfinite(error) & (error <= RELATIVE_TOLERANCE * np.abs(truth) + self.floor)
+                np.isfinite(error) & (error <= _tolerance(self.dtype) * np.abs(truth) + self.floor)
             )
 
 
@@ -56,29 +58,49 @@ class Guess(NamedTuple):
     close: float
 
 
+def _tolerance(dtype: DataType) -> float:
+    """At least one step of the type."""
+    return max(RELATIVE_TOLERANCE, dtype.epsilon)
+
+
+def is_likely(dtype: DataType, truth: Array) -> bool:
+    """Whether it is the truth's own type or one of clDNN's. Many others hold small integers just as well."""
+    return dtype in CLDNN_TYPES or dtype.numpy == truth.dtype
+
+
+def _are_equal(first: Array, second: Array) -> bool:
+    return np.array_equal(to_native(first), to_native(second), equal_nan=True)
+
+
+def _keeps_a_value(rounded: Array) -> bool:
+    """False if rounding left only zeros, or only the NaN that stands for overflow in f8e4m3."""
+    return any((np.abs(to_native(chunk)) > 0).any() for chunk in chunks(rounded))
+
+
 def find_readings(content: Array, truth: Array, is_text: bool) -> list[Reading]:
     """One for each type that can hold the truth, its own first. `content` is bytes, or a text's values."""
     readings = []
-    for dtype in sorted((*PLAIN, BIN), key=lambda each: each.numpy != truth.dtype or each is BIN):
-        if (is_text and dtype not in (F32, F16)) or (
+    for dtype in sorted(DTYPES.values(), key=lambda each: each.numpy != truth.dtype or each.is_sign):
+        # Text passes through f32, so only a float type that rounds further reads differently.
+        if (is_text and (not dtype.is_float or dtype.size_bits > 32)) or (
             not is_text and truth.size * dtype.size_bits > 8 * content.size
         ):
             continue
         with np.errstate(over="ignore", invalid="ignore"):
             converted = truth.astype(dtype.numpy, copy=False)
-            is_rounded = converted is not truth and not np.array_equal(converted, truth, equal_nan=True)
-        if is_rounded and not (dtype.is_float and converted.any()):
+            is_rounded = converted is not truth and not all(map(_are_equal, chunks(converted), chunks(truth)))
+        if is_rounded and not (dtype.is_float and _keeps_a_value(converted)):
             continue
         size_bytes = content.size * dtype.size_bytes if is_text else content.size
         if is_text:
             slots, converted = printed(content), printed(converted)
-        elif dtype is BIN:
+        elif dtype.is_sign:
             if not (np.all(np.abs(converted) == 1) or np.all((converted == 0) | (converted == 1))):
                 continue
-            slots, converted = np.unpackbits(content, bitorder="little"), (converted > 0).view(np.uint8)
+            slots, converted = spread(content, dtype), dtype.encode(converted)
         else:
-            slots = content[: size_bytes - size_bytes % dtype.size_bytes].view(dtype.numpy)
-        sample = np.abs(converted.flat[:: converted.size // 4096 + 1].astype(np.float64))
+            slots = dtype.decode(spread(content[: size_bytes - size_bytes % dtype.size_bytes], dtype))
+        sample = np.abs(to_native(converted.flat[:: converted.size // 4096 + 1]).astype(np.float64))
         sample = sample[np.isfinite(sample) & (sample > 0)]
         floor = float(np.median(sample)) * RELATIVE_TOLERANCE if sample.size else 0.0
         readings.append(Reading(dtype, slots, converted, is_rounded, size_bytes, floor))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from clref.layouts.dtypes import BIN, Array
+from clref.layouts.dtypes import Array
 from clref.layouts.integers import ceil_div, round_up
 from clref.layouts.layout import Layout
 from clref.reference.packing import unpack
@@ -25,7 +25,7 @@ def unpack_in_slabs(content: Array, layout: Layout, slots: int = 4 * CHUNK) -> A
     is_divisible = len(axis) == 1 and not (
         modulus or any(layout.padding(axis)) or axis in dict(layout.format.fixed)
     )
-    if layout.size_slots <= slots or not is_divisible or layout.dtype is BIN:
+    if layout.size_slots <= slots or not is_divisible or layout.dtype.is_packed:
         return unpack(content, layout)
     bytes_per_step = layout.strides[place] * layout.dtype.size_bytes
     length = round_up(ceil_div(slots, layout.strides[place]) * divisor, layout.format.multiples[axis])

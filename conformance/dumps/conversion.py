@@ -9,14 +9,14 @@ import numpy as np
 from clref.conformance.dumps.chunks import chunks, unpack_in_slabs
 from clref.conformance.dumps.reading import RawBuffer, WarningNote, read_dump
 from clref.conformance.dumps.source import PathLike, about
-from clref.layouts.dtypes import BIN, Array
+from clref.layouts.dtypes import Array, to_native
 from clref.layouts.errors import InputError, quote
 from clref.layouts.layout import Layout, Region, as_layout
 from clref.layouts.notation import write_shape
 from clref.layouts.system.files import replacing
 from clref.layouts.tables import columns
 from clref.layouts.views.explanation import REGION_NAMES
-from clref.reference.packing import pack
+from clref.reference.packing import pack, to_slots
 
 _COUNTED = ("slots", "nonzero", "nan", "inf")
 
@@ -53,13 +53,16 @@ def convert(
     dump = read_dump(path, layout, ignore_tail=ignore_tail)
     if layout is not None and not dump.axes:
         raise InputError(f"{quote(os.fspath(path))} is already a tensor; to pack it, end the output in .bin")
+    array, notes = to_native(dump.array), dump.notes
+    if array is not dump.array:
+        notes += (f"a .npy file cannot name {dump.array.dtype}, so it has the same values as {array.dtype}",)
     with replacing(Path(output)) as file:
-        np.save(file, dump.array)
+        np.save(file, array)
     read_as = dump.buffer.layout if dump.buffer else None
-    facts = (os.fspath(output), dump.array.shape, dump.array.dtype.name, dump.axes, read_as, dump.notes)
-    data, buffer = _count(dump.array), dump.buffer
+    facts = (os.fspath(output), array.shape, array.dtype.name, dump.axes, read_as, notes)
+    data, buffer = _count(array), dump.buffer
     # The census of padding needs room for a second copy, so the first goes now.
-    del dump
+    del dump, array
     return Conversion(*facts, _census(data, buffer))
 
 
@@ -72,11 +75,11 @@ def _pack_file(path: PathLike, output: PathLike, spec: Layout | str | None) -> C
     if array.shape == layout.shape[: array.ndim] and array.size == layout.count:
         array = array.reshape(layout.shape)
     with about(path):
-        if layout.dtype is not BIN and array.dtype != layout.dtype.numpy:
+        if not layout.dtype.is_sign and array.dtype != layout.dtype.numpy:
             with np.errstate(over="ignore", invalid="ignore"):
                 cast = array.astype(layout.dtype.numpy)
                 returns = np.array_equal(cast.astype(array.dtype), array, equal_nan=True)
-            if not (returns and np.array_equal(cast, array, equal_nan=True)):
+            if not (returns and np.array_equal(to_native(cast), array, equal_nan=True)):
                 raise InputError(
                     f"it holds {array.dtype} values that {layout.dtype} would change; cast it first"
                 )
@@ -94,19 +97,19 @@ def _pack_file(path: PathLike, output: PathLike, spec: Layout | str | None) -> C
 def _census(data: Array, buffer: RawBuffer | None) -> dict[Region, dict[str, int]]:
     """Counts by region. Those of padding and lanes are differences, which needs no mask of the buffer."""
     counts = {Region.DATA: data}
-    if buffer and buffer.layout.dtype is not BIN:
+    if buffer and not buffer.layout.dtype.is_sign:
         content, layout = buffer
         box = Layout(layout.dtype, layout.format, layout.padded_extents) if layout.is_padded else None
         padded = _count(unpack_in_slabs(content, box)) if box else data
         counts[Region.PADDING] = padded - data
         if layout.size_slots > padded[0]:
-            counts[Region.LANE] = _count(content.view(layout.dtype.numpy)) - padded
+            counts[Region.LANE] = _count(layout.dtype.decode(to_slots(content, layout))) - padded
     return {region: dict(zip(_COUNTED, n.tolist(), strict=True)) for region, n in counts.items() if n[0]}
 
 
 def _count(array: Array) -> Array:
     counts = np.zeros(len(_COUNTED), np.int64)
-    for chunk in chunks(array):
+    for chunk in map(to_native, chunks(array)):
         if chunk.dtype == np.float16:
             # NumPy has no fast comparison for f16, so magnitudes are compared as bits.
             magnitude = chunk.view(np.uint16) & 0x7FFF

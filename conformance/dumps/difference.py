@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import ml_dtypes
 import numpy as np
 
 from clref.conformance.core.tolerance import distance
 from clref.conformance.dumps.chunks import CHUNK
 from clref.conformance.dumps.reading import Dump, RawBuffer, WarningNote
 from clref.conformance.dumps.text import printed
-from clref.layouts.dtypes import BIN, Array
+from clref.layouts.dtypes import Array, is_floating, native_dtype, to_native
 from clref.layouts.errors import InputError
 from clref.layouts.format import MAX_RANK
 from clref.layouts.layout import Region
@@ -159,14 +160,14 @@ class _Measure:
     """Distances in the narrower of two float types, or in whole numbers."""
 
     def __init__(self, first: np.dtype[Any], second: np.dtype[Any], has_text: bool) -> None:
-        floats = sorted(
-            (each for each in (first, second) if each.kind == "f"), key=lambda each: each.itemsize
-        )
+        floats = sorted(filter(is_floating, (first, second)), key=lambda each: ml_dtypes.finfo(each).nmant)
         self.has_text, self.notes = has_text, []
         if len(floats) == 2:
             self.dtype = floats[0] if floats[0].itemsize <= 8 else np.dtype(np.float64)
+        elif floats:
+            self.dtype = np.result_type(native_dtype(first), native_dtype(second), np.float32)
         else:
-            self.dtype = np.dtype(np.int64) if not floats else np.result_type(first, second, np.float32)
+            self.dtype = np.dtype(np.uint64 if first == second == np.uint64 else np.int64)
         if len(floats) == 2 and first != second:
             self.notes.append(f"the {floats[1]} values were rounded to {self.dtype} first")
         if has_text:
@@ -178,7 +179,11 @@ class _Measure:
     def distances(self, first: Array, second: Array) -> tuple[Array, Array]:
         """The steps between two runs of values, and where a NaN or an infinity is on one side only."""
         with np.errstate(over="ignore", invalid="ignore"):
-            steps = distance(first.astype(self.dtype, copy=False), second.astype(self.dtype, copy=False))
+            rounded = [each.astype(self.dtype, copy=False) for each in (first, second)]
+            steps = distance(*rounded)
+            # A type without infinity turns a number that is too large for it into NaN.
+            is_lost = np.isnan(rounded[0]) != np.isnan(rounded[1])
+        first, second = to_native(first), to_native(second)
         first_nan, second_nan = np.isnan(first), np.isnan(second)
         steps[first_nan | second_nan] = 0
         if self.has_text:
@@ -186,6 +191,7 @@ class _Measure:
             steps[apart[printed(first[apart]) == printed(second[apart])]] = 0
         # Rounding can turn a number into an infinity, and a u64 can wrap onto a negative i64.
         apart_in_kind = (first_nan != second_nan) | (np.isinf(first) != np.isinf(second))
+        apart_in_kind |= is_lost
         if self.dtype.kind == "i":
             steps[(first < 0) != (second < 0)] = np.maximum(steps[(first < 0) != (second < 0)], 1)
         steps[apart_in_kind] = 0
@@ -218,15 +224,17 @@ def _spans(values: Array) -> str:
 
 def _compare_margins(first: RawBuffer, second: RawBuffer, measure: _Measure) -> dict[Region, int]:
     layout = first.layout
-    types = {first.layout.dtype, second.layout.dtype}
-    if second.layout.replace(dtype=layout.dtype, fill=layout.fill) != layout or (
-        BIN in types and len(types) > 1
+    is_alike = second.layout.replace(dtype=layout.dtype, fill=layout.fill) == layout
+    if (
+        not is_alike
+        or second.layout.size_slots != layout.size_slots
+        or second.layout.dtype.is_sign != layout.dtype.is_sign
     ):
         return {}
     counts = {region: 0 for region in (Region.PADDING, Region.LANE) if layout.region_sizes[region]}
     if not counts:
         return {}
-    a, b = (to_slots(content, each).view(each.dtype.numpy) for content, each in (first, second))
+    a, b = (each.dtype.decode(to_slots(content, each)) for content, each in (first, second))
     for start in range(0, a.size, CHUNK):
         steps, one_nan = measure.distances(a[start : start + CHUNK], b[start : start + CHUNK])
         regions = layout.regions_at(start + np.flatnonzero((steps > 0) | one_nan))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from clref.conformance.dumps.candidates import (
     find_guesses,
     find_readings,
     formats_of_rank,
+    is_likely,
 )
 from clref.conformance.dumps.chunks import chunks
 from clref.conformance.dumps.padding_search import MAX_FEATURES, MAX_SPATIAL
@@ -21,7 +23,7 @@ from clref.conformance.dumps.reading import read_dump
 from clref.conformance.dumps.source import Binary, PathLike, about, read_source
 from clref.conformance.dumps.text import Text
 from clref.layouts.catalog import FORMATS
-from clref.layouts.dtypes import Array, data_type
+from clref.layouts.dtypes import U8, Array, data_type, is_real
 from clref.layouts.errors import InputError
 from clref.layouts.format import MAX_RANK, Format
 from clref.layouts.integers import whole
@@ -115,7 +117,7 @@ def identify(buffer: Any, truth: Any, *, max_padding: int = 3) -> Identification
     """
     if isinstance(buffer, bytes | bytearray | memoryview):
         buffer = np.frombuffer(bytes(buffer), np.uint8)
-    if not isinstance(buffer, np.ndarray) or buffer.dtype.kind not in "biuf":
+    if not isinstance(buffer, np.ndarray) or not is_real(buffer.dtype):
         raise InputError(f"a buffer is bytes or a numeric NumPy array, not {type(buffer).__name__}")
     return _search(np.ascontiguousarray(buffer).reshape(-1).view(np.uint8), truth, False, max_padding)
 
@@ -135,7 +137,7 @@ def _search(content: Array, truth: Any, is_text: bool, max_padding: int) -> Iden
         truth = np.ascontiguousarray(truth)
     except ValueError:
         raise InputError("the truth is ragged; give a rectangular array") from None
-    if truth.dtype.kind not in "biuf" or truth.size == 0 or truth.ndim > MAX_RANK:
+    if not is_real(truth.dtype) or truth.size == 0 or truth.ndim > MAX_RANK:
         raise InputError(f"the truth must hold real numbers in at most {MAX_RANK} axes, and not be empty")
     if whole(max_padding, "the most padding", 0) > MAX_SPATIAL:
         raise InputError(f"up to {MAX_SPATIAL} of padding per side can be searched, not {max_padding}")
@@ -164,7 +166,7 @@ def _search(content: Array, truth: Any, is_text: bool, max_padding: int) -> Iden
             f"searched {len(formats_of_rank(truth.ndim))} formats, exchanged axes, a longer allocation, "
             f"and up to {max_padding} of padding per side on z, y and x (see --max-padding) or any on f"
         )
-    exact = [each for each in found if each.equal == 1]
+    exact = _without_twins([each for each in found if each.equal == 1], truth)
     if not exact:
         near.sort(key=lambda guess: -guess.close)
         found += map(_compare, near[:_NEAR_MATCHES])
@@ -172,6 +174,17 @@ def _search(content: Array, truth: Any, is_text: bool, max_padding: int) -> Iden
     if not truth.any():
         notes.append("the truth is all zero, which any fresh buffer matches; use a more varied one")
     return Identification(tuple(_ranked(exact or found)), tuple(notes), bool(truth.any()))
+
+
+def _without_twins(exact: list[Match], truth: Array) -> list[Match]:
+    """An unlikely type counts only if it needs less padding than every likely one."""
+    likely = [each for each in exact if is_likely(each.stored_as.dtype, truth)]
+    least = min(map(_total_padding, likely), default=math.inf)
+    return [each for each in exact if is_likely(each.stored_as.dtype, truth) or _total_padding(each) < least]
+
+
+def _total_padding(match: Match) -> int:
+    return sum(match.stored_as.lower) + sum(match.stored_as.upper)
 
 
 def _stages(rank: int, padding: int) -> Iterator[tuple[list[tuple[int, ...]], dict[str, int], bool]]:
@@ -194,8 +207,10 @@ def _stages(rank: int, padding: int) -> Iterator[tuple[list[tuple[int, ...]], di
 
 def _compare(guess: Guess) -> Match:
     reading, stored, order = guess.reading, guess.layout, guess.order
-    as_slots = stored.replace(dtype=data_type(reading.slots.dtype))
-    values = unpack(reading.slots[: stored.size_elements], as_slots)
+    slots = reading.slots[: stored.size_elements]
+    # Slots that were spread out from a packed type move as bytes.
+    held = U8 if slots.itemsize == 1 else data_type(slots.dtype)
+    values = unpack(slots.view(held.numpy), stored.replace(dtype=held)).view(slots.dtype)
     counts = np.zeros(2, np.int64)
     for pair in zip(chunks(values), chunks(reading.truth.transpose(order)), strict=True):
         counts += [np.count_nonzero(flags) for flags in reading.agree(*pair)]
@@ -246,7 +261,7 @@ def _ranked(candidates: list[Match]) -> Iterator[Match]:
         return -candidate.close, -candidate.equal
 
     distinct = {each.layout or (each.stored_as, each.order): each for each in reversed(candidates)}
-    plainest = sorted(candidates, key=lambda each: sum(each.stored_as.lower) + sum(each.stored_as.upper))
+    plainest = sorted(candidates, key=_total_padding)
     kept = (each for each in plainest if distinct[each.layout or (each.stored_as, each.order)] is each)
     rank = 1
     for _, group in itertools.groupby(sorted(kept, key=score), score):

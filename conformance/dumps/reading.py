@@ -11,15 +11,16 @@ from clref.conformance.dumps.chunks import chunks, unpack_in_slabs
 from clref.conformance.dumps.padding_search import MAX_SPATIAL, fitting_layouts, has_uniform_padding
 from clref.conformance.dumps.source import Binary, PathLike, about, read_source
 from clref.conformance.dumps.text import Header, Text, printed
-from clref.layouts.dtypes import BIN, F32, I8, PLAIN, Array, DataType
+from clref.layouts.dtypes import BIN, DTYPES, F32, I8, Array, DataType
 from clref.layouts.errors import InputError, quote
 from clref.layouts.format_lookup import find_format
+from clref.layouts.integers import ceil_div
 from clref.layouts.layout import Layout
 from clref.layouts.notation import write_shape
 from clref.layouts.spellings.fields import UnknownPaddingError
 from clref.layouts.spellings.openvino_formats import caveats
 from clref.layouts.spellings.openvino_log import axes_in_use, fit_extents
-from clref.reference.packing import to_slots
+from clref.reference.packing import to_bytes, to_slots
 
 _MAX_SHOWN = 12
 _SIX_DECIMALS = "text has six decimals, so small values are not bit-exact; a binary dump would be"
@@ -113,13 +114,20 @@ def _check_size(buffer: RawBuffer, request: _Request, unit: str, is_allocation: 
     size, excess = content.size, content.size - layout.size_bytes
     if excess == 0 and not request.has_unknown_padding:
         return []
-    step = 1 if unit == "bytes" else layout.dtype.size_bytes
+    # A text has a line for each element, or for each word of bits.
+    step = (
+        8
+        if unit == "bytes"
+        else 8 * layout.dtype.size_bytes
+        if layout.dtype.is_sign
+        else layout.dtype.size_bits
+    )
     if excess > 0 and request.ignore_tail:
-        return [f"ignored the last {excess // step} {unit}, as asked"]
+        return [f"ignored the last {8 * excess // step} {unit}, as asked"]
     fits = [fit for fit in fitting_layouts(layout, size) if fit.is_padded or not request.has_unknown_padding]
     slots = to_slots(content, layout) if fits else content
     uniform = {fit: fit.is_padded and has_uniform_padding(slots, fit) for fit in fits}
-    lengths = f"it has {size // step} {unit}, but {layout} has {layout.size_bytes // step}"
+    lengths = f"it has {8 * size // step} {unit}, but {layout} has {8 * layout.size_bytes // step}"
     if excess > 0 and is_allocation and not request.has_unknown_padding:
         tail = content[layout.size_bytes :]
         # Padding at the very end moves no element, so it is no rival to a spare tail.
@@ -146,7 +154,11 @@ def _check_size(buffer: RawBuffer, request: _Request, unit: str, is_allocation: 
         lines[0] += (
             f". No padding of up to {MAX_SPATIAL} per side fits; check the type, the format and the shape."
         )
-    types = [dtype.name for dtype in PLAIN if dtype.size_bytes * layout.size_elements == size]
+    types = [
+        name
+        for name, dtype in DTYPES.items()
+        if not dtype.is_sign and ceil_div(dtype.size_bits * layout.size_elements, 8) == size
+    ]
     if unit == "bytes" and excess and types:
         lines.append(f"The size would fit the type {' or '.join(types)}.")
     if excess > 0:
@@ -171,7 +183,7 @@ def _as_words(source: Text, header: Header, given: Layout | None) -> Layout | No
         return None
     layout = Layout(BIN, "b_fs_yx_32fp", {axis: header.extents.get(axis, 1) for axis in "bfyx"})
     # With one channel there are as many words as values, so only the user can tell them apart.
-    is_bits = layout.extent("f") > 1 or (given is not None and given.dtype is BIN)
+    is_bits = layout.extent("f") > 1 or (given is not None and given.dtype.is_sign)
     return layout if is_bits and source.values.size == layout.size_bytes // 4 else None
 
 
@@ -229,8 +241,11 @@ def _from_raw_header(source: Text, header: Header, request: _Request) -> Dump:
 
 
 def _from_raw_text(values: Array, layout: Layout, request: _Request, notes: list[str]) -> Dump:
-    stored = _cast(values, np.dtype("<u4")) if layout.dtype is BIN else _as_type(values, layout.dtype)
-    content = stored.view(np.uint8)
+    dtype = layout.dtype
+    if dtype.is_sign:
+        content = _cast(values, dtype.word).view(np.uint8)
+    else:
+        content = to_bytes(dtype.encode(_as_type(values, dtype)), layout)
     notes = notes + _check_size(RawBuffer(content, layout), request, "values")
     return _unblock(RawBuffer(content[: layout.size_bytes], layout), notes, is_text=True)
 
@@ -242,7 +257,7 @@ def _check_shape(layout: Layout, *allowed: dict[str, int]) -> None:
 
 
 def _as_type(values: Array, dtype: DataType) -> Array:
-    if dtype is BIN:
+    if dtype.is_sign:
         raise InputError("these lines are not words of packed bits; give another type than bin")
     return _cast(values, dtype.numpy)
 
@@ -250,9 +265,9 @@ def _as_type(values: Array, dtype: DataType) -> Array:
 def _cast(values: Array, dtype: np.dtype[np.generic]) -> Array:
     """`values` in a type that they must have had, since it prints the same."""
     with np.errstate(over="ignore", invalid="ignore"):
-        if dtype.kind == "i" and dtype.itemsize > 2:
+        if dtype.kind in "iu" and dtype.itemsize > 2:
             # The largest integers round up to a power of two on their way through f32.
-            limit = 2.0 ** (8 * dtype.itemsize - 1)
+            limit = 2.0 ** (8 * dtype.itemsize - (dtype.kind == "i"))
             result = np.where(values == limit, np.nextafter(limit, 0), values.astype(np.float64)).astype(
                 dtype
             )

@@ -76,6 +76,10 @@ def _read_npy(path: Path) -> Array:
         raise InputError(
             f"this is no .npy file of numbers ({quote(str(error))}); write it with np.save"
         ) from None
+    if mapped.dtype.kind == "V" and not mapped.dtype.names:
+        raise InputError(
+            "its header names no type, as when np.save gets bf16, f8 or 4-bit values; save them as float32"
+        )
     if mapped.dtype.kind not in "biuf" or mapped.size == 0:
         raise InputError(f"it holds {mapped.size} values of the type {mapped.dtype}; give real numbers")
     require_memory(2 * mapped.nbytes, "reading this array")

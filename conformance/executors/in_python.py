@@ -6,7 +6,7 @@ from clref.conformance.core.allocation import Allocation
 from clref.conformance.core.case import Case, Compiled
 from clref.conformance.core.python_loader import UserFunction, by_name, describe_exception, load_function
 from clref.conformance.executors.in_worker import BUILD_SECONDS, WorkerExecutor
-from clref.layouts.dtypes import BIN, Array
+from clref.layouts.dtypes import Array
 from clref.layouts.errors import LaunchError
 from clref.opencl_backend.user.launching import Buffers
 
@@ -32,10 +32,7 @@ def _check_loads(function: UserFunction) -> None:
 def _call_kernel(function: UserFunction, buffers: Buffers) -> dict[str, Array]:
     """Call `kernel(buffers, layouts)`. Each buffer is a 1-D view that has its guards around it."""
     after = {name: Allocation(layout, guard, raw.copy()) for name, (layout, guard, raw) in buffers.items()}
-    views = {
-        name: each.buffer.view(np.uint32 if each.layout.dtype is BIN else each.layout.dtype.numpy)
-        for name, each in after.items()
-    }
+    views = {name: each.buffer.view(each.layout.dtype.word) for name, each in after.items()}
     kernel = load_function(function)
     try:
         with np.errstate(all="ignore"):

@@ -129,11 +129,14 @@ class Picker:
         if not condition:
             raise Rejected
 
-    def dtype(self, role: str, pool: Sequence[DataType]) -> DataType:
-        allowed = {"input": self.scope.key.input_dtypes, "output": self.scope.key.output_dtypes}.get(role)
-        names = [dtype.name for dtype in pool if allowed is None or dtype.name in allowed]
+    def dtype(self, role: str, pool: Sequence[DataType], shift: int = 0) -> DataType:
+        """One that the kernel takes. Edge cases run through them, and start `shift` further on."""
+        key = self.scope.key
+        allowed = {"input": key.input_dtypes, "output": key.output_dtypes}.get(role)
+        known = [dtype.name for dtype in pool if key.knows(dtype)]
+        names = [name for name in known if allowed is None or name in allowed]
         self.assume(names)
-        edge = None if self.scope.dtypes else names[self.turn // self._dtypes_swept % len(names)]
+        edge = None if self.scope.dtypes else names[(self.turn // self._dtypes_swept + shift) % len(names)]
         self._dtypes_swept *= len(names)
         return DTYPES[self.one(f"{role}.dtype", _leaning(names, self.scope.dtypes), edge)]
 

@@ -7,7 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from clref.conformance.core.allocation import random_bytes
-from clref.layouts.dtypes import BIN, F32, Array, DataType
+from clref.layouts.dtypes import Array, DataType, native_dtype
 from clref.layouts.layout import Layout
 from clref.reference.conversion import convert
 
@@ -65,43 +65,69 @@ _WIDE_EDGES = (2**24 + 1, 2**24 + 3, 2**31 - 1, 2**31, 2**53 + 1, 2**60 + 2**36 
 # Ties and their neighbours for rounding to integers and to f16, and the ends of the subnormal ranges.
 _FRACTIONS = (0.5, 1.5, 2.5, 0.49999997, 126.5, 127.5, 254.5, 1 + 2**-11, 1 + 3 * 2**-11, 1 + 2**-11 + 2**-23)
 _TINY = (2**-14, 2**-14 - 2**-24, 2**-24, 2**-25, 3 * 2**-25, 2**-25 + 2**-48, 2**-126, 2**-149)
+# The same for bf16 and the 8-bit floats, with values that a detour through f32 would round the wrong way.
+_LATER_EDGES = (
+    7,
+    8,
+    15,
+    16,
+    17,
+    19,
+    257,
+    259,
+    448,
+    464,
+    465,
+    2**15,
+    57344,
+    61439,
+    61440,
+    2**16,
+    2**32,
+    2**64,
+)
+_LATER_TIES = (2**30 + 2**22 + 1, 2**63 + 2**55 + 1, 1 + 2**-4, 1 + 2**-3, 1 + 2**-8, 1 + 2**-8 + 2**-40)
+_LATER_TINY = (2**-9, 2**-10, 3 * 2**-10, 2**-17, 2**-133, 2**-134, 3 * 2**-134, 2**-150, 2**-1074)
 
 
 @functools.cache
 def special_values(dtype: DataType) -> Array:
     """Ties, subnormals, ±0, infinities, NaNs with payloads, and both sides of every type's limits."""
-    whole = [0, dtype.max, *_EDGES, *_WIDE_EDGES]
+    later = (*_LATER_EDGES, *_LATER_TIES, *_LATER_TINY)
+    whole = [0, dtype.max, *_EDGES, *_WIDE_EDGES, *later]
     if not dtype.is_float:
-        signed = {dtype.min, *whole, *(-number for number in whole)}
+        signed = {dtype.min, *map(int, whole), *(-int(number) for number in whole)}
         return np.array(sorted(number for number in signed if dtype.min <= number <= dtype.max), dtype.numpy)
-    with np.errstate(over="ignore"):
-        numbers: Array = np.array([*map(float, whole), *_FRACTIONS, *_TINY, np.inf, np.nan]).astype(
-            dtype.numpy
-        )
-    infinity = np.array(np.inf, dtype.numpy).view(dtype.unsigned)
-    signalling: Array = (infinity + np.array([1, 0x155], dtype.unsigned)).view(dtype.numpy)
-    return np.append(numbers, np.append(-numbers, signalling))
+    numbers = convert(np.array([*map(float, whole), *_FRACTIONS, *_TINY, np.inf, np.nan]), dtype)
+    payloads = [each for each in (1, 0x155) if dtype.has_infinity and each < 2 ** (dtype.precision - 2)]
+    signalling = dtype.decode(np.array([dtype.bits_of(np.inf) + each for each in payloads], dtype.unsigned))
+    return np.concatenate([numbers, -numbers, signalling])
 
 
 def random_values(
     random: np.random.Generator, dtype: DataType, shape: tuple[int, ...], kind: ValueKind
 ) -> Array:
-    if dtype is BIN:
-        return np.where(random.integers(0, 2, shape, bool), np.int8(1), np.int8(-1))
+    if dtype.is_sign:
+        return dtype.decode(random.integers(0, 2, shape, bool))
     if kind == ValueKind.ANY_BITS or (kind == ValueKind.ORDINARY and not dtype.is_float):
-        return random_bytes(random, int(np.prod(shape)) * dtype.size_bytes).view(dtype.numpy).reshape(shape)
+        noise = random_bytes(random, int(np.prod(shape)) * dtype.numpy.itemsize).view(dtype.numpy)
+        return dtype.decode(dtype.encode(noise)).reshape(shape)
     if kind == ValueKind.HUNDREDS:
         return random.integers(0, int(min(dtype.max, 400)), shape, endpoint=True).astype(dtype.numpy)
     if kind == ValueKind.HALVES:
         return convert(random.integers(-600, 600, shape) / 2, dtype)
     if kind in (ValueKind.INTEGERS, ValueKind.NOT_FINITE) or not dtype.is_float:
-        values = random.integers(max(int(dtype.min), -9), 10, shape).astype(dtype.numpy)
+        values = random.integers(int(max(dtype.min, -9)), int(min(dtype.max, 9)) + 1, shape).astype(
+            dtype.numpy
+        )
     else:
         # Products of two tiny values are subnormal.
-        scale = 2 if kind != ValueKind.TINY else 2.0**-68 if dtype is F32 else 2.0**-10
-        values = (random.standard_normal(shape, np.float32) * np.float32(scale)).astype(dtype.numpy)
+        scale = 2 if kind != ValueKind.TINY else dtype.least_normal**0.5 * dtype.epsilon**0.25
+        normal = random.standard_normal(shape, np.result_type(native_dtype(dtype.numpy), np.float32))
+        values = (normal * scale).astype(dtype.numpy)
     if kind == ValueKind.NOT_FINITE and dtype.is_float:
-        values.flat[random.integers(0, values.size, 4)] = random.permutation([np.inf, -np.inf, np.nan, -0.0])
+        odd_ones = convert(random.permutation([np.inf, -np.inf, np.nan, -0.0]), dtype)
+        values.flat[random.integers(0, values.size, 4)] = odd_ones
     if kind in (ValueKind.SPECIAL, ValueKind.FEW_SPECIAL):
         count = values.size if kind == ValueKind.SPECIAL else 2
         specials = special_values(dtype).view(dtype.unsigned)
@@ -112,9 +138,9 @@ def random_values(
 
 def small_integers(random: np.random.Generator, layout: Layout, most: int, share: float, sign: int) -> Array:
     """Up to `most`, of this sign or with 0 of both, and with all but a share of them zero."""
-    if layout.dtype is BIN:
-        return random_values(random, BIN, layout.shape, ValueKind.INTEGERS)
-    values = random.integers(abs(sign), most + 1, layout.shape)
+    if layout.dtype.is_sign:
+        return random_values(random, layout.dtype, layout.shape, ValueKind.INTEGERS)
+    values = random.integers(abs(sign), int(min(most, layout.dtype.max)) + 1, layout.shape)
     if layout.dtype.min < 0:
         values *= sign or random.integers(0, 2, layout.shape) * 2 - 1
     if share < 1:
@@ -144,8 +170,8 @@ def finite_floats(
 def wide_integers(random: np.random.Generator, layout: Layout, kind: ValueKind) -> Array:
     """A small type's whole range, with its ends more often. Sums of wider values would soon overflow."""
     dtype = layout.dtype
-    if dtype is BIN:
-        return random_values(random, BIN, layout.shape, kind)
+    if dtype.is_sign:
+        return random_values(random, dtype, layout.shape, kind)
     reach = 2**25 if kind is ValueKind.LARGE_INTEGERS else 2**15
     low, high = (
         (int(dtype.min), int(dtype.max)) if dtype.size_bits <= 16 else (max(int(dtype.min), -reach), reach)

@@ -11,7 +11,7 @@ from clref.conformance.core.case import Mishap, Symptom
 from clref.conformance.core.comparison import Finding
 from clref.conformance.core.report import Report
 from clref.conformance.networks.stand_ins import StandIn
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, native_dtype, to_native
 from clref.layouts.integers import whole
 from clref.layouts.launch.observation import Observation
 from clref.layouts.layout import Layout
@@ -48,7 +48,8 @@ class NetworkCase:
                 entry.update(op=node.problem.op.name, params=node.problem.op.params, sources=node.sources)
             else:
                 entry["is_input"] = name in self.inputs
-                arrays[f"node_{index}"] = node.array if isinstance(node, Constant) else self.inputs[name]
+                values = node.array if isinstance(node, Constant) else self.inputs[name]
+                arrays[f"node_{index}"] = to_native(values)
             nodes.append(entry)
         options = {name: getattr(self, name) for name in ("kernels", "deny", "specialised", "seed")}
         return Archive(
@@ -64,10 +65,14 @@ class NetworkCase:
                 op = find_op(entry["op"]).from_params(entry["params"])
                 sources = {role: network.nodes[source] for role, source in entry["sources"].items()}
                 network.add(op, sources, name=name, output=layout)
-            elif entry["is_input"]:
-                inputs[network.input(name, layout).name] = archive.arrays[f"node_{index}"]
+                continue
+            values, dtype = archive.arrays[f"node_{index}"], Layout.parse(layout).dtype.numpy
+            if values.dtype == native_dtype(dtype):
+                values = values.astype(dtype)
+            if entry["is_input"]:
+                inputs[network.input(name, layout).name] = values
             else:
-                network.constant(archive.arrays[f"node_{index}"], layout, name)
+                network.constant(values, layout, name)
         network.output(*(network.nodes[name] for name in saved["outputs"]))
         checked_inputs(network.nodes, inputs)
         options = saved["options"]

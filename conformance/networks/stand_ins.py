@@ -60,7 +60,7 @@ class StandIn:
 
 def rounding_hints(report: Report) -> list[str]:
     expected = report.case.expected["output"]
-    if report.findings and expected.dtype.kind == "f":
+    if report.findings and report.case.layouts["output"].dtype.is_float:
         furthest = distance(expected, report.execution.after["output"].data).max()
         if report.case.tolerances["output"].ulp < furthest <= _ROUNDING_ULP:
             return [f"no value is off by over {furthest} ULP; if it may round differently, raise its ulp"]

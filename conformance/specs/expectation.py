@@ -10,7 +10,7 @@ from clref.conformance.core.python_loader import UserFunction, describe_exceptio
 from clref.conformance.specs.config import Config, op_inputs
 from clref.conformance.specs.spec import Spec
 from clref.layouts.arithmetic import Arithmetic
-from clref.layouts.dtypes import BIN, Array
+from clref.layouts.dtypes import Array
 from clref.layouts.errors import InputError, unknown
 from clref.layouts.notation import write_shape
 from clref.reference.conversion import convert
@@ -52,7 +52,7 @@ class Truth:
         for role, result in self.results(config, inputs).items():
             dtype = config.layouts[role].dtype
             expected[role] = np.ascontiguousarray(convert(result, dtype))
-            if not dtype.is_float and dtype is not BIN and (lost := expected[role] != result).any():
+            if not dtype.is_float and not dtype.is_sign and (lost := expected[role] != result).any():
                 raise OutOfRange(
                     f"for {config} expect gives {result[lost][0]}, which is no {dtype}; "
                     "round, clip or wrap in the function, as the kernel should"

@@ -15,7 +15,7 @@ from clref.conformance.generation.values import FINITE, WIDE, ValueKind
 from clref.conformance.specs.config import Config
 from clref.conformance.specs.expectation import OutOfRange, Truth
 from clref.layouts.arithmetic import FLOAT64
-from clref.layouts.dtypes import BIN, Array
+from clref.layouts.dtypes import Array
 from clref.layouts.errors import InputError
 from clref.reference.conversion import convert
 
@@ -88,7 +88,7 @@ def _all_widened(values: Array) -> Array:
 def casts_out_of_range(truth: Truth, config: Config, inputs: Mapping[str, Array]) -> bool:
     """Whether the truth turns a float into an integer type that cannot hold it, which NumPy does silently."""
     dtypes = [config.layouts[role].dtype for role in truth.spec.outputs]
-    if config.problem or all(each.is_float or each is BIN for each in dtypes):
+    if config.problem or all(each.is_float or each.is_sign for each in dtypes):
         return False
     try:
         truth.results(config, inputs, lambda values: values.view(_Watched))

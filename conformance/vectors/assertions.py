@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from clref.conformance.executors.emulated_device import open_backend_device
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, to_native
 from clref.layouts.engine import Engine
 from clref.layouts.errors import Error, quote
 from clref.opencl_backend.engine import OpenCL
@@ -54,6 +54,7 @@ def expect(what: str, actual: Any, known: Any) -> None:
 def expect_array(what: str, actual: Array, known: Array, rtol: float | None = None) -> None:
     """Bit for bit, with any NaN equal to any NaN, unless the vector itself states a tolerance."""
     expect(f"{what}, shape and type", (actual.shape, actual.dtype), (known.shape, known.dtype))
+    actual, known = to_native(actual), to_native(known)
     bits = f"u{known.itemsize}"
     both_nan = np.isnan(actual) & np.isnan(known)
     same = (actual.view(bits) == known.view(bits)) | both_nan

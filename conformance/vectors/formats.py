@@ -7,7 +7,7 @@ import numpy as np
 
 from clref.conformance.vectors.assertions import Engines, NotModelled, expect, expect_array, sha256
 from clref.layouts.cldnn.host import HostLayout
-from clref.layouts.dtypes import BIN, Array
+from clref.layouts.dtypes import Array
 from clref.layouts.layout import Layout
 from clref.reference.packing import to_bytes
 
@@ -66,7 +66,7 @@ def check_placement(layout: Layout, offsets: Array, engines: Engines) -> None:
     """Each engine must write every element to its known offset, and read it back from there."""
     for values in _labellings(layout):
         slots = np.zeros(layout.size_slots, layout.dtype.unsigned)
-        slots[offsets] = values > 0 if layout.dtype is BIN else values.view(slots.dtype)
+        slots[offsets] = layout.dtype.encode(values)
         raw = to_bytes(slots, layout)
         for name, engine in engines.each():
             expect_array(f"bytes that {name} writes", engine.tensor(values, layout).raw(), raw)
@@ -79,8 +79,7 @@ def _labellings(layout: Layout) -> Iterator[Array]:
     width = min(layout.dtype.size_bits, 32)
     for shift in range(0, layout.count.bit_length(), width):
         bits = (labels >> shift) & (2**width - 1)
-        part = bits.astype(layout.dtype.unsigned).view(layout.dtype.numpy)
-        yield part * np.int8(2) - np.int8(1) if layout.dtype is BIN else part
+        yield layout.dtype.decode(bits.astype(layout.dtype.unsigned))
 
 
 def _check_flags(layout: Layout, known: dict[str, Any]) -> None:

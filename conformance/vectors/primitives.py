@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from clref.conformance.vectors.assertions import Engines, expect, expect_array, sha256
-from clref.layouts.dtypes import BIN, Array, data_type
+from clref.layouts.dtypes import BIN, Array, data_type, native_dtype
 from clref.layouts.format_lookup import find_format, planar_format
 from clref.layouts.layout import Layout
 from clref.layouts.ops import find_op
@@ -100,4 +100,5 @@ def _read_primitive(vector: dict[str, Any]) -> tuple[Problem[Op], dict[str, Arra
 
 def _array(values: list[Any], layout: Layout) -> Array:
     with np.errstate(over="ignore"):
-        return np.array(values, layout.dtype.numpy).reshape(layout.shape)
+        dtype = layout.dtype.numpy
+        return np.array(values, native_dtype(dtype)).astype(dtype).reshape(layout.shape)

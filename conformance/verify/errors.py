@@ -15,7 +15,7 @@ from clref.conformance.specs.leeway import Passed
 from clref.conformance.specs.sensitivity import precision, truth_spreads
 from clref.conformance.specs.spec import Spec
 from clref.conformance.specs.sweep import Sweep
-from clref.layouts.dtypes import BIN, F16
+from clref.layouts.dtypes import F16
 from clref.layouts.errors import BuildError, EmulatorLimit
 
 _UNSTABLE, _UNSTABLE_IN_HALF = 512, 16
@@ -51,7 +51,7 @@ def describe_measures(found: dict[str, Any]) -> str:
 def largest_error(report: Report) -> dict[str, Any] | None:
     """Of the wrong elements of the first output that has any."""
     for finding in report.findings:
-        if finding.kind is Fault.WRONG and finding.layout.dtype is not BIN:
+        if finding.kind is Fault.WRONG and not finding.layout.dtype.is_sign:
             name, places = finding.tensor, tuple(finding.layout.coordinates_at(finding.offsets).values())
             result = report.execution.after[name].data
             worst = report.case.tolerances[name].errors(report.case.expected[name], result)[places].argmax()

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from clref.layouts.cldnn.host import HostLayout, has_host_api
+from clref.layouts.dtypes import CLDNN_TYPES
 from clref.layouts.layout import Layout, as_layout
 from clref.layouts.notation import write_coordinate
 
@@ -65,12 +66,12 @@ _KERNELS = {
 
 
 def departures(layout: Layout | str) -> list[Departure]:
-    """Each way in which clDNN 2019 R3 disagrees with `layout`; none for a format that it lacks.
+    """Each way in which clDNN 2019 R3 disagrees with `layout`; none for a format or type that it lacks.
 
     The cost does not grow with the tensor: offsets are compared on both sides of every digit's step.
     """
     layout = as_layout(layout)
-    if not has_host_api(layout.format):
+    if not has_host_api(layout.format) or layout.dtype not in CLDNN_TYPES:
         return []
     return [*_of_host(layout), *_of_kernels(layout)]
 

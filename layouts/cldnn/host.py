@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 from clref.layouts.catalog import CLDNN_FORMATS
-from clref.layouts.dtypes import BIN, U8, DataType, data_type
+from clref.layouts.dtypes import CLDNN_TYPES, DataType, Encoding, data_type
 from clref.layouts.errors import InputError, quote
 from clref.layouts.format import Digit, Format
 from clref.layouts.format_lookup import find_format
@@ -18,7 +18,7 @@ from clref.layouts.layout import Layout
 
 SLOTS = "bfxyzwlk"
 _RANGE_CHECKED = "bfxyzw"
-_FLOAT_FLAG, _UNSIGNED_FLAG, _BINARY_FLAG = 0x80, 0x40, 0x20
+_FLAGS = {Encoding.FLOAT: 0x80, Encoding.UNSIGNED: 0x40, Encoding.SIGN: 0x20, Encoding.SIGNED: 0}
 
 
 class _Rounding(NamedTuple):
@@ -106,8 +106,10 @@ def has_host_api(format: Format) -> bool:
 def type_code(dtype: DataType | str) -> int:
     """The value of clDNN's `data_types` enumeration: the size in bytes, and a flag."""
     dtype = data_type(dtype)
-    flag = _FLOAT_FLAG if dtype.is_float else {U8: _UNSIGNED_FLAG, BIN: _BINARY_FLAG}.get(dtype, 0)
-    return dtype.size_bytes | flag
+    if dtype not in CLDNN_TYPES:
+        names = ", ".join(map(str, CLDNN_TYPES))
+        raise InputError(f"the host API of clDNN 2019 R3 has no type {dtype}; it has {names}")
+    return dtype.size_bytes | _FLAGS[dtype.encoding]
 
 
 def format_code(format: Format | str) -> int:
@@ -135,6 +137,7 @@ class HostLayout:
         upper: Mapping[str, int] | None = None,
     ) -> None:
         self.dtype = data_type(dtype)
+        self._type_code = type_code(dtype)
         self.format = CLDNN_FORMATS[format_code(format)]
         self.shape = _slots(shape, 1)
         self.lower = {axis: abs(amount) for axis, amount in _slots(lower or {}, 0).items()}
@@ -165,7 +168,7 @@ class HostLayout:
         if _applies(self._row.size, extents):
             extents = _rounded(extents, self._row.size.extents)
         size = math.prod(extents.values())
-        return ceil_div(size, 32) if self.dtype is BIN else size
+        return ceil_div(size * self.dtype.size_bits, 8 * self.dtype.size_bytes)
 
     @property
     def bytes_count(self) -> int:

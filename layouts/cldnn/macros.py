@@ -9,7 +9,7 @@ import numpy as np
 
 from clref.layouts.catalog import NAMES_OF_2019
 from clref.layouts.cldnn.macro_names import DATA_WORDS, FILTER_WORDS, extent_macro
-from clref.layouts.dtypes import BIN, F16, F32, DataType
+from clref.layouts.dtypes import F32, DataType, native_dtype
 from clref.layouts.index_expression import index_expression
 from clref.layouts.layout import Layout
 
@@ -17,15 +17,7 @@ Macros: TypeAlias = dict[str, int | str]
 
 _ARRAY_LENGTH = 8
 _UNIT_ORDER = {"i8": "INT8", "f16": "FP16", "i32": "INT32", "i64": "INT64", "u8": "UINT8", "bin": "UINT32"}
-_LIMITS = {
-    "f32": "FLT",
-    "f16": "HALF",
-    "i8": "CHAR",
-    "u8": "UCHAR",
-    "i32": "INT",
-    "i64": "LONG",
-    "bin": "UINT",
-}
+_FLOAT_LIMITS = {"float": "FLT_MAX", "double": "DBL_MAX", "half": "((half)65504.0f)"}
 
 
 def prefix_of(role: str) -> str:
@@ -83,9 +75,15 @@ def unit_macros(layouts: Mapping[str, Layout]) -> Macros:
     """clDNN picks one of the types of the inputs and outputs to work in."""
     used = {layout.dtype.name: layout.dtype for role, layout in layouts.items() if "put" in role}
     return {
-        **_type_macros("UNIT", next((used[name] for name in _UNIT_ORDER if name in used), F32)),
+        **_type_macros("UNIT", _unit_type(used)),
         **{f"{word}_UNIT_USED": int(name in used) for name, word in _UNIT_ORDER.items()},
     }
+
+
+def _unit_type(used: Mapping[str, DataType]) -> DataType:
+    """clDNN's order of preference. A type that it lacks is the unit only if no other is used."""
+    preferred = [used[name] for name in (*_UNIT_ORDER, F32.name) if name in used]
+    return next(iter([*preferred, *used.values()]), F32)
 
 
 def custom_layer_macros(
@@ -145,20 +143,30 @@ def _by_axis(values: Sequence[int], absent: int) -> str:
 
 
 def _type_macros(name: str, dtype: DataType) -> Macros:
-    kind, limit = dtype.c_name, _LIMITS.get(dtype.name, "CHAR")
-    most = "((half)65504.0f)" if dtype is F16 else f"{limit}_MAX"
-    least = f"(-{most})" if dtype.is_float else "0" if dtype is BIN or not dtype.min else f"{limit}_MIN"
-    return {
+    kind = dtype.c_name
+    storage: Macros = {
         f"{name}_TYPE": kind,
         f"{name}_TYPE_SIZE": dtype.size_bytes,
         f"{name}_IS_FP": int(dtype.is_float),
         f"{name}_VAL_ZERO": f"(({kind})0)",
+        f"AS_{name}_TYPE(v)": f"as_{kind}(v)",
+    }
+    if native_dtype(dtype.numpy) != dtype.numpy:
+        # OpenCL C lacks the type, so a conversion or a comparison of its words would mean something else.
+        values = {"ONE": 1, "MIN": dtype.min, "MAX": dtype.max}
+        return storage | {
+            f"{name}_VAL_{key}": f"(({kind}){dtype.bits_of(n):#x})" for key, n in values.items()
+        }
+    limit = kind.upper().replace("SHORT", "SHRT")
+    most = _FLOAT_LIMITS.get(kind, f"{limit}_MAX")
+    least = f"(-{most})" if dtype.is_float else "0" if kind.startswith("u") else f"{limit}_MIN"
+    return {
+        **storage,
         f"{name}_VAL_ONE": f"(({kind})1)",
         f"{name}_VAL_MIN": f"(({kind}){least})",
         f"{name}_VAL_MAX": f"(({kind}){most})",
         f"TO_{name}_TYPE(v)": f"convert_{kind}(v)",
         f"TO_{name}_TYPE_SAT(v)": f"convert_{kind}{'' if dtype.is_float else '_sat'}(v)",
-        f"AS_{name}_TYPE(v)": f"as_{kind}(v)",
         **{
             f"{name}_{each.upper()}_FUNC": f"f{each}" if dtype.is_float else each
             for each in ("max", "min", "abs")

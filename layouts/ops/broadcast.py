@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from clref.layouts.dtypes import PLAIN
+from clref.layouts.dtypes import UNPACKED
 from clref.layouts.errors import InputError, quote
 from clref.layouts.format_lookup import planar_format
 from clref.layouts.integers import whole
@@ -57,7 +57,7 @@ class Broadcast(Op):
 
     def output_shape(self, inputs: Inputs) -> tuple[int, ...]:
         source, sizes, count = inputs["input"], self.broadcast_sizes, len(self.broadcast_axes)
-        self.require_dtype("input", source, PLAIN)
+        self.require_dtype("input", source, UNPACKED)
         if len(source.shape) != len(sizes):
             raise InputError(f"broadcast_sizes {sizes} needs one entry for each axis of {source}")
         if any(extent != 1 for extent in source.shape[:count]):

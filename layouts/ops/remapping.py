@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from clref.layouts.dtypes import PLAIN
+from clref.layouts.dtypes import PLAIN, UNPACKED
 from clref.layouts.errors import InputError, quote
 from clref.layouts.format_lookup import planar_format
 from clref.layouts.layout import Layout
@@ -25,7 +25,7 @@ class Remapping(Op):
         return True
 
     def source(self, inputs: Inputs) -> Layout:
-        self.require_dtype("input", first_of(inputs), PLAIN)
+        self.require_dtype("input", first_of(inputs), UNPACKED)
         return first_of(inputs)
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from clref.layouts.arithmetic import STANDARD, Arithmetic
-from clref.layouts.dtypes import BYTES, F16, F32, FLOATS, I32, PLAIN, DataType
+from clref.layouts.dtypes import BF16, BYTES, F16, F32, FLOATS, I32, PLAIN, DataType
 from clref.layouts.errors import InputError, quote, require_known
 from clref.layouts.ops.parameters import one_of, real
 from clref.layouts.problem import Inputs, Op
@@ -39,7 +39,7 @@ class Weighted(Op):
     """An op that sums inputs times weights. It is quantised when the input is i8 or u8."""
 
     roles = ("input", "weights")
-    optional_roles = ("bias", "weights_qf")
+    optional_roles: ClassVar[tuple[str, ...]] = ("bias", "weights_qf")
 
     activation: Any = None
     accumulation: str = "f32_fma_chain"
@@ -57,7 +57,7 @@ class Weighted(Op):
         quantised = is_quantised(inputs)
         if not quantised and ("weights_qf" in inputs or (self.input_qf, self.output_qf) != (1, 1)):
             raise InputError(f"quantisation factors need an i8 or u8 input, not {inputs['input'].dtype}")
-        self.require_dtype("weights", inputs["weights"], BYTES if quantised else PLAIN)
+        self.require_dtype("weights", inputs["weights"], self.weights_dtypes(inputs))
         per_feature = (1, inputs["weights"].shape[0], 1, 1)
         allowed = {"bias": (F32, I32) if quantised else FLOATS, "weights_qf": (F32,)}
         for role, dtypes in allowed.items():
@@ -69,6 +69,12 @@ class Weighted(Op):
                         f"in the shape {quote(per_feature)}"
                     )
 
+    def weights_dtypes(self, inputs: Inputs) -> Sequence[DataType]:
+        if is_quantised(inputs):
+            return BYTES
+        # Kernels read weights as f32, which would round a wide integer twice on its way to bf16.
+        return FLOATS + BYTES if inputs["input"].dtype is BF16 else PLAIN
+
     def output_dtypes(self, inputs: Inputs) -> Sequence[DataType]:
         dtype = inputs["input"].dtype
         return tuple(dict.fromkeys((dtype, *BYTES))) if is_quantised(inputs) else (dtype,)
@@ -76,10 +82,10 @@ class Weighted(Op):
     def arithmetic(self, inputs: Inputs) -> Arithmetic | None:
         if self.accumulation == "any":
             return None
-        is_half = inputs["input"].dtype is F16
+        dtype = inputs["input"].dtype
         if self.accumulation == "f32_sum_of_rounded_products" and not is_quantised(inputs):
-            return Arithmetic(product="f16" if is_half else "f32")
-        return Arithmetic("f16") if is_half and self.accumulation == "fma_chain" else STANDARD
+            return Arithmetic(product="f16" if dtype is F16 else "bf16" if dtype is BF16 else "f32")
+        return Arithmetic("f16") if dtype is F16 and self.accumulation == "fma_chain" else STANDARD
 
 
 def is_quantised(inputs: Inputs) -> bool:

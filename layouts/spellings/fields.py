@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from clref.layouts.errors import InputError
 from clref.layouts.format import Format
 
-_TYPE_NAMES = {"s8": "i8", "s32": "i32", "s64": "i64", "u1": "bin"}
+_TYPE_NAMES = {f"s{bits}": f"i{bits}" for bits in (4, 8, 16, 32, 64)}
+_TYPE_NAMES |= {"u1": "bin", "f8_e4m3": "f8e4m3", "f8_e5m2": "f8e5m2"}
 
 
 @dataclass

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from clref.layouts.cldnn.departures import departures
-from clref.layouts.dtypes import BIN
+from clref.layouts.dtypes import DataType
 from clref.layouts.errors import InputError
 from clref.layouts.format import Digit
 from clref.layouts.index_expression import index_expression
@@ -83,8 +83,10 @@ class Slot:
         parts = [f"byte {self.byte}"]
         if self.byte_within:
             parts = [f"byte {self.byte + self.byte_within}, in the element that starts at byte {self.byte}"]
-        if self.layout.dtype is BIN:
-            parts.append(f"bit {self.offset % 32} of word {self.offset // 32}")
+        if (dtype := self.layout.dtype).is_packed:
+            word, bit = divmod(self.offset * dtype.size_bits, 8 * dtype.size_bytes)
+            last = bit + dtype.size_bits - 1
+            parts.append(f"bit {bit} of word {word}" if last == bit else f"bits {bit} to {last}")
         if (image := self.layout.image) and self.terms:
             pixel, channel = divmod(self.offset, image.channels)
             parts.append(f"pixel column {pixel % image.width}, row {pixel // image.width}, channel {channel}")
@@ -104,7 +106,7 @@ class Explanation:
         return Slot(self.layout, offset)
 
     def at_byte(self, byte: int) -> Slot:
-        """For packed bits, the lowest bit of that byte."""
+        """For a packed type, the element in the lowest bits of that byte."""
         offset, bits = divmod(8 * byte, self.layout.dtype.size_bits)
         return Slot(self.layout, offset, bits // 8)
 
@@ -156,7 +158,7 @@ class Explanation:
 
     def __str__(self) -> str:
         layout = self.layout
-        unit = "bits" if layout.dtype is BIN else "elements"
+        unit = "bits" if layout.dtype.size_bits == 1 else "elements"
         plurals = REGION_NAMES | {Region.LANE: "spare lanes"}
         facts = [
             ("layout", layout),
@@ -175,12 +177,11 @@ class Explanation:
             for line, extent in layout.buffer_extents.items()
         ]
         digits = zip(layout.format.digits, layout.radices, layout.strides, strict=True)
-        bits = "; the result is bit result % 32 of the uint result / 32" if layout.dtype is BIN else ""
         sections = [
             columns(facts, left=2),
             columns([("axis", "extent", "padding", "in buffer"), *axes]),
             columns([("digit", "values", f"stride in {unit}"), *digits]),
-            [f"// OpenCL C{bits}", self.opencl],
+            [f"// OpenCL C{_within_word(layout.dtype)}", self.opencl],
             ["# Python", self.python],
             [f"warning: {warning}" for warning in self.warnings],
         ]
@@ -237,6 +238,18 @@ def describe(location: Location) -> str:
     region, coordinate = location
     name = "a spare lane" if region is Region.LANE else REGION_NAMES[region]
     return f"{name} at {write_coordinate(coordinate)}" if coordinate else name
+
+
+def _within_word(dtype: DataType) -> str:
+    if not dtype.is_packed:
+        return ""
+    count = 8 * dtype.size_bytes // dtype.size_bits
+    if dtype.size_bits == 1:
+        return f"; the result is bit result % {count} of the {dtype.c_name} result / {count}"
+    shift = f"result % {count} * {dtype.size_bits}"
+    return (
+        f"; the element is the {dtype.size_bits} bits from bit {shift} of the {dtype.c_name} result / {count}"
+    )
 
 
 def _padding(layout: Layout, line: str) -> str:

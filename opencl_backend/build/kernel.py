@@ -1,11 +1,12 @@
 """A kernel class: what a kernel supports, how fast it claims to be, how it is launched and how it rounds."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Generic
 
 from clref.layouts.arithmetic import STANDARD, Arithmetic
+from clref.layouts.dtypes import CLDNN_TYPES, LATER_TYPES, DataType
 from clref.layouts.integers import round_up
 from clref.layouts.problem import OpT, Problem
 from clref.opencl_backend.build.kernel_macros import Param
@@ -19,7 +20,10 @@ _WORTH_TUNING = 2**14
 
 @dataclass(frozen=True)
 class SupportKey:
-    """The coarse test of whether a kernel fits. None means any; types and formats are names."""
+    """The coarse test of whether a kernel fits. Types and formats are names.
+
+    None means any format, or any of clDNN's seven types and of `later_dtypes`.
+    """
 
     input_dtypes: Collection[str] | None = None
     output_dtypes: Collection[str] | None = None
@@ -44,6 +48,18 @@ class SupportKey:
     bias_modes: Collection[str] = ("none", "per_feature")
     needs: Collection[str] = ()
     """Features of the device: images, f16, f64, sub_groups."""
+    later_dtypes: Collection[str] = ()
+    """The types beyond clDNN's that a tensor may have, besides those named for the input or the output."""
+    rare_roles: Collection[str] = ()
+    """Which of its op's `rare_roles` it takes."""
+
+    def knows(self, dtype: DataType) -> bool:
+        named = (self.later_dtypes, self.input_dtypes or (), self.output_dtypes or ())
+        return dtype in CLDNN_TYPES or any(dtype.name in names for names in named)
+
+
+EVERY_TYPE = SupportKey(later_dtypes=tuple(dtype.name for dtype in LATER_TYPES))
+"""The key of a kernel that takes whatever its op does."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +76,7 @@ class Dispatch:
     entry: str | None = None
     """The function to run, if it does not have the kernel's name."""
     tensors: Mapping[str, str] | None = None
-    """The buffer arguments, from macro name to role. By default each role of the op, then the output."""
+    """The buffer arguments, from macro name to role. By default each role that it takes, then the output."""
     scratch_bytes: int | None = None
     """Adds an argument before PARAMS: a buffer that all the launches of one run share."""
 
@@ -102,6 +118,12 @@ def tuned_priority(problem: Problem[Any], priority: float) -> float:
     """`priority`, except on tensors so small that the general kernel is as quick and saves a build."""
     is_small = max(layout.count for layout in problem.layouts.values()) < _WORTH_TUNING
     return LAST_RESORT + 1 if is_small else priority
+
+
+def by_nibble(dispatch: Dispatch, output: DataType) -> list[Dispatch]:
+    """The launches of a kernel that uses STORE_ANY: for a 4-bit type, one for each half of the bytes."""
+    halves = range(2 if output.size_bits == 4 else 1)
+    return [replace(dispatch, params={**dispatch.params, "NIBBLE": half}) for half in halves]
 
 
 def per_item(

@@ -13,14 +13,14 @@ from typing import TypeAlias
 import numpy as np
 
 from clref.layouts.cldnn.macros import Macros, macro_text
-from clref.layouts.dtypes import DTYPES, Array
+from clref.layouts.dtypes import Array
 from clref.layouts.index_expression import index_expression
 from clref.layouts.layout import Layout
+from clref.opencl_backend.build.type_codes import TYPE_CODES, TYPE_MACROS
 
 Param: TypeAlias = int | float | tuple[int, ...]
 """An int or a float is read as NAME, and a tuple as NAME(i)."""
 
-_TYPE_CODES = {dtype: code for code, dtype in enumerate(DTYPES.values())}
 _FIXED_FIELDS = 7
 _ABSENT = Layout("f32", "bfyx", (1, 1, 1, 1))
 # Leaves room for a launch that is rounded up to whole tiles.
@@ -56,7 +56,7 @@ def generic(
 def specialised(
     tensors: Mapping[str, Layout | None], params: Mapping[str, Param], defines: Mapping[str, int | str]
 ) -> str:
-    macros: Macros = {"CLREF_SPECIALISED": 1, **defines}
+    macros: Macros = {"CLREF_SPECIALISED": 1, **TYPE_MACROS, **defines}
     for name, given in tensors.items():
         layout = given or _ABSENT
         macros[f"{name}_TABLE(i)"] = _choice(_table(given)[: _FIXED_FIELDS + len(layout.shape)])
@@ -83,7 +83,7 @@ def _table(given: Layout | None) -> tuple[int, ...]:
         for (line, divisor, modulus), stride in zip(format.digits, layout.strides, strict=True)
     ]
     return (
-        *(int(given is not None), _TYPE_CODES[layout.dtype], len(layout.shape), layout.count),
+        *(int(given is not None), TYPE_CODES[layout.dtype], len(layout.shape), layout.count),
         *(digits[-1][1], len(digits), format.swizzle),
         *layout.shape,
         *layout.lower,
@@ -97,7 +97,7 @@ def _table(given: Layout | None) -> tuple[int, ...]:
 def _generic_text(
     tensors: tuple[str, ...], params: tuple[tuple[str, str], ...], defines: tuple[tuple[str, int | str], ...]
 ) -> str:
-    macros: Macros = {"CLREF_SPECIALISED": 0, **dict(defines)}
+    macros: Macros = {"CLREF_SPECIALISED": 0, **TYPE_MACROS, **dict(defines)}
     for slot, name in enumerate(tensors):
         macros[f"{name}_TABLE(i)"] = f"TUPLE_PARAM({slot}, i)"
         macros[f"{name}_AT(c)"] = f"offset_from_table(params + params[{slot}], c)"

@@ -25,7 +25,7 @@ INLINE float activate_real(int function, int type, float x, float a, float b) {
         case RELU_NEGATIVE_SLOPE: {
             // As in the fused activation, a product that rounds to -0 becomes +0.
             const float product = a * x;
-            return x < 0 ? (fabs(product) <= (type == TYPE_F16 ? 0x1p-25f : 0) ? 0 : product) : x;
+            return x < 0 ? (fabs(product) <= (type == TYPE_F16 ? 0x1p-25f : type == TYPE_BF16 ? 0x1p-134f : 0) ? 0 : product) : x;
         }
         case LINEAR: return a * x + b;
         case HARD_SIGMOID: return between(a * x + b, 0, 1);

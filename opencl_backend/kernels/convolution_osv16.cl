@@ -12,6 +12,7 @@
 
 INLINE float16 load_features(__global const uchar* weights, index_t offset, PARAMS) {
     if (TYPE(WEIGHTS) == TYPE_F32) return ((__global const float16*)weights)[DIV(offset, 16)];
+    if (TYPE(WEIGHTS) == TYPE_BF16) return as_float16(convert_uint16(((__global const ushort16*)weights)[DIV(offset, 16)]) << 16);
     return vload_half16(DIV(offset, 16), (__global const half*)weights);
 }
 

@@ -1,6 +1,6 @@
 // Sets the data and padding of a buffer to one value, and leaves its spare lanes. One work-item per slot.
 
-#include "clref.h"
+#include "any_type.h"
 
 __kernel void fill(OUT output, PARAMS) {
     if (get_global_id(0) >= (size_t)SLOTS) return;
@@ -10,5 +10,5 @@ __kernel void fill(OUT output, PARAMS) {
         rest = DIV(rest, PADDED(a));
     }
     const ulong bits = upsample((uint)FILL(3) << 16 | (uint)FILL(2), (uint)FILL(1) << 16 | (uint)FILL(0));
-    STORE_BITS(OUTPUT, output, AT(OUTPUT, c), bits);
+    STORE_ANY(OUTPUT, output, AT(OUTPUT, c), bits);
 }

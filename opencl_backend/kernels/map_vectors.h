@@ -9,7 +9,7 @@
 #include "operands.h"
 #include "real_runs.h"
 
-#define BITS (TYPE(OUTPUT) == TYPE_F16 ? 16 : 32)
+#define BITS REAL_BITS(TYPE(OUTPUT))
 #define WIDTH (128 / BITS)
 
 INLINE void map_vectors(__global const uchar* left, __global const uchar* right, __global uchar* output, PARAMS) {

@@ -11,7 +11,7 @@
         offset = AT(T, at);                                                               \
     }
 
-// Declares `value` as that element of an f16 or f32 tensor, or as `absent` if there is no such tensor.
+// Declares `value` as that element of a tensor of floats, or as `absent` if there is no such tensor.
 #define BROADCAST_REAL(T, buffer, c, value, absent) \
     float value = absent;                           \
     if (PRESENT(T)) {                               \

@@ -8,7 +8,7 @@
 #include "pooling.h"
 #include "real_runs.h"
 
-#define BITS (TYPE(INPUT) == TYPE_F16 ? 16 : 32)
+#define BITS REAL_BITS(TYPE(INPUT))
 #define Y POOLED_AXIS(1)
 #define X POOLED_AXIS(2)
 #define EACH(i, count) UNROLL for (int i = 0; i < (count); i++)

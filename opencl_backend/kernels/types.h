@@ -1,13 +1,11 @@
-// Elements of the seven types. The type is an ordinary value, so that it can be a parameter.
+// Elements of the types that ops compute with; any_type.h converts between all types.
+// The type is an ordinary value, so that it can be a parameter. TYPE_F32 and its like, and the macros that
+// take a type apart, are generated from the table of types.
 // "Bits" are an element's own bits, zero-extended. No half arithmetic is used: cl_khr_fp16 may be absent.
 
-enum { TYPE_BIN, TYPE_U8, TYPE_I8, TYPE_F16, TYPE_F32, TYPE_I32, TYPE_I64 };
+INLINE bool is_float(int type) { return ENCODING_OF(type) == ENCODING_FLOAT; }
 
-INLINE bool is_float(int type) { return type == TYPE_F16 || type == TYPE_F32; }
-
-INLINE int size_in_bits(int type) {
-    return type == TYPE_BIN ? 1 : type <= TYPE_I8 ? 8 : type == TYPE_F16 ? 16 : type == TYPE_I64 ? 64 : 32;
-}
+INLINE int size_in_bits(int type) { return SIZE_BITS_OF(type); }
 
 #ifdef POCL_DEVICE_ADDRESS_BITS
 // In a kernel with barriers, PoCL 3.0 can give every work-item the last one's result of a vload_half from
@@ -37,10 +35,24 @@ INLINE ushort float_to_half(float value) {
 }
 #endif
 
-// The nearest value of a float type. One f32 add, multiply, divide or sqrt of f16 values, rounded
-// like this, is the correctly rounded f16 result.
+INLINE ushort float_to_bfloat(float value) {
+    const uint bits = as_uint(value);
+    return (bits & 0x7FFFFFFFu) > 0x7F800000u ? bits >> 16 | 0x40 : (bits + 0x7FFFu + (bits >> 16 & 1)) >> 16;
+}
+
+// For the two floats of 16 bits, f16 and bf16.
+INLINE float short_to_float(int type, ushort bits) {
+    return type == TYPE_BF16 ? as_float((uint)bits << 16) : half_to_float(bits);
+}
+
+INLINE ushort float_to_short(int type, float value) {
+    return type == TYPE_BF16 ? float_to_bfloat(value) : float_to_half(value);
+}
+
+// The nearest value of a float type. One f32 add, multiply, divide or sqrt of f16 or bf16 values, rounded
+// like this, is the correctly rounded result.
 INLINE float round_to(int type, float value) {
-    return type == TYPE_F16 ? half_to_float(float_to_half(value)) : value;
+    return size_in_bits(type) == 16 ? short_to_float(type, float_to_short(type, value)) : value;
 }
 
 INLINE ulong load_bits(__global const uchar* buffer, int type, index_t offset) {
@@ -82,8 +94,15 @@ INLINE long bits_to_long(int type, ulong bits) {
 
 INLINE float bits_to_float(int type, ulong bits) {
     if (type == TYPE_F32) return as_float((uint)bits);
-    if (type == TYPE_F16) return half_to_float((ushort)bits);
+    if (is_float(type)) return short_to_float(type, (ushort)bits);
     return type == TYPE_I64 ? (float)as_long(bits) : (float)(int)bits_to_long(type, bits);
+}
+
+// An f32 that rounds to the same bf16 as the integer does: the bits that f32 drops stick to a lower one.
+INLINE float sticky_float(long value) {
+    const ulong size = abs(value), dropped = (1UL << max(40 - (int)clz(size), 0)) - 1;
+    const float kept = (float)((size | ((size & dropped) + dropped)) & ~dropped);
+    return value < 0 ? -kept : kept;
 }
 
 // Saturates.
@@ -93,6 +112,7 @@ INLINE ulong long_to_bits(int type, long value) {
         case TYPE_U8: return (uchar)clamp(value, 0L, 255L);
         case TYPE_I8: return (uchar)clamp(value, -128L, 127L);
         case TYPE_F16: return float_to_half((float)value);
+        case TYPE_BF16: return float_to_bfloat(sticky_float(value));
         case TYPE_F32: return as_uint((float)value);
         case TYPE_I32: return (uint)clamp(value, (long)INT_MIN, (long)INT_MAX);
         default: return as_ulong(value);
@@ -102,7 +122,7 @@ INLINE ulong long_to_bits(int type, long value) {
 // To a float by nearest-even; to an integer toward zero and saturated, with NaN as 0.
 INLINE ulong float_to_bits(int type, float value) {
     if (type == TYPE_F32) return as_uint(value);
-    if (type == TYPE_F16) return float_to_half(value);
+    if (is_float(type)) return float_to_short(type, value);
     if (type == TYPE_BIN) return value > 0;
     if (value != value) return 0;
     if (type == TYPE_U8) return (uchar)(int)(value < 0 ? 0 : value > 255 ? 255 : value);
@@ -117,13 +137,13 @@ INLINE ulong convert_bits(int from, int to, ulong bits) {
                           : long_to_bits(to, bits_to_long(from, bits));
 }
 
-// Cheaper to compile than the general forms, for tensors that are f16 or f32.
+// Cheaper to compile than the general forms, for tensors of floats.
 INLINE float load_real(__global const uchar* buffer, int type, index_t offset) {
-    return type == TYPE_F16 ? half_to_float(((__global const ushort*)buffer)[offset])
-                            : ((__global const float*)buffer)[offset];
+    return type == TYPE_F32 ? ((__global const float*)buffer)[offset]
+                            : short_to_float(type, ((__global const ushort*)buffer)[offset]);
 }
 
 INLINE void store_real(__global uchar* buffer, int type, index_t offset, float value) {
-    if (type == TYPE_F16) ((__global ushort*)buffer)[offset] = float_to_half(value);
-    else ((__global float*)buffer)[offset] = value;
+    if (type == TYPE_F32) ((__global float*)buffer)[offset] = value;
+    else ((__global ushort*)buffer)[offset] = float_to_short(type, value);
 }

@@ -5,10 +5,11 @@
 
 enum { FUSED_NONE, FUSED_RELU, FUSED_NEGATIVE_SLOPE, FUSED_CLAMP };
 
-// The aligned run of four f32 or f16 values that has this number.
+// The aligned run of four floats that has this number.
 INLINE float4 load_real4(__global const uchar* buffer, int type, index_t number) {
     if (type == TYPE_F32) return ((__global const float4*)buffer)[number];
     const ushort4 bits = ((__global const ushort4*)buffer)[number];
+    if (type == TYPE_BF16) return as_float4(convert_uint4(bits) << 16);
     return (float4)(half_to_float(bits.x), half_to_float(bits.y), half_to_float(bits.z), half_to_float(bits.w));
 }
 

@@ -39,6 +39,7 @@ BUILT_IN: tuple[type[Kernel[Any]], ...] = (
     binary_convolution.BinaryConvolutionXor,
     winograd.WinogradGeneral,
     fully_connected.FullyConnectedGeneral,
+    fully_connected.FullyConnectedCompressed,
     broadcast.BroadcastGeneral,
     lrn.LrnGeneral,
     convolution.ConvolutionGeneral,

@@ -3,7 +3,7 @@
 from clref.layouts.integers import ceil_div, round_up
 from clref.layouts.ops.binary_convolution import BinaryConvolution
 from clref.layouts.problem import Problem
-from clref.opencl_backend.build.kernel import Dispatch, Kernel, SupportKey
+from clref.opencl_backend.build.kernel import EVERY_TYPE, Dispatch, Kernel, SupportKey
 from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops.window import window_params
 from clref.opencl_backend.runtime.description import DeviceDescription
@@ -14,6 +14,7 @@ _FEATURES_PER_ITEM = 16
 class BinaryConvolutionGeneral(Kernel[BinaryConvolution]):
     name = "binary_convolution_general"
     op = "binary_convolution"
+    key = EVERY_TYPE
 
     def params(self, problem: Problem[BinaryConvolution], device: DeviceDescription) -> dict[str, Param]:
         return {
@@ -25,7 +26,10 @@ class BinaryConvolutionGeneral(Kernel[BinaryConvolution]):
 class BinaryConvolutionXor(BinaryConvolutionGeneral):
     name = "binary_convolution_xor"
     key = SupportKey(
-        input_formats=("b_fs_yx_32fp",), reorders_input=True, weights_formats=("os_is_yx_osv32_isv32p",)
+        input_formats=("b_fs_yx_32fp",),
+        reorders_input=True,
+        weights_formats=("os_is_yx_osv32_isv32p",),
+        later_dtypes=("bf16",),
     )
 
     def validate(self, problem: Problem[BinaryConvolution], device: DeviceDescription) -> str | None:

@@ -7,7 +7,7 @@ from clref.layouts.arithmetic import STANDARD, Arithmetic
 from clref.layouts.integers import ceil_div
 from clref.layouts.ops.convolution import Convolution
 from clref.layouts.problem import Problem
-from clref.opencl_backend.build.kernel import Dispatch, SupportKey, per_item
+from clref.opencl_backend.build.kernel import EVERY_TYPE, Dispatch, SupportKey, per_item
 from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES, WeightedKernel
 from clref.opencl_backend.ops.window import window_params
@@ -18,6 +18,7 @@ from clref.opencl_backend.runtime.programs import KERNELS
 class ConvolutionGeneral(WeightedKernel[Convolution]):
     name = "convolution_general"
     op = "convolution"
+    key = EVERY_TYPE
 
     def params(self, problem: Problem[Convolution], device: DeviceDescription) -> dict[str, Param]:
         window = window_params(problem, problem.inputs["weights"].shape[2:])

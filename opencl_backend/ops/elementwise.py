@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from clref.layouts.ops.elementwise import ELTWISE_MODES, FUNCTIONS, Activation, Eltwise, Quantize, Scale
 from clref.layouts.problem import Problem
-from clref.opencl_backend.build.kernel import Dispatch, Kernel, per_item
+from clref.opencl_backend.build.kernel import EVERY_TYPE, Dispatch, Kernel, per_item
 from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.runtime.description import DeviceDescription
 
@@ -20,6 +20,7 @@ def eltwise_params(op: Eltwise, index: int) -> dict[str, Param]:
 class ActivationGeneral(Kernel[Activation]):
     name = "activation_general"
     op = "activation"
+    key = EVERY_TYPE
 
     def params(self, problem: Problem[Activation], device: DeviceDescription) -> dict[str, Param]:
         op = problem.op
@@ -29,6 +30,7 @@ class ActivationGeneral(Kernel[Activation]):
 class EltwiseGeneral(Kernel[Eltwise]):
     name = "eltwise_general"
     op = "eltwise"
+    key = EVERY_TYPE
 
     def dispatch(self, problem: Problem[Eltwise], device: DeviceDescription) -> Sequence[Dispatch]:
         op, roles, count = problem.op, list(problem.inputs), problem.output.count
@@ -52,11 +54,13 @@ class EltwiseGeneral(Kernel[Eltwise]):
 class ScaleGeneral(Kernel[Scale]):
     name = "scale_general"
     op = "scale"
+    key = EVERY_TYPE
 
 
 class QuantizeGeneral(Kernel[Quantize]):
     name = "quantize_general"
     op = "quantize"
+    key = EVERY_TYPE
 
     def params(self, problem: Problem[Quantize], device: DeviceDescription) -> dict[str, Param]:
         return {"STEPS": float(problem.op.levels - 1)}

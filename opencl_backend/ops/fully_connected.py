@@ -1,10 +1,11 @@
-"""The general kernel of fully_connected, and the one for a single batch item."""
+"""The general kernels of fully_connected, and the one for a single batch item."""
 
 from clref.layouts.arithmetic import Arithmetic
 from clref.layouts.integers import ceil_div
-from clref.layouts.ops.fully_connected import FullyConnected, terms_of
+from clref.layouts.ops.fully_connected import FullyConnected, is_compressed, terms_of
 from clref.layouts.problem import Problem
-from clref.opencl_backend.build.kernel import Dispatch, SupportKey, tuned_priority
+from clref.opencl_backend.build.kernel import EVERY_TYPE, Dispatch, SupportKey, tuned_priority
+from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES, WeightedKernel
 from clref.opencl_backend.runtime.description import DeviceDescription
 
@@ -15,6 +16,21 @@ _ITEMS_PER_SLICE = 8
 class FullyConnectedGeneral(WeightedKernel[FullyConnected]):
     name = "fully_connected_general"
     op = "fully_connected"
+    key = EVERY_TYPE
+
+
+class FullyConnectedCompressed(WeightedKernel[FullyConnected]):
+    name = "fully_connected_compressed"
+    op = "fully_connected"
+    key = SupportKey(
+        input_dtypes=FLOAT_NAMES, later_dtypes=("i4", "u4"), rare_roles=FullyConnected.rare_roles
+    )
+
+    def validate(self, problem: Problem[FullyConnected], device: DeviceDescription) -> str | None:
+        return None if is_compressed(problem.inputs) else "takes only compressed weights"
+
+    def params(self, problem: Problem[FullyConnected], device: DeviceDescription) -> dict[str, Param]:
+        return {**super().params(problem, device), "GROUP_SIZE": problem.op.terms_per_group(problem.inputs)}
 
 
 class FullyConnectedSlices(WeightedKernel[FullyConnected]):

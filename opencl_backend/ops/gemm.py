@@ -2,7 +2,7 @@
 
 from clref.layouts.ops.gemm import Gemm
 from clref.layouts.problem import Problem
-from clref.opencl_backend.build.kernel import Kernel
+from clref.opencl_backend.build.kernel import EVERY_TYPE, Kernel
 from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.runtime.description import DeviceDescription
 
@@ -10,6 +10,7 @@ from clref.opencl_backend.runtime.description import DeviceDescription
 class GemmGeneral(Kernel[Gemm]):
     name = "gemm_general"
     op = "gemm"
+    key = EVERY_TYPE
 
     def params(self, problem: Problem[Gemm], device: DeviceDescription) -> dict[str, Param]:
         op = problem.op

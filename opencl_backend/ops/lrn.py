@@ -5,7 +5,7 @@ import math
 from clref.layouts.integers import ceil_div
 from clref.layouts.ops.lrn import Lrn
 from clref.layouts.problem import Problem
-from clref.opencl_backend.build.kernel import Dispatch, Kernel, per_item, tuned_priority
+from clref.opencl_backend.build.kernel import EVERY_TYPE, Dispatch, Kernel, per_item, tuned_priority
 from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.runtime.description import DeviceDescription
 
@@ -15,6 +15,7 @@ _MAX_HELD = 128
 class LrnGeneral(Kernel[Lrn]):
     name = "lrn_general"
     op = "lrn"
+    key = EVERY_TYPE
 
     def params(self, problem: Problem[Lrn], device: DeviceDescription) -> dict[str, Param]:
         op = problem.op

@@ -21,7 +21,7 @@ class _MapVectors(Kernel[OpT]):
 
     def validate(self, problem: Problem[OpT], device: DeviceDescription) -> str | None:
         if len(problem.inputs) > 2 or not all(layout.dtype.is_float for layout in problem.inputs.values()):
-            return "takes at most two inputs, of f32 or f16"
+            return "takes at most two inputs, both floats"
         return locate.obstacle(problem.output)
 
     def priority(self, problem: Problem[OpT], device: DeviceDescription) -> float:

@@ -6,7 +6,14 @@ from clref.layouts.integers import ceil_div
 from clref.layouts.layout import Layout
 from clref.layouts.ops.pooling import POOLING_MODES, Pooling
 from clref.layouts.problem import Problem
-from clref.opencl_backend.build.kernel import Dispatch, Kernel, SupportKey, per_item, tuned_priority
+from clref.opencl_backend.build.kernel import (
+    EVERY_TYPE,
+    Dispatch,
+    Kernel,
+    SupportKey,
+    per_item,
+    tuned_priority,
+)
 from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops import locate
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES
@@ -20,6 +27,7 @@ _MAX_LOADS = 64
 class PoolingGeneral(Kernel[Pooling]):
     name = "pooling_general"
     op = "pooling"
+    key = EVERY_TYPE
 
     def params(self, problem: Problem[Pooling], device: DeviceDescription) -> dict[str, Param]:
         op, slides = problem.op, problem.op.slides(problem.input)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from clref.layouts.ops.reductions import REDUCE_MODES, Mvn, Reduce, Reduction, Softmax, fraction_bits
 from clref.layouts.problem import Problem
-from clref.opencl_backend.build.kernel import Dispatch, Kernel, per_item
+from clref.opencl_backend.build.kernel import EVERY_TYPE, Dispatch, Kernel, per_item
 from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.runtime.description import DeviceDescription
 
@@ -30,6 +30,7 @@ class _PerRow(Kernel[_ReductionT]):
 class ReduceGeneral(_PerRow[Reduce]):
     name = "reduce_general"
     op = "reduce"
+    key = EVERY_TYPE
 
     def params(self, problem: Problem[Reduce], device: DeviceDescription) -> dict[str, Param]:
         return {
@@ -41,6 +42,7 @@ class ReduceGeneral(_PerRow[Reduce]):
 class SoftmaxGeneral(_PerRow[Softmax]):
     name = "softmax_general"
     op = "softmax"
+    key = EVERY_TYPE
 
     def params(self, problem: Problem[Softmax], device: DeviceDescription) -> dict[str, Param]:
         return {"ONE": 2.0 ** fraction_bits(math.prod(problem.op.row_shape(problem.input)))}
@@ -49,6 +51,7 @@ class SoftmaxGeneral(_PerRow[Softmax]):
 class MvnGeneral(_PerRow[Mvn]):
     name = "mvn_general"
     op = "mvn"
+    key = EVERY_TYPE
 
     def params(self, problem: Problem[Mvn], device: DeviceDescription) -> dict[str, Param]:
         return {"NORMALIZE_VARIANCE": int(problem.op.normalize_variance), "EPSILON": problem.op.epsilon}

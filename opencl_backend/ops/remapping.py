@@ -4,8 +4,6 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from clref.layouts.ops.remapping import (
     BORDER_MODES,
     Border,
@@ -17,7 +15,7 @@ from clref.layouts.ops.remapping import (
     Tile,
 )
 from clref.layouts.problem import OpT, Problem
-from clref.opencl_backend.build.kernel import Dispatch, Kernel, per_item
+from clref.opencl_backend.build.kernel import EVERY_TYPE, Dispatch, Kernel, per_item
 from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.runtime.description import DeviceDescription
 from clref.opencl_backend.runtime.programs import KERNELS
@@ -27,6 +25,7 @@ class _Remapping(Kernel[OpT]):
     """A subclass's `params` are only those in which it differs from a plain copy."""
 
     source = KERNELS / "remapping_general.cl"
+    key = EVERY_TYPE
 
     def dispatch(self, problem: Problem[OpT], device: DeviceDescription) -> Sequence[Dispatch]:
         return [_copy(problem, device, "input", "output", self.params(problem, device))]
@@ -94,7 +93,7 @@ class BorderGeneral(_Remapping[Border]):
 
     def params(self, problem: Problem[Border], device: DeviceDescription) -> dict[str, Param]:
         op, dtype = problem.op, problem.input.dtype
-        bits = int(np.array(dtype.scalar(op.value), dtype.numpy).view(dtype.unsigned))
+        bits = dtype.bits_of(op.value)
         return {
             "FROM": tuple(-lower for lower, _ in op.widths(problem.input)),
             "EDGE": BORDER_MODES.index(op.mode),
@@ -114,6 +113,7 @@ class TileGeneral(_Remapping[Tile]):
 class GatherGeneral(Kernel[Gather]):
     name = "gather_general"
     op = "gather"
+    key = EVERY_TYPE
 
     def params(self, problem: Problem[Gather], device: DeviceDescription) -> dict[str, Param]:
         op = problem.op

@@ -4,7 +4,7 @@ import functools
 import math
 from typing import Any
 
-from clref.layouts.dtypes import BIN
+from clref.layouts.dtypes import UNPACKED
 from clref.layouts.integers import ceil_div
 from clref.layouts.layout import Layout
 from clref.layouts.ops.reorder import Reorder
@@ -13,7 +13,8 @@ from clref.opencl_backend.build.kernel import Dispatch, Kernel, SupportKey, tune
 from clref.opencl_backend.ops.digit_walk import Walk, WalkStep, as_param, walk_of
 from clref.opencl_backend.runtime.description import DeviceDescription
 
-_UP_TO_32_BITS = ("f32", "f16", "i8", "u8", "i32")
+_CONVERTED = ("f32", "f16", "i8", "u8", "i32", "bf16")
+UP_TO_32_BITS = tuple(dtype.name for dtype in UNPACKED if dtype.size_bits <= 32)
 _TOO_RAGGED = "has too many partly filled tiles to follow"
 _VECTOR_BITS = 128
 _GROUP = 256
@@ -46,7 +47,7 @@ class _WalkKernel(Kernel[Reorder]):
 
 class ReorderTiled(_WalkKernel):
     name = "reorder_tiled"
-    key = SupportKey(input_dtypes=_UP_TO_32_BITS, output_dtypes=(*_UP_TO_32_BITS, "bin"))
+    key = SupportKey(input_dtypes=_CONVERTED, output_dtypes=(*_CONVERTED, "bin"))
 
     def validate(self, problem: Problem[Reorder], device: DeviceDescription) -> str | None:
         if device.local_memory_bytes < 4 * _LOCAL_WORDS:
@@ -66,7 +67,7 @@ class ReorderTiled(_WalkKernel):
         local_bits = max(8, target_bits)
         load = walk.widest_vector("source", _VECTOR_BITS // max(source_bits, local_bits))
         store = walk.widest_vector("target", min(32, _VECTOR_BITS // target_bits))
-        if target.dtype is BIN and store < 32:
+        if target.dtype.is_packed and store < 32:
             return "writes packed bits only in whole words"
         read_along, written_along = walk.order("source")[0], walk.order("target")[0]
         least = {read_along: load}
@@ -139,7 +140,7 @@ def _through_local(walk: Walk, sizes: list[int], load: int, store: int, per_word
 
 class ReorderBlocks(_WalkKernel):
     name = "reorder_blocks"
-    key = SupportKey(input_dtypes=_UP_TO_32_BITS, output_dtypes=_UP_TO_32_BITS, different_types=False)
+    key = SupportKey(input_dtypes=UP_TO_32_BITS, output_dtypes=UP_TO_32_BITS, different_types=False)
 
     def priority(self, problem: Problem[Reorder], device: DeviceDescription) -> float:
         return tuned_priority(problem, 9 if device.is_gpu else 3)

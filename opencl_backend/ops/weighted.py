@@ -8,10 +8,11 @@ from clref.layouts.ops.weighted import FUSED_FUNCTIONS, Weighted
 from clref.layouts.problem import Problem
 from clref.opencl_backend.build.kernel import Kernel
 from clref.opencl_backend.build.kernel_macros import Param
+from clref.opencl_backend.build.type_codes import TYPE_CODES
 from clref.opencl_backend.runtime.description import DeviceDescription
 
 WeightedT = TypeVar("WeightedT", bound=Weighted)
-FLOAT_NAMES = ("f32", "f16")
+FLOAT_NAMES = ("f32", "f16", "bf16")
 
 
 class WeightedKernel(Kernel[WeightedT]):
@@ -23,7 +24,7 @@ class WeightedKernel(Kernel[WeightedT]):
     def params(self, problem: Problem[WeightedT], device: DeviceDescription) -> dict[str, Param]:
         op, arithmetic = problem.op, self.arithmetic(problem, device)
         return {
-            "ACCUMULATOR": list(DTYPES).index(arithmetic.accumulator),
+            "ACCUMULATOR": TYPE_CODES[DTYPES[arithmetic.accumulator]],
             "IS_FUSED": int(arithmetic.product == "fused"),
             "ACTIVATION": FUSED_FUNCTIONS.index(op.activation.function),
             "ACTIVATION_A": op.activation.a,

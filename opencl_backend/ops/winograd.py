@@ -2,13 +2,14 @@
 
 from clref.layouts.ops.winograd import TRANSFORMS, Winograd
 from clref.layouts.problem import Problem
-from clref.opencl_backend.build.kernel import Dispatch, Kernel, per_item
+from clref.opencl_backend.build.kernel import EVERY_TYPE, Dispatch, Kernel, per_item
 from clref.opencl_backend.runtime.description import DeviceDescription
 
 
 class WinogradGeneral(Kernel[Winograd]):
     name = "winograd_general"
     op = "winograd"
+    key = EVERY_TYPE
 
     def validate(self, problem: Problem[Winograd], device: DeviceDescription) -> str | None:
         return (

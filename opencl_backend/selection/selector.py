@@ -131,6 +131,11 @@ def _key_misses(key: SupportKey, problem: Problem[Any], device: DeviceDescriptio
     for role, layout, dtypes in (("input", source, key.input_dtypes), ("output", output, key.output_dtypes)):
         if dtypes is not None and layout.dtype.name not in dtypes:
             yield f"takes an {role} of {' or '.join(dtypes)}, not {layout.dtype}"
+    for role, layout in problem.layouts.items():
+        if role in problem.op.rare_roles and role not in key.rare_roles:
+            yield f"takes no {role}"
+        if not key.knows(layout.dtype):
+            yield f"takes no {layout.dtype}, which the {role} has"
     if not key.reorders_input and not negotiation.is_listed(source, key.input_formats):
         yield f"takes an input in {' or '.join(key.input_formats or ())}, not {source.format}"
     if not negotiation.is_listed(output, key.output_formats):

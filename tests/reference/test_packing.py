@@ -1,12 +1,16 @@
 import tracemalloc
 
+import ml_dtypes
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clref import Error, Layout, pack, strategies, unpack
+from clref.conformance.generation.values import ValueKind, random_values
 from clref.layouts.catalog import FORMATS
+
+PACKED = ("bin", "i4", "u4", "f32")
 
 
 def by_offsets(array, layout):
@@ -17,6 +21,9 @@ def by_offsets(array, layout):
         slots[layout.offsets()] = array > 0
         return np.packbits(slots, bitorder="little")
     slots[layout.offsets()] = array
+    if layout.dtype.size_bits == 4:
+        nibbles = slots.astype(np.int8).view(np.uint8) & 15
+        return nibbles[::2] | nibbles[1::2] << 4
     return slots.view(np.uint8)
 
 
@@ -24,7 +31,9 @@ def by_offsets(array, layout):
 @settings(max_examples=12)
 @given(data=st.data())
 def test_pack_agrees_with_the_offsets_and_unpack_undoes_it(format, data):
-    layout = data.draw(strategies.layouts(format, max_elements=1000))
+    layout = data.draw(
+        strategies.layouts(format, data.draw(st.sampled_from(["all", PACKED])), max_elements=1000)
+    )
     array = data.draw(strategies.arrays(layout))
     raw = pack(array, layout)
     assert raw.dtype == np.uint8
@@ -90,14 +99,43 @@ def test_bits_are_set_above_zero_and_least_significant_first():
     assert unpack(raw, "bin:b_fs_yx_32fp:1x6x1x1").ravel().tolist() == [1, -1, -1, -1, -1, 1]
 
 
+@pytest.mark.parametrize("dtype", ["bin", "i4"])
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "bfyx:1x1x1x600001",
+        "yxfb:7x33x51x53:f=1+2,x=1,fill=1",
+        "b_fs_yx_32fp:1x1x301x301",
+        "bf8_xy16:1x9x251x253:y=1,x=0+1,fill=1",
+        "os_is_yx_isa8_osv8_isv4_swizzled_by_4:70x129x7x9:b=3+0",
+    ],
+)
+def test_packed_types_take_little_more_memory_than_the_larger_of_array_and_buffer(dtype, rest):
+    layout = Layout.parse(f"{dtype}:{rest}")
+    array = random_values(np.random.default_rng(0), layout.dtype, layout.shape, ValueKind.ANY_BITS)
+    raw, pack_peak = with_peak(lambda: pack(array, layout))
+    back, unpack_peak = with_peak(lambda: unpack(raw, layout))
+    assert max(pack_peak, unpack_peak) <= 1.5 * max(array.nbytes, raw.nbytes)
+    assert np.array_equal(raw, by_offsets(array, layout))
+    assert np.array_equal(back, array)
+
+
+def with_peak(call):
+    tracemalloc.start()
+    result, peak = call(), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return result, peak
+
+
+def test_the_upper_bits_of_a_4_bit_array_stay_out_of_the_buffer():
+    array = -np.array([1, 0, 8], ml_dtypes.int4).reshape(1, 3, 1, 1)
+    assert pack(array, "i4:bfyx:1x3x1x1").tolist() == [0x0F, 0x08]
+
+
 def test_no_second_copy_is_made():
     layout = Layout.parse("f32:b_fs_yx_fsv16:4x65x60x60:f=3+1,y=1,x=1,fill=2")
     array = np.ones(layout.shape, np.float32)
-    tracemalloc.start()
-    pack(array, layout)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 1.2 * layout.size_bytes
+    assert with_peak(lambda: pack(array, layout))[1] < 1.2 * layout.size_bytes
 
 
 @pytest.mark.parametrize(
@@ -112,6 +150,7 @@ def test_no_second_copy_is_made():
             "this machine has",
         ),
         (lambda: unpack(bytes(95), "f32:bfyx:1x2x3x4"), "95 bytes, but .* has 96"),
+        (lambda: unpack(np.zeros(1, ml_dtypes.uint4), "u4:bfyx:1x2x1x1"), "a byte for each element"),
         (lambda: unpack("text", "f32:bfyx:1x1x1x1"), "not str"),
     ],
 )

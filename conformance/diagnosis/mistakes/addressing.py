@@ -18,7 +18,7 @@ from clref.conformance.diagnosis.mistakes.address_helpers import (
 )
 from clref.conformance.diagnosis.simulation import Mistake, Scene, Writes, grid
 from clref.layouts.catalog import FORMATS
-from clref.layouts.dtypes import BIN, PLAIN, Array, DataType
+from clref.layouts.dtypes import PLAIN, Array, DataType
 from clref.layouts.errors import InputError
 from clref.layouts.format import Format
 from clref.layouts.layout import Layout
@@ -137,7 +137,7 @@ def wrong_unit(scenes: Sequence[Scene]) -> Iterator[Mistake]:
             text = f"{subject([role])} with its {name} in elements where bytes are meant"
             yield Mistake(text, partial(unaligned, role, part), (role,))
     for roles, dtype in itertools.product(role_sets(scenes), PLAIN):
-        if all(scenes[0].layouts[role].dtype not in (dtype, BIN) for role in roles):
+        if not any((own := scenes[0].layouts[role].dtype) is dtype or own.is_packed for role in roles):
             yield Mistake(f"{subject(roles)} as {dtype.c_name}", partial(as_type, roles, dtype))
 
 

@@ -1,13 +1,13 @@
 """Problems for broadcast."""
 
 from clref.conformance.generation.picker import Picker
-from clref.layouts.dtypes import PLAIN
+from clref.layouts.dtypes import UNPACKED
 from clref.layouts.ops.broadcast import Broadcast
 from clref.layouts.problem import Problem
 
 
 def broadcast(pick: Picker) -> Problem[Broadcast]:
-    format, dtype = pick.format("output", axes=None), pick.dtype("input", PLAIN)
+    format, dtype = pick.format("output", axes=None), pick.dtype("input", UNPACKED)
     pick.assume(len(format.axes) >= 4)
     sizes, axes, periods = pick.shape("shape", format), [], []
     for place, (axis, size) in enumerate(zip(format.axes, sizes, strict=True)):

@@ -4,7 +4,7 @@ import math
 
 from clref.conformance.generation.ops.operands import beside, in_turn, main_input, with_output
 from clref.conformance.generation.picker import Picker, blocks_of
-from clref.layouts.dtypes import F32, I32, PLAIN
+from clref.layouts.dtypes import F32, I32, PLAIN, UNPACKED
 from clref.layouts.ops.remapping import (
     BORDER_MODES,
     Border,
@@ -20,7 +20,7 @@ from clref.reference.conversion import convert
 
 
 def concatenation(pick: Picker) -> Problem[Concatenation]:
-    first = main_input(pick, PLAIN, 800)
+    first = main_input(pick, UNPACKED, 800)
     axis, inputs = in_turn(pick, "axis", ("f", *first.axes)), {"input0": first}
     most = max(3, 1000 * first.extent(axis) // first.count)
     for role in Concatenation.role_names(pick.one("count", (2, 2, 2, 3, 4)))[1:]:
@@ -31,7 +31,7 @@ def concatenation(pick: Picker) -> Problem[Concatenation]:
 
 
 def crop(pick: Picker) -> Problem[Crop]:
-    source = main_input(pick, PLAIN, 3000)
+    source = main_input(pick, UNPACKED, 3000)
     offsets, sizes, upper = {}, {}, {}
     for axis, extent in zip(source.axes, source.shape, strict=True):
         starts = (0, 0, 1, 2, *blocks_of(axis, source.format), extent - 1)
@@ -46,14 +46,14 @@ def crop(pick: Picker) -> Problem[Crop]:
 
 
 def permute(pick: Picker) -> Problem[Permute]:
-    source, order = main_input(pick, PLAIN), ""
+    source, order = main_input(pick, UNPACKED), ""
     for place in range(len(source.axes)):
         order += pick.one(f"order.{place}", [axis for axis in source.axes if axis not in order])
     return with_output(pick, Permute(order), {"input": source})
 
 
 def reshape(pick: Picker) -> Problem[Reshape]:
-    source = main_input(pick, PLAIN)
+    source = main_input(pick, UNPACKED)
     shape = _factors(pick, source.count)
     copied = [
         0 if shape[place : place + 1] == source.shape[place : place + 1] else n
@@ -74,7 +74,7 @@ def _factors(pick: Picker, count: int) -> tuple[int, ...]:
 
 
 def border(pick: Picker) -> Problem[Border]:
-    source, mode = main_input(pick, PLAIN, 300), in_turn(pick, "mode", BORDER_MODES)
+    source, mode = main_input(pick, UNPACKED, 300), in_turn(pick, "mode", BORDER_MODES)
     lower, upper, count = {}, {}, source.count
     for axis in reversed(source.axes):
         extent = source.extent(axis)
@@ -88,7 +88,7 @@ def border(pick: Picker) -> Problem[Border]:
 
 
 def tile(pick: Picker) -> Problem[Tile]:
-    source, repeats = main_input(pick, PLAIN, 300), dict[str, int]()
+    source, repeats = main_input(pick, UNPACKED, 300), dict[str, int]()
     for axis in reversed(source.axes):
         most = max(1, 4000 // source.count // math.prod(repeats.values()))
         repeats[axis] = pick.one(f"repeats.{axis}", [n for n in (1, 1, 2, 3, 5) if n <= most])
@@ -96,7 +96,7 @@ def tile(pick: Picker) -> Problem[Tile]:
 
 
 def gather(pick: Picker) -> Problem[Gather]:
-    source = main_input(pick, PLAIN, 600)
+    source = main_input(pick, UNPACKED, 600)
     axis = in_turn(pick, "axis", source.axes)
     extent = source.extent(axis)
     count = pick.one("count", [n for n in (1, 2, 3, 6, 17, 36) if n <= max(2, 3000 * extent // source.count)])

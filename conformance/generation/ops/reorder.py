@@ -1,7 +1,7 @@
 """Problems for reorder."""
 
 from clref.conformance.generation.picker import Picker
-from clref.layouts.dtypes import BIN, FLOATS, PLAIN
+from clref.layouts.dtypes import DTYPES, FLOATS, PIXELS
 from clref.layouts.format import Format
 from clref.layouts.layout import Layout
 from clref.layouts.ops.reorder import MEAN_MODES, Reorder, folded
@@ -10,13 +10,13 @@ from clref.layouts.problem import Problem
 
 def reorder(pick: Picker) -> Problem[Reorder]:
     formats = {"input": pick.format("input", None, None), "output": pick.format("output", None, None)}
-    pools = {role: FLOATS if format.image else (*PLAIN, BIN) for role, format in formats.items()}
+    pools = {role: PIXELS if format.image else tuple(DTYPES.values()) for role, format in formats.items()}
     dtypes = {"input": pick.dtype("input", pools["input"])}
     # A move within one type is the usual case, and the only one that must keep NaN payloads.
     is_move = (
         pick.one("move", (True, False, False), pick.turn % 4 == 3) and dtypes["input"] in pools["output"]
     )
-    dtypes["output"] = dtypes["input"] if is_move else pick.dtype("output", pools["output"])
+    dtypes["output"] = dtypes["input"] if is_move else pick.dtype("output", pools["output"], pick.turn + 1)
 
     lead, other = sorted(formats.values(), key=_freedom, reverse=True)
     budget = pick.one("budget", (3000,) * 7 + (30_000,), 3000)

@@ -1,11 +1,12 @@
 """Choices that the builders of the ops with weights share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from clref.conformance.generation.picker import Picker
-from clref.layouts.dtypes import BYTES, F16, F32, FLOATS, I32, Array
+from clref.layouts.dtypes import BYTES, F32, FLOATS, I32, Array, DataType
 from clref.layouts.layout import Layout
 from clref.layouts.ops.weighted import ACCUMULATIONS, FUSED_FUNCTIONS
 from clref.layouts.problem import Op, Problem
@@ -14,11 +15,17 @@ from clref.layouts.problem import Op, Problem
 INPUT_TYPES = (*FLOATS, *BYTES, *FLOATS)
 
 
-def add_operands(pick: Picker, inputs: dict[str, Layout], weights_shape: tuple[int, ...]) -> dict[str, Any]:
+def add_operands(
+    pick: Picker,
+    inputs: dict[str, Layout],
+    weights_shape: tuple[int, ...],
+    weights_dtypes: Sequence[DataType] = (),
+) -> dict[str, Any]:
     """Add the weights, and maybe a bias and factors, to `inputs`. Returns their parameters."""
     dtype, per_feature = inputs["input"].dtype, (1, weights_shape[0], 1, 1)
     quantised = dtype in BYTES
-    weights_dtype = pick.dtype("weights", BYTES if quantised else (dtype,) * 5 + (F32, F16, *BYTES))
+    usual = BYTES if quantised else (dtype,) * 5 + (*FLOATS, *BYTES)
+    weights_dtype = pick.dtype("weights", weights_dtypes or usual)
     inputs["weights"] = pick.tensor("weights", weights_dtype, weights_shape, "weights")
     if pick.chance("bias"):
         bias_dtype = pick.dtype("bias", (F32, I32) if quantised else (dtype, dtype, *FLOATS))

@@ -2,8 +2,9 @@
 
 from clref.conformance.generation.picker import Picker
 from clref.layouts.dtypes import FLOATS
+from clref.layouts.format_lookup import find_format
 from clref.layouts.ops.winograd import TRANSFORMS, Winograd
-from clref.layouts.problem import Problem
+from clref.layouts.problem import Problem, can_hold
 
 
 def winograd(pick: Picker) -> Problem[Winograd]:
@@ -18,4 +19,5 @@ def winograd(pick: Picker) -> Problem[Winograd]:
     if pick.chance("any_output", 3):
         return Problem(op, {"input": source}, pick.tensor("output", dtype, usual.shape, None))
     format = pick.one("output.format", TRANSFORMS[op.transform])
+    pick.assume(can_hold(find_format(format), usual.shape, dtype))
     return Problem(op, {"input": source}, usual.replace(dtype=dtype, format=format))
