@@ -20,10 +20,11 @@ _COLON_OUTSIDE_BRACKETS = re.compile(r":(?![^][]*\])")
 
 
 def read_fields(text: str, tensor: str | None = None) -> Fields:
-    """The one layout in a text or, in a log line with several, the one named `tensor`."""
+    """The one layout in a text or, in a log line with several, the one with this name or number."""
     readers = find_tensors(text)
-    if tensor in readers or (tensor is None and len(readers) == 1):
-        return readers[tensor or next(iter(readers))]()
+    numbered = {str(number): reader for number, reader in enumerate(readers.values(), 1)} | readers
+    if tensor in numbered or (tensor is None and len(readers) == 1):
+        return numbered[tensor or "1"]()
     choices = "; ".join(f"{name}: {_outcome(reader)}" for name, reader in readers.items())
     problem = f"has no tensor {quote(tensor)}" if tensor else f"holds {len(readers)} layouts"
     raise InputError(f"{quote(text)} {problem}; give one of them, or its name with --tensor ({choices})")
@@ -36,12 +37,12 @@ def find_tensors(text: str) -> dict[str, Callable[[], Fields]]:
     """
     if not isinstance(text, str) or len(text) > MAX_LENGTH:
         raise InputError(f"{quote(text)} is not a layout; give a text of at most {MAX_LENGTH} characters")
-    descriptors, rest = onednn_log.read_descriptors(text)
-    if descriptors:
-        names = [descriptor.argument for descriptor in descriptors]
+    line = onednn_log.read_line(text)
+    if line.descriptors:
+        names = [descriptor.argument for descriptor in line.descriptors]
         return {
             f"{name}{names[:place].count(name)}" if names.count(name) > 1 else name: partial(
-                onednn_log.read_tensor, descriptors, place, rest
+                onednn_log.read_tensor, line, place
             )
             for place, name in enumerate(names)
         }

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 from clref.layouts.catalog import CLDNN_FORMATS
-from clref.layouts.dtypes import CLDNN_TYPES, DataType, Encoding, data_type
+from clref.layouts.dtypes import CLDNN_TYPES, F32, DataType, Encoding, data_type
 from clref.layouts.errors import InputError, quote
 from clref.layouts.format import Digit, Format
 from clref.layouts.format_lookup import find_format
@@ -113,7 +113,9 @@ def type_code(dtype: DataType | str) -> int:
 
 
 def format_code(format: Format | str) -> int:
-    """The value of clDNN's `format` enumeration."""
+    """The value of clDNN's `format` enumeration. That of "any", which is no layout, is -1."""
+    if format == "any":
+        return -1
     format = find_format(format)
     if not has_host_api(format):
         raise InputError(f"the host API of clDNN 2019 R3 has no format {format}; see `clref formats`")
@@ -121,8 +123,11 @@ def format_code(format: Format | str) -> int:
 
 
 def fuse(dtype: DataType | str, format: Format | str) -> int:
-    """clDNN's single key for a type and a format."""
-    return type_code(dtype) << 16 | format_code(format)
+    """clDNN's single key for a type and a format, a 64-bit size_t.
+
+    The -1 of "any" is extended over the type's code, so that every type has the same key with it.
+    """
+    return (type_code(dtype) << 16 | format_code(format)) % 2**64
 
 
 class HostLayout:
@@ -135,10 +140,13 @@ class HostLayout:
         shape: Mapping[str, int],
         lower: Mapping[str, int] | None = None,
         upper: Mapping[str, int] | None = None,
+        fill: float = 0,
     ) -> None:
         self.dtype = data_type(dtype)
-        self._type_code = type_code(dtype)
-        self.format = CLDNN_FORMATS[format_code(format)]
+        self._codes = type_code(dtype), format_code(find_format(format))
+        self.format = CLDNN_FORMATS[self._codes[1]]
+        self.fill = F32.scalar(fill)
+        """A float, whatever the type."""
         self.shape = _slots(shape, 1)
         self.lower = {axis: abs(amount) for axis, amount in _slots(lower or {}, 0).items()}
         self.upper = {axis: abs(amount) for axis, amount in _slots(upper or {}, 0).items()}
@@ -150,7 +158,32 @@ class HostLayout:
             dict(zip(layout.axes, numbers, strict=True))
             for numbers in (layout.shape, layout.lower, layout.upper)
         )
-        return cls(layout.dtype, layout.format, shape, lower, upper)
+        return cls(layout.dtype, layout.format, shape, lower, upper, layout.fill)
+
+    def __eq__(self, other: object) -> bool:
+        """Fill values compare as floats do, so a layout that is filled with NaN does not equal itself."""
+        if not isinstance(other, HostLayout):
+            return NotImplemented
+        return self._key == other._key and self.fill == other.fill
+
+    def __lt__(self, other: "HostLayout") -> bool:
+        """No strict order: a larger size does not decide, so two layouts can each be less than the other."""
+        if not isinstance(other, HostLayout):
+            return NotImplemented
+        (codes, size, padding), (other_codes, other_size, other_padding) = self._key, other._key
+        if codes != other_codes:
+            return codes < other_codes
+        if size < other_size:
+            return True
+        return self.fill < other.fill if self.fill != other.fill else padding < other_padding
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    @property
+    def _key(self) -> tuple[tuple[int, ...], ...]:
+        """The codes, the size, and the lower and then the upper padding, with the slots in their order."""
+        return self._codes, tuple(self.shape.values()), (*self.lower.values(), *self.upper.values())
 
     @property
     def count(self) -> int:

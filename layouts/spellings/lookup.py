@@ -55,7 +55,7 @@ def look_up(text: str, shape: str | None = None) -> Lookup:
         return Lookup({"": {"shape": write_shape(read_shape(text))}})
     if not _is_layout(text):
         return Lookup({"": _facts(_read(text, shape))})
-    descriptors, _ = onednn_log.read_descriptors(text)
+    descriptors = onednn_log.read_line(text).descriptors
     readers = find_tensors(text)
     entries = {
         name: _facts_of_tensor(readers[name], each)

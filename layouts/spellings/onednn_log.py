@@ -7,19 +7,22 @@ from clref.layouts.errors import InputError, quote
 from clref.layouts.format import Format
 from clref.layouts.format_lookup import find_format
 from clref.layouts.spellings.fields import Fields, UnknownPaddingError
+from clref.layouts.spellings.onednn_sizes import AT_RUN_TIME, SIZES, read_sizes, shape_of
 
-_SIZES = r"[0-9]{1,18}(?:x[0-9]{1,18}){0,11}"
-_TYPE = r"undef|bf16|f[48]_e[0-9]m[0-9]|[fsu][0-9]{1,2}"
+_TYPE = r"undef|bf16|e8m0|f[48]_e[0-9]m[0-9]|[fsu][0-9]{1,2}"
 _DESCRIPTOR = re.compile(
     rf"(?<![\w:])(?P<argument>[a-z][a-z0-9_]{{0,30}}?)[:_](?P<dtype>{_TYPE}):(?P<flags>[apo0]{{0,4}})"
-    rf":(?P<kind>[a-z_]{{1,20}}):(?P<tag>\w{{0,99}})(?::(?P<strides>{_SIZES})?)?:(?P<extra>f[0-9a-f]{{1,8}})"
-    r"(?::[a-z]\w*)*"
+    rf":(?P<kind>[a-z_]{{1,20}}):(?P<tag>\w{{0,99}})(?::(?P<strides>{SIZES})?)?:(?P<extra>f[0-9a-f]{{1,8}})"
+    r"(?::[a-z]\w*)*(?:_mask(?P<mask>[0-9]{1,4}))?"
 )
 _MKL_DNN = re.compile(
     rf"(?<![\w:])(?P<argument>in|out|f(?:src|wei|bia|dst|data|diff)):(?:(?P<dtype>{_TYPE})_)?(?P<tag>\w+)"
 )
-_SHAPES = re.compile(rf"{_SIZES}(?:[: ]{_SIZES})*")
-_NAMED_SIZES = re.compile(r"(?:g[0-9]+_?)?mb[0-9][\w.-]*")
+_NUMBER = "-?[0-9]{1,18}"
+_GRAPH_TENSOR = re.compile(
+    rf"(?<![\w:])(?P<argument>(?:in|out)[0-9]{{1,3}})_(?P<dtype>{_TYPE}|boolean):[0-9]+:(?P<kind>[a-z]{{1,20}})"
+    rf":[a-z_]{{1,20}}:(?P<shape>{_NUMBER}(?:x{_NUMBER}){{0,11}}):(?P<strides>{_NUMBER}(?:s{_NUMBER}){{0,11}}|any)"
+)
 
 
 class Descriptor(NamedTuple):
@@ -30,6 +33,9 @@ class Descriptor(NamedTuple):
     kind: str = "blocked"
     strides: tuple[int, ...] | None = None
     extra: str = "f0"
+    mask: int | None = None
+    shape: tuple[int, ...] = ()
+    """Only a tensor of the graph API has its sizes with it."""
 
     @property
     def format(self) -> Format:
@@ -40,27 +46,54 @@ class Descriptor(NamedTuple):
         return find_format(self.tag)
 
 
-def read_descriptors(text: str) -> tuple[list[Descriptor], str]:
-    """The descriptors of the tensors that exist, and the text after the last descriptor."""
+class LogLine(NamedTuple):
+    descriptors: list[Descriptor]
+    """Those of the tensors that exist."""
+    head: str = ""
+    rest: str = ""
+    """The text before the first descriptor, and after the last."""
+
+
+def read_line(text: str) -> LogLine:
+    if in_graph := list(map(_graph_descriptor, _GRAPH_TENSOR.finditer(text))):
+        return LogLine(in_graph)
     matches = list(_DESCRIPTOR.finditer(text)) or list(_MKL_DNN.finditer(text))
     found = []
     for match in matches:
         parts = {key: value for key, value in match.groupdict().items() if value is not None}
-        strides = tuple(map(int, parts.pop("strides").split("x"))) if "strides" in parts else None
+        strides = read_sizes(parts.pop("strides")) if "strides" in parts else None
+        mask = int(parts.pop("mask")) if "mask" in parts else None
         if "undef" not in (parts.get("dtype"), parts.get("kind"), parts["tag"]):
-            found.append(Descriptor(**parts, strides=strides))
-    return found, text[matches[-1].end() :] if matches else text
+            found.append(Descriptor(**parts, strides=strides, mask=mask, shape=()))
+    return LogLine(found, text[: matches[0].start()], text[matches[-1].end() :]) if matches else LogLine([])
 
 
-def read_tensor(descriptors: list[Descriptor], place: int, rest: str) -> Fields:
-    """The layout of one of a line's descriptors; `rest` is the end of the line, which holds the sizes."""
-    descriptor = descriptors[place]
+def _graph_descriptor(match: re.Match[str]) -> Descriptor:
+    """The graph API prints no tag, so the order of the strides stands in for one."""
+    name, dtype, shape = match["argument"], match["dtype"], read_sizes(match["shape"])
+    if match["kind"] != "strided" or match["strides"] == "any":
+        return Descriptor(name, "", dtype, kind=match["kind"], shape=shape)
+    strides = read_sizes(match["strides"].replace("s", "x"))
+    tag = "".join(chr(ord("a") + axis) for axis in sorted(range(len(strides)), key=lambda at: -strides[at]))
+    return Descriptor(name, tag, dtype, strides=strides, shape=shape)
+
+
+def read_tensor(line: LogLine, place: int) -> Fields:
+    """The layout of one of a line's descriptors."""
+    descriptor, arguments = line.descriptors[place], [each.argument for each in line.descriptors]
     format, name = descriptor.format, descriptor.argument
-    shape = _shape(descriptors, place, rest)
-    example = f"{descriptor.dtype or 'f32'}:{format}:{'x'.join(map(str, shape)) or 'SHAPE'}"
-    if len(shape) != len(format.axes) and len(shape) != format.least_rank:
+    rank = len(format.axes)
+    shape = descriptor.shape or shape_of(arguments, place, rank, descriptor.mask, line.head, line.rest)
+    is_known = len(shape) in (rank, format.least_rank)
+    sizes = "x".join("N" if size <= AT_RUN_TIME else str(size) for size in shape) if is_known else "SHAPE"
+    example = f"{descriptor.dtype or 'f32'}:{format}:{sizes}"
+    if not is_known:
         raise InputError(
             f"the sizes of {name} are not in this text; paste the whole line, or write {example}"
+        )
+    if min(shape + (descriptor.strides or ())) <= AT_RUN_TIME:
+        raise InputError(
+            f"a size or stride of {name} is given only at run time; take an exec line, or fill in {example}"
         )
     if descriptor.dtype is None:
         raise InputError(f"this line does not give the type of {name}; write it out, as in {example}")
@@ -78,58 +111,6 @@ def read_tensor(descriptors: list[Descriptor], place: int, rest: str) -> Fields:
             f"{name} may have compensation data after it ({descriptor.extra}); without that, it is {fields}"
         )
     return fields
-
-
-def _shape(descriptors: list[Descriptor], place: int, rest: str) -> tuple[int, ...]:
-    """The sizes of one tensor, from the first field that holds any; empty if they cannot be told."""
-    role = descriptors[place].argument.removeprefix("diff_").removeprefix("f")[:3]
-    for field in (field.strip(" :\r") for field in re.split("[,\n]", rest)):
-        if _NAMED_SIZES.fullmatch(field):
-            sizes = {key: int(size) for key, size in re.findall("([a-z]+)([0-9]{1,18})", field)}
-            return _named_shape(role, sizes, len(descriptors[place].format.axes))
-        if _SHAPES.fullmatch(field):
-            shapes = [tuple(map(int, shape.split("x"))) for shape in re.split("[: ]", field)]
-            return _listed_shape(descriptors, place, role, shapes, "alg:binary" in rest)
-    return ()
-
-
-def _listed_shape(
-    descriptors: list[Descriptor], place: int, role: str, shapes: list[tuple[int, ...]], broadcasts: bool
-) -> tuple[int, ...]:
-    has_weights = any(descriptor.argument.startswith("wei") for descriptor in descriptors)
-    if role == "bia":
-        return ()
-    if len(shapes) == 1:
-        return () if role == "wei" and len(descriptors) > 1 else shapes[0]
-    inputs = sum(descriptor.argument.startswith(("src", "wei")) for descriptor in descriptors)
-    if role != "dst":
-        return shapes[place] if place < len(shapes) else ()
-    if len(shapes) > inputs:
-        return shapes[-1]
-    if has_weights and len(shapes) == 2 and len(shapes[0]) == len(shapes[1]) > 1:
-        left, right = shapes
-        return (*map(max, left[:-2], right[:-2]), left[-2], right[-1])
-    if broadcasts and len(set(map(len, shapes))) == 1:
-        return tuple(map(max, *shapes))
-    return ()
-
-
-def _named_shape(role: str, sizes: dict[str, int], rank: int) -> tuple[int, ...]:
-    def spatial(*prefixes: str) -> list[int]:
-        found = ([sizes[prefix + axis] for axis in "dhw" if prefix + axis in sizes] for prefix in prefixes)
-        return next(filter(None, found), [])
-
-    if "ic" not in sizes:
-        return ()
-    groups, outputs = sizes.get("g") or 1, sizes.get("oc", sizes["ic"])
-    if role == "wei":
-        shape = (outputs // groups, sizes["ic"] // groups, *spatial("k", "i"))
-        return (groups, *shape) if rank > len(shape) else shape
-    if role == "dst":
-        return (sizes["mb"], outputs, *(spatial("o", "i") if rank > 2 else ()))
-    if role in ("src", "dat"):
-        return (sizes["mb"], sizes["ic"], *spatial("i"))
-    return (outputs,) if role == "bia" else ()
 
 
 def _gaps(format: Format, shape: tuple[int, ...], strides: tuple[int, ...]) -> dict[str, int]:

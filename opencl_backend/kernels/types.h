@@ -100,7 +100,7 @@ INLINE float bits_to_float(int type, ulong bits) {
 
 // An f32 that rounds to the same bf16 as the integer does: the bits that f32 drops stick to a lower one.
 INLINE float sticky_float(long value) {
-    const ulong size = abs(value), dropped = (1UL << max(40 - (int)clz(size), 0)) - 1;
+    const ulong size = value < 0 ? -(ulong)value : value, dropped = (1UL << max(40 - (int)clz(size), 0)) - 1;
     const float kept = (float)((size | ((size & dropped) + dropped)) & ~dropped);
     return value < 0 ? -kept : kept;
 }

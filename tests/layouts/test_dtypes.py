@@ -45,8 +45,8 @@ def test_spellings(spec):
 
 
 @pytest.mark.parametrize("spec", ["f128", np.complex64, None, 3, ["f32"]])
-def test_unknown_types_list_the_known(spec):
-    with pytest.raises(Error, match="f32, f16, i8, u8, i32, i64, bin, bf16"):
+def test_unknown_types_name_known_ones(spec):
+    with pytest.raises(Error, match=r"unknown data type .*f32"):
         data_type(spec)
 
 

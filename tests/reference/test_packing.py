@@ -128,7 +128,7 @@ def with_peak(call):
 
 
 def test_the_upper_bits_of_a_4_bit_array_stay_out_of_the_buffer():
-    array = -np.array([1, 0, 8], ml_dtypes.int4).reshape(1, 3, 1, 1)
+    array = np.uint8([0xFF, 0x00, 0xF8]).view(ml_dtypes.int4).reshape(1, 3, 1, 1)
     assert pack(array, "i4:bfyx:1x3x1x1").tolist() == [0x0F, 0x08]
 
 

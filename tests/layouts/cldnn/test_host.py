@@ -16,6 +16,54 @@ def test_codes():
         format_code("oiyx")
 
 
+def test_any_fuses_to_one_key_whatever_the_type():
+    assert format_code("any") == -1
+    assert fuse("f32", "any") == fuse("i8", "any") == 2**64 - 1
+    with pytest.raises(Error, match="any"):
+        HostLayout("f32", "any", {})
+
+
+def test_a_later_type_has_no_host_answers():
+    with pytest.raises(Error, match="no type bf16"):
+        HostLayout("bf16", "bfyx", {})
+    assert departures("bf16:b_fs_yx_fsv16:1x17x2x3") == []
+
+
+def test_equality_is_by_value():
+    def made(dtype="f32", format="bfyx_f16", x=2, lower=1, upper=0, fill=0.1):
+        return HostLayout(dtype, format, {"x": x}, {"y": lower}, {"y": upper}, fill)
+
+    same = made(format="b_fs_yx_fsv16", lower=-1, fill=0.1 + 1e-12)
+    assert made() == same and hash(made()) == hash(same) and not made() < same
+    for change in ({"dtype": "f16"}, {"format": "bfyx"}, {"x": 3}, {"lower": 0}, {"upper": 1}, {"fill": 0}):
+        assert made() != made(**change)
+    assert made(fill=float("nan")) != made(fill=float("nan"))
+    assert HostLayout.of(Layout.parse("f32:bfyx:1x1x1x2:fill=3")) == HostLayout(
+        "f32", "bfyx", {"x": 2}, fill=3
+    )
+
+
+@pytest.mark.parametrize(
+    ("less", "greater"),
+    [
+        (("i64", "bfyx", {"b": 9}), ("u8", "yxfb", {})),
+        (("f32", "yxfb", {"b": 9}), ("f32", "bfyx", {})),
+        (("f32", "bfyx", {"y": 9}), ("f32", "bfyx", {"x": 2})),
+        (("f32", "bfyx", {}, {"x": 9}, {}, -1), ("f32", "bfyx", {})),
+        (("f32", "bfyx", {}, {}, {"b": 9}), ("f32", "bfyx", {}, {"y": 1})),
+        (("f32", "bfyx", {}, {}, {"y": 9}), ("f32", "bfyx", {}, {}, {"f": 1})),
+    ],
+)
+def test_the_order_goes_by_type_format_size_fill_and_padding(less, greater):
+    assert HostLayout(*less) < HostLayout(*greater)
+    assert not HostLayout(*greater) < HostLayout(*less)
+
+
+def test_two_layouts_can_each_be_less_than_the_other():
+    padded, larger = HostLayout("f32", "bfyx", {}, lower={"x": 1}), HostLayout("f32", "bfyx", {"b": 2})
+    assert padded < larger and larger < padded
+
+
 def test_the_faults_are_reproduced():
     padded = HostLayout("f32", "bfyx", {"x": 2}, lower={"x": -1})
     assert (padded.buffer_size["x"], padded.linear_offset(x=-1)) == (3, 0)

@@ -15,7 +15,7 @@ from clref.layouts.format import Digit, Format, Image
 from clref.layouts.format_lookup import find_format, general_formats, known_formats, planar_format
 from clref.layouts.notation import find_tensors, read_fields, read_shape
 from clref.layouts.spellings.fields import UnknownPaddingError
-from clref.layouts.spellings.onednn_log import read_descriptors
+from clref.layouts.spellings.onednn_log import read_line
 from clref.layouts.spellings.tags import AmbiguousFormatError
 from clref.layouts.spellings.translation import same_bytes, translate
 
@@ -39,7 +39,7 @@ def check_format(text, expect):
 
 
 def check_descriptor(text, expect):
-    (descriptor,), _ = read_descriptors(text)
+    (descriptor,) = read_line(text).descriptors
     assert (descriptor.argument, translate(descriptor.format)["oneDNN tag"]) == (expect["arg"], expect["tag"])
     assert ("p" in descriptor.flags) == expect.get("block_rounded", False)
     assert list(descriptor.strides or []) == (expect.get("strides") or [])

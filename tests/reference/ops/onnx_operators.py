@@ -11,7 +11,9 @@ import math
 import numpy as np
 from onnx.helper import tensor_dtype_to_np_dtype
 
+from clref.layouts.dtypes import data_type
 from clref.layouts.format_lookup import planar_format
+from clref.layouts.ops.fully_connected import CODES
 
 OPERATORS = {}
 
@@ -103,8 +105,8 @@ OPERATORS |= {
     "Mean": lambda engine, *xs: eltwise("sum", engine, *xs, coefficients=[1 / len(xs)] * len(xs)),
     "PRelu": lambda engine, x, slope: engine.activation(*back(x, slope), function="relu_negative_slope"),
     "Softmax": lambda engine, x, axis=-1: engine.softmax(front(x), axes=letters(x, [axis])),
-    "Cast": lambda engine, x, to, saturate=1: engine.reorder(front(x), dtype=tensor_dtype_to_np_dtype(to)),
-    "CastLike": lambda engine, x, like: engine.reorder(front(x), dtype=like.dtype),
+    "Cast": lambda engine, x, to, saturate=1: cast(engine, x, tensor_dtype_to_np_dtype(to), saturate),
+    "CastLike": lambda engine, x, like, saturate=1: cast(engine, x, like.dtype, saturate),
     "Tile": lambda engine, x, repeats: engine.tile(front(x), repeats=by_axis(x, repeats)),
     "Concat": lambda engine, *xs, axis: engine.concatenation(*map(front, xs), axis=letters(xs[0], [axis])),
     "Reshape": lambda engine, x, shape, allowzero=0: engine.reshape(front(x), shape=shape),
@@ -112,6 +114,69 @@ OPERATORS |= {
     "GlobalAveragePool": lambda engine, x: pool("average", engine, x, kernel_shape=x.shape[2:]),
     "GlobalMaxPool": lambda engine, x: pool("max", engine, x, kernel_shape=x.shape[2:]),
 }
+
+
+def cast(engine, x, to, saturate=1):
+    """ONNX saturates on the way to an 8-bit float unless it is told not to; reorder never does."""
+    dtype = data_type(to)
+    if not dtype.is_float:
+        is_inside = dtype.min <= x.astype(float).min() and x.astype(float).max() <= dtype.max
+        require(is_inside, "Cast to an integer that is too small: ONNX wraps, reorder saturates")
+    if dtype.is_float and dtype.size_bits == 8 and saturate:
+        x = engine.activation(
+            engine.reorder(front(x), dtype="f32"), function="clamp", a=dtype.min, b=dtype.max
+        )
+    return engine.reorder(front(x), dtype=dtype)
+
+
+def for_each_element(engine, x, values, axis, block_size):
+    """A scale or a zero point in f32, in a shape that broadcasts over `front(x)`."""
+    if block_size:
+        values = values.repeat(block_size, axis).take(range(x.shape[axis]), axis)
+    elif values.size > 1:
+        values = values.reshape([-1 if place == axis % x.ndim else 1 for place in range(x.ndim)])
+    return engine.reorder(front(values), dtype="f32")
+
+
+@operator("QuantizeLinear")
+def quantize_linear(engine, x, scale, zero_point=None, axis=1, block_size=0, output_dtype=0, saturate=1):
+    if zero_point is None:
+        zero_point = np.zeros(scale.shape, tensor_dtype_to_np_dtype(output_dtype))
+    scale, offset = (for_each_element(engine, x, each, axis, block_size) for each in (scale, zero_point))
+    quotient = engine.eltwise(front(x), scale, mode="div")
+    if data_type(zero_point.dtype).is_float:
+        return cast(engine, engine.eltwise(quotient, offset, mode="sum"), zero_point.dtype, saturate)
+    # Around 1.5 * 2^23 the values of f32 are the integers, so adding that rounds, with ties to even.
+    rounding = np.float32([1.5 * 2**23])
+    whole = engine.eltwise(quotient, rounding, -rounding, offset, mode="sum")
+    return engine.reorder(whole, dtype=zero_point.dtype)
+
+
+@operator("DequantizeLinear")
+def dequantize_linear(engine, x, scale, zero_point=None, axis=1, block_size=0):
+    zero_point = np.zeros(scale.shape, x.dtype) if zero_point is None else zero_point
+    factor, offset = (for_each_element(engine, x, each, axis, block_size) for each in (scale, zero_point))
+    centred = engine.eltwise(engine.reorder(front(x), dtype="f32"), offset, mode="sub")
+    results = [engine.eltwise(centred, factor, mode="prod", dtype=scale.dtype)]
+    if data_type(x.dtype) in CODES:
+        # As compressed weights, which the identity matrix reads out. The quantised axis is the inputs.
+        place = axis % x.ndim
+        rows = np.moveaxis(x, place, -1)
+        terms, groups = rows.shape[-1], (scale.shape[place] if block_size else scale.size)
+
+        def by_group(values):
+            values = np.moveaxis(values, place, -1) if block_size else values.ravel()
+            return np.broadcast_to(values, (*rows.shape[:-1], groups)).reshape(-1, groups)
+
+        weights = engine.fully_connected(
+            np.eye(terms, dtype=scale.dtype),
+            rows.reshape(-1, terms),
+            weights_scale=by_group(scale),
+            weights_zero_point=by_group(zero_point),
+            group_size=block_size or None,
+        )
+        results.append(np.moveaxis(weights.reshape(terms, *rows.shape[:-1]), 0, place))
+    return results
 
 
 @operator("Clip")

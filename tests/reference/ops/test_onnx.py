@@ -11,11 +11,14 @@ import pytest
 from onnx.backend.test.case.node import collect_testcases
 
 from clref import OpenCL, Reference
-from clref.layouts.dtypes import PLAIN
+from clref.layouts.dtypes import DTYPES, PLAIN, is_floating, to_native
 from tests.reference.ops.onnx_operators import OPERATORS, DoesNotApply, require
 
 PAGE = Path(__file__).parents[3] / "docs" / "onnx.md"
-OUR_TYPES = {np.dtype(bool), *(dtype.numpy for dtype in PLAIN)}
+OUR_TYPES = {np.dtype(bool), *(dtype.numpy for dtype in DTYPES.values())}
+COMPUTED_WITH = {np.dtype(bool), *(dtype.numpy for dtype in PLAIN)}
+CONVERSIONS = ("Cast", "CastLike", "QuantizeLinear", "DequantizeLinear")
+MOVES = ("Concat", "Expand", "Flatten", "Gather", "Pad", "Reshape", "Slice", "Split", "Tile", "Transpose")
 
 
 def as_array(value):
@@ -28,7 +31,12 @@ def judge(case, engine):
     (node,), ((given, expected),) = case.model.graph.node, case.data_sets
     require(node.op_type in OPERATORS, "an operator that is not mapped")
     given, expected = list(map(as_array, given)), list(map(as_array, expected))
-    require(all(x.dtype in OUR_TYPES for x in given + expected), "a type that clDNN lacks")
+    require(all(x.dtype in OUR_TYPES for x in given + expected), "a type that clref lacks")
+    is_computable = all(x.dtype in COMPUTED_WITH for x in given + expected)
+    require(
+        is_computable or node.op_type in CONVERSIONS + MOVES,
+        "arithmetic in a type that the ops only move or convert",
+    )
     # An empty list of axes is a parameter, not a tensor.
     require(all(x.size for x in [given[0], *expected]), "an empty tensor")
 
@@ -48,8 +56,8 @@ def judge(case, engine):
     ):
         assert actual.dtype == (np.int8 if wanted.dtype == bool else wanted.dtype)
         assert actual.squeeze().shape == wanted.squeeze().shape
-        tolerance = {"rtol": case.rtol, "atol": case.atol} if wanted.dtype.kind == "f" else {"rtol": 0}
-        np.testing.assert_allclose(actual.squeeze(), wanted.squeeze(), **tolerance)
+        tolerance = {"rtol": case.rtol, "atol": case.atol} if is_floating(wanted.dtype) else {"rtol": 0}
+        np.testing.assert_allclose(to_native(actual).squeeze(), to_native(wanted).squeeze(), **tolerance)
 
 
 def verdicts(cases, engine):
