@@ -91,4 +91,4 @@ def test_a_forced_reorder_has_no_part_in_uploads_and_downloads():
     tensor = engine.tensor(signs, "bin:b_fs_yx_32fp:1x4x1x1")
     assert np.array_equal(tensor.numpy(), signs)
     with pytest.raises(InputError, match="the forced kernel reorder_tiled does not fit"):
-        engine.reorder(tensor, "f32:bfyx:1x4x1x1")
+        engine.reorder(tensor, output="f32:bfyx:1x4x1x1")
