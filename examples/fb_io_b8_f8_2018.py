@@ -12,6 +12,12 @@ class FbIoB8F8Of2018(FbIoB8F8):
     name = "fb_io_b8_f8_2018"
     release = "2018"
 
+    def validate(self, problem, device):
+        # With more outputs, these rules write beyond the guard bytes, and what happens then is up to chance.
+        if problem.output.shape[1] > 32:
+            return "is tried with at most 32 outputs"
+        return super().validate(problem, device)
+
 
 if __name__ == "__main__":
     # These rules also write past the output, so keep the kernel in a worker process.

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from clref.conformance.check.locating import locate_built_in
 from clref.conformance.check.targets import AnyReport, Drawn, Skipped, Target
@@ -30,6 +31,15 @@ _SPECIALISED_EDGES = 4
 _FAILURES_ENOUGH = 200
 BRIEF_TERMS = 300
 """The emulator runs all work-items at once, so its time goes with the longest loop of one item."""
+
+
+class Progress(NamedTuple):
+    """The case that a batch is about to run, and what it has found so far, in case its process is lost."""
+
+    recipe: Recipe
+    passed: int
+    failed: int
+    failing: dict[Symptom, Recipe]
 
 
 @dataclass(frozen=True)
@@ -90,7 +100,7 @@ class Batch:
 
 
 def run_batch(batch: Batch) -> tuple[Tally, dict[Symptom, Recipe]]:
-    """The counts, and for each symptom the first recipe that showed it. Notes each recipe before it runs."""
+    """The counts, and the first recipe that showed each symptom. Notes its progress before each case."""
     devices, scope = batch.open()
     tally, started = Tally(batch.target.op, batch.target.name), time.perf_counter()
     failing: dict[Symptom, Recipe] = {}
@@ -106,7 +116,7 @@ def run_batch(batch: Batch) -> tuple[Tally, dict[Symptom, Recipe]]:
         if isinstance(drawn, Skipped):
             tally.skips[str(drawn)] += 1
         elif batch.owns(drawn) and tally.failed < _FAILURES_ENOUGH and Symptom.NO_BUILD not in failing:
-            note((recipe, tally.passed))
+            note(Progress(recipe, tally.passed, tally.failed, failing))
             try:
                 report = drawn.run()
             except EmulatorLimit as limit:

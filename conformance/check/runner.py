@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from clref.conformance.check.batch import BRIEF_TERMS, Batch, run_batch, save_failure, symptom_of
+from clref.conformance.check.batch import BRIEF_TERMS, Batch, Progress, run_batch, save_failure, symptom_of
 from clref.conformance.check.targets import NETWORKS, Target
 from clref.conformance.core.case import Mishap, Symptom
 from clref.conformance.core.pool import Pool
@@ -175,7 +175,7 @@ def _run_all(
 
 
 def _run_guarded(worker: InlineWorker, batch: Batch) -> tuple[Tally, dict[Symptom, Recipe]]:
-    begun: list[tuple[Recipe, int]] = []
+    begun: list[Progress] = []
     try:
         return worker.call(run_batch, batch, timeout=batch.patience, on_note=begun.append)
     except WorkerLost as lost:
@@ -183,12 +183,12 @@ def _run_guarded(worker: InlineWorker, batch: Batch) -> tuple[Tally, dict[Sympto
         if not begun:
             tally.skips[f"the worker process was lost before its first case: {lost}"] += 1
             return tally, {}
-        recipe, tally.passed = begun[-1]
+        recipe, tally.passed, tally.failed, failing = begun[-1]
         if batch.device is None:
             tally.skips[f"the emulator did not finish: {lost}"] += 1
-            return tally, {}
-        tally.failed = 1
-        return tally, {Mishap.of(lost).symptom: recipe}
+            return tally, failing
+        tally.failed += 1
+        return tally, {**failing, Mishap.of(lost).symptom: recipe}
 
 
 def _explain(worker: InlineWorker, batch: Batch, symptom: Symptom, recipe: Recipe, folder: Path) -> Failure:

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 import clref
+from clref.conformance.check import runner
 from clref.conformance.core import archive
+from clref.conformance.core.case import Symptom
 from clref.layouts import catalog
 from clref.layouts.format import Digit
 from clref.opencl_backend.ops.reorder import ReorderGeneral
@@ -18,7 +20,7 @@ from clref.opencl_backend.selection import registry
 from clref.reference import conversion, ops
 from clref.reference.ops import reorder
 
-STORE = "STORE_BITS(OUTPUT, output, AT(OUTPUT, c), convert_bits(type, TYPE(OUTPUT), bits));"
+STORE = "STORE_ANY(OUTPUT, output, AT(OUTPUT, c), convert_any(type, TYPE(OUTPUT), bits));"
 PLUGIN = """
 import clref
 from clref.opencl_backend.ops.reorder import ReorderGeneral
@@ -53,13 +55,13 @@ def only_failure(folder, **options):
     ("statement", "tensor", "kind"),
     [
         (
-            "if (c[1] == 16) from[1] = 0, bits = LOAD_BITS(INPUT, input, AT(INPUT, from)); STORE;",
+            "if (c[1] == 16) from[1] = 0, bits = LOAD_ANY(INPUT, input, AT(INPUT, from)); STORE;",
             "output",
             "wrong",
         ),
         ("if (c[1] < 16) STORE;", "output", "never written"),
         (
-            "STORE; if (AT4(OUTPUT, 0, 0, 0, 0) > 0) STORE_BITS(OUTPUT, output, 0, 0);",
+            "STORE; if (AT4(OUTPUT, 0, 0, 0, 0) > 0) STORE_ANY(OUTPUT, output, 0, 0);",
             "output",
             "written in padding",
         ),
@@ -158,6 +160,21 @@ def test_a_kernel_that_gives_no_result(statement, symptom, tmp_path, run_cli):
     replayed = run_cli("replay", failure["case"], *options)
     assert replayed.exit_code == 1
     assert symptom in replayed.stdout
+
+
+def test_a_crash_does_not_hide_the_failures_before_it(tmp_path, monkeypatch):
+    monkeypatch.setitem(runner._COSTLY_TRIES, Symptom.CRASHED, 0)
+    crash = "if (TYPE(INPUT) == TYPE_I8) *(volatile __global int*)((size_t)params[0] * 0) = 1;"
+    plugin = tmp_path / "plugin.py"
+    plugin.write_text(PLUGIN.format(source=str(faulty_source(tmp_path, crash))))
+    try:
+        summary = clref.check(kernels=["faulty"], plugins=[plugin], jobs=1, save_to=tmp_path)
+    finally:
+        registry.unregister("faulty")
+    unwritten, crashed = summary.total.failures
+    assert "never written" in unwritten.text
+    assert "crashed" in crashed.text
+    assert summary.total.failed >= 2
 
 
 def test_the_rules_of_2018_are_found_out(tmp_path, monkeypatch, capsys):
