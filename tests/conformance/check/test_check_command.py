@@ -104,7 +104,7 @@ def test_guards_that_a_device_does_not_show_are_named(monkeypatch, flat):
     [
         (["--format", "bfyx_f61"], "bfyx_f16"),
         (["--op", "reoder"], "reorder"),
-        (["--dtype", "f128"], "choose from"),
+        (["--dtype", "complex"], "choose from"),
         (["--kernel", "lrn_generl"], "lrn_general"),
         (["--op", "lrn", "--kernel", "reorder_general"], "is a kernel of reorder"),
         (["--examples", "-1"], "--examples"),
