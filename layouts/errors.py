@@ -30,6 +30,9 @@ class EmulatorLimit(DeviceError):
 class BuildError(Error):
     """A program does not compile; the message holds the compiler's log."""
 
+    undeclared: tuple[str, ...] = ()
+    """The names that the emulator's compiler did not know."""
+
 
 class LaunchError(Error):
     """The device refused to run a kernel. That counts as a wrong result."""

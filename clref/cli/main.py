@@ -11,7 +11,7 @@ from clref.layouts.errors import EXIT_STATUS, DeviceError, Error, LaunchError, u
 
 # Each is a module of this package with a `command`, imported only when used so that start-up stays short.
 COMMANDS = (
-    *("check", "verify", "inspect", "replay", "vectors"),
+    *("check", "init", "verify", "inspect", "replay", "vectors"),
     *("explain", "map", "translate", "convert", "diff", "identify"),
     *("select", "formats", "devices"),
 )

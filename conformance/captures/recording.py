@@ -63,16 +63,7 @@ class Recording:
 
     @functools.cached_property
     def instructions(self) -> list[Instruction]:
-        """Those of the kernel, and of every function that it may call."""
-        names, functions, found = [self.launch.entry], self.module.functions, []
-        for name in names:
-            own = [each for block in functions[name].blocks for each in block]
-            callees = dict.fromkeys(
-                each.name for each in own if each.opcode == "call" and each.name in functions
-            )
-            names += [each for each in callees if each not in names]
-            found += own
-        return found
+        return self.module.instructions(self.launch.entry)
 
     def calls(self, pattern: str) -> list[Instruction]:
         """Those of built-in functions in whose names this is found."""
@@ -122,12 +113,12 @@ def read_recording(
     names = {place: each.name for each in memory for place in each.parameters}
     arguments, unrecorded, maybe_null = [], [], []
     for place, parameter in enumerate(parameters):
-        is_set_to_null = _is_pointer(parameter) and capture.local_bytes(place) is not None
+        is_set_to_null = parameter.is_global_pointer and capture.local_bytes(place) is not None
         if place not in names:
             arguments.append(_plain_argument(capture, place, parameter, function))
-            if _is_pointer(parameter) and not is_set_to_null and not _is_zero(capture.value(place)):
+            if parameter.is_global_pointer and not is_set_to_null and not _is_zero(capture.value(place)):
                 unrecorded.append(parameter.name)
-        elif _is_pointer(parameter):
+        elif parameter.is_global_pointer:
             arguments.append(Argument(POINTER, (names[place], capture.pointer_offset(place) or 0)))
             maybe_null += [parameter.name] if is_set_to_null else []
         else:
@@ -144,14 +135,6 @@ def read_recording(
     return Recording(case, module, after, unrecorded, maybe_null, is_linear)
 
 
-def _is_pointer(parameter: Parameter) -> bool:
-    return parameter.type.endswith("*") and not parameter.is_local
-
-
-def _is_image(parameter: Parameter) -> bool:
-    return bool(re.fullmatch(r"image\dd\w*_t", parameter.type))
-
-
 def _is_zero(value: bytes | None) -> bool:
     return bool(value) and not any(value or b"")
 
@@ -159,9 +142,9 @@ def _is_zero(value: bytes | None) -> bool:
 def _shared_memory(capture: Capture, parameters: tuple[Parameter, ...]) -> list[_Shared]:
     found: dict[tuple[int, bool], _Shared] = {}
     for place, parameter in enumerate(parameters):
-        is_image = _is_image(parameter)
+        is_image = parameter.is_image
         # A buffer that was set for an earlier launch is recorded even after a null has taken its place.
-        if not is_image and (not _is_pointer(parameter) or _is_zero(capture.value(place))):
+        if not is_image and (not parameter.is_global_pointer or _is_zero(capture.value(place))):
             continue
         before, after = capture.content(BEFORE, place), capture.content(AFTER, place)
         if not before or before.is_image != is_image:
@@ -202,7 +185,7 @@ def _plain_argument(capture: Capture, place: int, parameter: Parameter, function
         if not (size_bytes := capture.local_bytes(place)):
             raise DamagedCapture(f"Local{place}.txt does not give the size of {what}")
         return Argument(LOCAL, size_bytes)
-    if _is_pointer(parameter):
+    if parameter.is_global_pointer:
         return _NULL
     if parameter.type == "sampler_t":
         return Argument(BYTES, capture.sampler(place).to_bytes(8, "little").hex())

@@ -1,5 +1,6 @@
 """A user's kernel with all that one shape of it needs: its macros and its launches."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -38,6 +39,15 @@ class Parameter(NamedTuple):
     type: str
     is_local: bool
     is_const: bool
+
+    @property
+    def is_image(self) -> bool:
+        return bool(re.fullmatch(r"image\dd\w*_t", self.type))
+
+    @property
+    def is_global_pointer(self) -> bool:
+        """Constant memory counts too."""
+        return self.type.endswith("*") and not self.is_local
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,10 @@ def _first_ir(programs: Sequence[_Program], body: str) -> str:
     # The version that gets furthest is taken for the one that was meant.
     program, errors = min(zip(programs, failures, strict=True), key=lambda pair: len(pair[1]))
     # The markers of the arms may shift the line of an #elif, or get the blame for an unclosed brace.
-    raise BuildError(_log(_compile(program, program.source.text).errors or errors))
+    errors = _compile(program, program.source.text).errors or errors
+    failure = BuildError(_log(errors))
+    failure.undeclared = tuple(dict.fromkeys(each.undeclared for each in errors if each.undeclared))
+    raise failure
 
 
 def _compile(program: _Program, body: str) -> ClangRun:
@@ -100,14 +103,8 @@ def _log(errors: Sequence[CompilerError]) -> str:
 
 def _limit_of(module: Module, kernel: str) -> EmulatorLimit | None:
     """The first among the functions that the kernel may call."""
-    reached = [kernel]
     try:
-        for name in reached:
-            calls = (
-                each for block in module.functions[name].blocks for each in block if each.opcode == "call"
-            )
-            callees = dict.fromkeys(each.name for each in calls if each.name in module.functions)
-            reached += [callee for callee in callees if callee not in reached]
+        module.instructions(kernel)
     except EmulatorLimit as limit:
         return limit
     return None

@@ -144,6 +144,16 @@ class Module:
     arms: Mapping[SourceLine, bool]
     """For each #if, #ifdef, #ifndef, #elif and #else of the user's files, whether its arm was compiled."""
 
+    def instructions(self, kernel: str) -> list[Instruction]:
+        """Those of a kernel, and of every function that it may call."""
+        names, found = [kernel], []
+        for name in names:
+            own = [each for block in self.functions[name].blocks for each in block]
+            callees = dict.fromkeys(each.name for each in own if each.opcode == "call")
+            names += [each for each in callees if each in self.functions and each not in names]
+            found += own
+        return found
+
 
 @dataclass(frozen=True)
 class ParameterType:

@@ -1,0 +1,1 @@
+"""`clref init`: a spec and a truth file to start from."""
