@@ -10,14 +10,17 @@ from clref.conformance.core.allocation import Allocation
 from clref.conformance.core.case import Case, Execution
 from clref.conformance.core.comparison import Fault, Finding
 from clref.conformance.core.report import Report, judge
-from clref.conformance.core.tolerance import Measure, Tolerance
+from clref.conformance.core.tolerance import Measure, Tolerance, errors_between, largest_finite
 from clref.conformance.executors.emulated import emulate
 from clref.conformance.executors.gauge import Gauge
 from clref.layouts.dtypes import Array, DataType
 from clref.layouts.launch.binding import Access, Binding
+from clref.layouts.launch.program import KernelProgram
 from clref.layouts.layout import Layout, Region
 from clref.reference.emulator.settings import STEPS_PER_SECOND
 
+RELAXED_SHARE = 2**-10
+"""Of the largest result. Relaxed functions may err by 8192 ULP."""
 _RECORDED = "the device that was recorded"
 _LEAST_RERUNS = 24
 
@@ -53,15 +56,37 @@ def judge_recorded(case: Case, emulated: Execution, recorded: Mapping[str, Array
 
 
 def allowing_for_rounding(report: Report, emulated: Execution) -> Report:
-    if not report.findings:
-        return report
+    """Relaxed mathematics may earn a kernel any allowance at all, so it excuses small errors only."""
+    program = report.case.program
+    assert isinstance(program, KernelProgram)
+    if report.findings:
+        report = with_measured_rounding(report, emulated, is_relaxed=False)
+    if report.findings and program.source.relaxing_option and is_near(report, RELAXED_SHARE):
+        report = with_measured_rounding(report, emulated, is_relaxed=True)
+    return report
+
+
+def with_measured_rounding(report: Report, emulated: Execution, is_relaxed: bool) -> Report:
     case = report.case
     plain = {name: case.before[name].with_raw(emulated.after[name].raw) for name in case.expected}
-    gauge = Gauge(case, emulate, dataclasses.replace(emulated, after=plain), has_truth=False)
+    gauge = Gauge(
+        case, emulate, dataclasses.replace(emulated, after=plain), has_truth=False, is_relaxed=is_relaxed
+    )
     # A device may round to the very value that the element had before, so that proves nothing here.
     wrong = {each.tensor: dataclasses.replace(each, kind=Fault.WRONG) for each in report.findings}
     most_runs = max(_LEAST_RERUNS, case.origin.timeout * STEPS_PER_SECOND / max(emulated.coverage.steps, 1))
     return gauge.judge(dataclasses.replace(report, findings=list(wrong.values())), True, most_runs)
+
+
+def is_near(report: Report, share: float) -> bool:
+    """Wherever the emulator's result is finite, since a relaxed device need not keep infinities and NaN."""
+    for name in {each.tensor for each in report.findings}:
+        expected, recorded = report.case.expected[name], report.execution.after[name].data
+        room = share * largest_finite([expected[expected != report.case.before[name].data]])
+        is_far = ~report.case.tolerances[name].accepts(expected, recorded) & np.isfinite(expected)
+        if expected.dtype.kind != "f" or (errors_between(expected, recorded)[is_far] > room).any():
+            return False
+    return True
 
 
 def by_region(report: Report) -> list[Finding]:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from clref.conformance.captures.agreement import RELAXED_SHARE, is_near, with_measured_rounding
 from clref.conformance.captures.recording import Recording
 from clref.conformance.core.case import Case, Execution
 from clref.conformance.core.report import Report
-from clref.conformance.core.tolerance import errors_between, largest_finite
 from clref.conformance.diagnosis.simulation import listing
 from clref.conformance.executors.emulated import emulate
 from clref.layouts.dtypes import Array
@@ -30,9 +30,8 @@ _OF_DEVICES = re.compile(
 _OF_GROUPS = r"get_(local|group|num|enqueued)_|sub_group|work_group"
 _SUB_GROUP_SIZES = (64, 128, 4, 8, 16, 32, 1)
 _MOST_MACROS = 8
-_RELAXING = {"-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations"}
-_RELAXED_SHARE, _FILTER_SHARE = 2**-10, 2**-7
-"""Of the largest result. Relaxed functions may err by 8192 ULP, and a GPU's filter has weights of 8 bits."""
+_FILTER_SHARE = 2**-7
+"""Of the largest result. A GPU's filter has weights of 8 bits."""
 _PROBE_BYTES = 256
 
 
@@ -64,7 +63,7 @@ def guesses_of(recording: Recording, case: Case, grid: Grid, is_size_guessed: bo
         yield Assumption(f"assumed sub-groups of {program.sub_group_size} (--sub-group-size)", others)
     is_chosen = not launch.local_size and not recording.module.kernels[launch.entry].required_local_size
     if is_chosen and recording.calls(_OF_GROUPS):
-        sizes = [tuple(math.gcd(each, most) for each in launch.global_size) for most in (1, 4, 16)]
+        sizes = [tuple(math.gcd(each, most) for each in launch.global_size) for most in (1, 4, 16, 128, 256)]
         others = {
             f"with the local size {size}": _with(
                 case, launches=(dataclasses.replace(launch, local_size=size),)
@@ -104,8 +103,9 @@ def _with(case: Case, **changes: object) -> Case:
 
 def why_in_doubt(guess: Assumption, report: Report, emulated: Execution) -> str:
     """Empty if every other device that was tried gives the emulator's result, within rounding."""
+    doubt = f"a guess may be why: {guess.text}"
     if guess.others is None:
-        return guess.text
+        return doubt
     ours, may_matter = {name: each.raw for name, each in emulated.after.items()}, False
     for words, case in guess.others.items():
         try:
@@ -120,9 +120,9 @@ def why_in_doubt(guess: Assumption, report: Report, emulated: Execution) -> str:
             continue
         theirs = {name: each.raw for name, each in report.execution.after.items()}
         if _agree(report, other, theirs):
-            return f"{guess.text}, but the buffers agree {words}"
+            return f"the buffers agree {words}"
         may_matter |= not _agree(report, other, ours)
-    return guess.text if may_matter else ""
+    return doubt if may_matter else ""
 
 
 def _agree(report: Report, run: Execution, raws: Mapping[str, Array]) -> bool:
@@ -135,7 +135,7 @@ def _agree(report: Report, run: Execution, raws: Mapping[str, Array]) -> bool:
     return True
 
 
-def other_doubts(recording: Recording, report: Report) -> Iterator[str]:
+def other_doubts(recording: Recording, report: Report, emulated: Execution) -> Iterator[str]:
     """What no emulator can know, and may explain these findings."""
     program, module, instructions = recording.program, recording.module, recording.instructions
     atomics = recording.calls(r"^_Z\d+atom(ic)?_")
@@ -154,24 +154,16 @@ def other_doubts(recording: Recording, report: Report) -> Iterator[str]:
         module.variables[each].space is AddressSpace.GLOBAL for each in variables if each in module.variables
     ):
         yield "a capture does not hold the program's global variables; assumed their initial values"
-    if (relaxing := _RELAXING.intersection(program.source.options)) and _is_near(report, _RELAXED_SHARE):
-        yield f"{min(relaxing)} lets a device be that inaccurate"
+    if (relaxing := program.source.relaxing_option) and (
+        is_near(report, RELAXED_SHARE)
+        or not with_measured_rounding(report, emulated, is_relaxed=True).findings
+    ):
+        yield f"{relaxing} lets a device be that inaccurate"
     is_filtered = recording.has_linear_sampler or program.source.mentions("CLK_FILTER_LINEAR")
-    if is_filtered and _is_near(report, _FILTER_SHARE):
+    if is_filtered and is_near(report, _FILTER_SHARE):
         yield "only slightly, and OpenCL does not say how accurate a linear filter is"
     if pair := _overlap(recording, report):
         yield f"{listing(pair)} seem to share memory, as sub-buffers can, which a capture does not record"
-
-
-def _is_near(report: Report, share: float) -> bool:
-    """Wherever the emulator's result is finite, since a relaxed device need not keep infinities and NaN."""
-    for name in {each.tensor for each in report.findings}:
-        expected, recorded = report.case.expected[name], report.execution.after[name].data
-        room = share * largest_finite([expected[expected != report.case.before[name].data]])
-        is_far = ~report.case.tolerances[name].accepts(expected, recorded) & np.isfinite(expected)
-        if expected.dtype.kind != "f" or (errors_between(expected, recorded)[is_far] > room).any():
-            return False
-    return True
 
 
 def _overlap(recording: Recording, report: Report) -> list[str]:

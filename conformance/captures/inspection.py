@@ -90,6 +90,12 @@ def _judge(
     trial, guesses = _best_trial(recording, wishes, notes)
     if recording.unrecorded and not trial.report:
         raise DamagedCapture(f"the capture has no buffer for {listing(recording.unrecorded)}")
+    strays = [each for each in trial.emulated.observations if each.is_stray]
+    if strays and recording.may_follow_stored_pointers:
+        raise EmulatorLimit(
+            f"{strays[0].remarks[0].at} follows a pointer that is no argument, and a capture does not record "
+            "the memory that it leads to"
+        )
     notes += [each.text for each in guesses]
     notes += [
         f"the capture has no buffer for {name}; assumed a null pointer" for name in recording.unrecorded
@@ -119,6 +125,8 @@ def _judge(
         ] += 1
     else:
         tally.record(has_failed=False)
+        if not trial.report.case.expected:
+            notes.append("the launch changed no buffer, so there was no result to compare")
         tally.count("agreement", "exact" if trial.is_exact else "rounded")
 
 
@@ -212,14 +220,13 @@ def _trial(recording: Recording, case: Case, emulated: Execution) -> _Trial:
         bindings = tuple(each._replace(access=Access.READ_WRITE) for each in case.bindings)
         case = dataclasses.replace(case, bindings=bindings)
         emulated = emulate(case)
-    report = judge_recorded(case, emulated, recording.after)
+    report = judge_recorded(case, emulated, recording.comparable(emulated))
     if report.findings and case.emulation.fusing is Fusing.BOTH and emulated.compiled.has_fusable:
         fused = dataclasses.replace(case, emulation=dataclasses.replace(case.emulation, fusing=Fusing.FUSED))
-        if (
-            not (run := emulate(fused)).mishap
-            and not (other := judge_recorded(fused, run, recording.after)).findings
-        ):
-            return _Trial(fused, run, other, True)
+        if not (run := emulate(fused)).mishap:
+            other = judge_recorded(fused, run, recording.comparable(run))
+            if not other.findings:
+                return _Trial(fused, run, other, True)
     return _Trial(case, emulated, allowing_for_rounding(report, emulated), not report.findings)
 
 
@@ -227,7 +234,7 @@ def _doubts(
     capture: Capture, recording: Recording, trial: _Trial, guesses: list[Assumption], wishes: Wishes
 ) -> list[str]:
     doubts = [why_in_doubt(each, trial.report, trial.emulated) for each in guesses]
-    doubts += other_doubts(recording, trial.report)
+    doubts += other_doubts(recording, trial.report, trial.emulated)
     if wishes.source and _is_spoiled(capture, wishes):
         doubts.append("they come from the captured kernel, whose fault reaches its result")
     return list(filter(None, doubts))

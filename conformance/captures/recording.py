@@ -11,7 +11,7 @@ import numpy as np
 from clref.conformance.captures.folders import AFTER, BEFORE, Capture, Content, DamagedCapture
 from clref.conformance.captures.jit_layouts import SHAPE_BUFFER, JitMacros, code_through
 from clref.conformance.core.allocation import Allocation
-from clref.conformance.core.case import Case, Emulation, Origin
+from clref.conformance.core.case import Case, Emulation, Execution, Origin
 from clref.conformance.executors.emulated import settings_for
 from clref.layouts.dtypes import DTYPES, U8, Array, DataType
 from clref.layouts.errors import EmulatorLimit
@@ -33,6 +33,7 @@ from clref.layouts.layout import Layout
 from clref.reference.emulator.builtins.texels import texel_form
 from clref.reference.emulator.frontend.constants import SAMPLER_BITS
 from clref.reference.emulator.frontend.ir import Instruction, IrFunction, Module
+from clref.reference.emulator.gaps import gaps_in
 from clref.reference.emulator.launching import MOST_BYTES, translated
 
 _ROW = Format.from_digits("row", "x")
@@ -64,6 +65,21 @@ class Recording:
     @functools.cached_property
     def instructions(self) -> list[Instruction]:
         return self.module.instructions(self.launch.entry)
+
+    @property
+    def may_follow_stored_pointers(self) -> bool:
+        """Whether the kernel may get an address from a buffer, a struct or an integer."""
+        opcodes = {each.opcode for each in self.instructions}
+        is_cast = "inttoptr" in opcodes and "ptrtoint" not in opcodes
+        return is_cast or any(each.has_pointers for each in self.module.contents[self.launch.entry])
+
+    def comparable(self, emulated: Execution) -> dict[str, Array]:
+        """`after`, with the emulator's bytes in the gaps of structs and vectors, which hold no value."""
+        found = dict(self.after)
+        for name, raw in self.after.items():
+            if (gaps := gaps_in(self.module, self.program, name, raw.size)) is not None:
+                found[name] = np.where(gaps, emulated.after[name].raw, raw)
+        return found
 
     def calls(self, pattern: str) -> list[Instruction]:
         """Those of built-in functions in whose names this is found."""
@@ -143,6 +159,8 @@ def _shared_memory(capture: Capture, parameters: tuple[Parameter, ...]) -> list[
     found: dict[tuple[int, bool], _Shared] = {}
     for place, parameter in enumerate(parameters):
         is_image = parameter.is_image
+        if is_image and re.search("3d|array", parameter.type):
+            raise EmulatorLimit(f"the emulator cannot run a kernel with an {parameter.type}")
         # A buffer that was set for an earlier launch is recorded even after a null has taken its place.
         if not is_image and (not parameter.is_global_pointer or _is_zero(capture.value(place))):
             continue

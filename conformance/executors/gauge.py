@@ -39,14 +39,20 @@ class Gauge:
     """The spread of each element for one kernel and one set of values. It reruns only as often as needed."""
 
     def __init__(
-        self, case: Case, emulator: Emulator, plain: Execution | None = None, has_truth: bool = True
+        self,
+        case: Case,
+        emulator: Emulator,
+        plain: Execution | None = None,
+        has_truth: bool = True,
+        is_relaxed: bool = False,
     ) -> None:
         """`plain` is the emulator's ordinary run of the case. Raises `EmulatorLimit` if there is none.
 
         Without a truth, that run is what is expected of a device. The kernel's choice of types is then not on
         trial, and its inputs, which may lie amid any garbage, earn no allowance by their size.
+        `is_relaxed` lets a device's functions be as rough as relaxed mathematics allows.
         """
-        self._has_truth = has_truth
+        self._has_truth, self._is_relaxed = has_truth, is_relaxed
         self.case = dataclasses.replace(
             case, emulation=dataclasses.replace(case.emulation, fusing=Fusing.SEPARATE)
         )
@@ -134,6 +140,7 @@ class Gauge:
             moves_running_sums=Measure.BUT_RUNNING_SUMS not in measures,
             is_extreme=seed < _EXTREME_RERUNS,
             caps_exponentials=seed == 0,
+            is_relaxed=moves_exact and self._is_relaxed,
             only=only,
         )
 

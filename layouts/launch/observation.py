@@ -44,6 +44,8 @@ class Observation(NamedTuple):
     """The faulty line, and then other lines that have a part in the fault."""
     item: tuple[int, ...]
     """The global id of a work-item that commits it."""
+    is_stray: bool = False
+    """Whether it is an access through a pointer that is not null, and leads to no object at all."""
 
     @property
     def text(self) -> str:

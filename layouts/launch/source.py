@@ -16,6 +16,7 @@ from clref.layouts.launch.observation import SourceLine
 
 _SHOWN_CHARACTERS = 140
 _LANGUAGE = "-cl-std="
+_RELAXING = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations")
 _COMMENT_OR_TEXT = re.compile(r"""//(?:\\\n|.)*|/\*(?s:.*?)\*/|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')""")
 _INITIALISER = re.compile(r"((?:\w[ \t]+\w++|\])\s*=\s*)([A-Za-z_]\w*)(?=\s*[;,])")
 BRACED = "CLREF_BRACED_"
@@ -78,6 +79,11 @@ class KernelSource:
     def in_language(self, language: str) -> "KernelSource":
         others = [each for each in self.options if not each.startswith(_LANGUAGE)]
         return KernelSource(self.text, (*others, _LANGUAGE + language))
+
+    @property
+    def relaxing_option(self) -> str:
+        """The option that lets a device compute functions such as exp and sin roughly, if there is one."""
+        return next((each for each in _RELAXING if each in self.options), "")
 
     @property
     def allows_non_uniform_groups(self) -> bool:

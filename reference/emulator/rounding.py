@@ -56,6 +56,8 @@ class Noise:
     """Move by the whole error, up or down. That leaves fewer results where they were by luck."""
     caps_exponentials: bool = False
     """Stop exp at the largest half. That shows what a sigmoid's tail loses by overflowing to a zero."""
+    is_relaxed: bool = False
+    """Let every function of floats err as the native_ ones do, which a build option may allow a device."""
     only: SourceLine | None = None
     """Move the operations of this line alone."""
 

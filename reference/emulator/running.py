@@ -11,6 +11,7 @@ from clref.layouts.dtypes import Array
 from clref.layouts.errors import EmulatorLimit
 from clref.layouts.launch.observation import Hazard, Observation, Remark, SourceLine
 from clref.layouts.launch.program import KernelProgram
+from clref.reference.emulator.gaps import gaps_in
 from clref.reference.emulator.launching import Runner
 from clref.reference.emulator.marks import Load, Marker, Tracer
 from clref.reference.emulator.memory import MemoryObject
@@ -133,6 +134,8 @@ def _undefined_results(
         marks = _byte_marks(memory) * buffer.results()
         # What had no value at the start, and was left alone, is no result.
         marks[marks == runner.first_marks.get(name, 0)] = 0
+        if (gaps := gaps_in(runner.translation.module, program, name, marks.size)) is not None:
+            marks[gaps] = 0
         for fill in _OTHER_FILLS if marks.any() else ():
             other = _with_fill(program, buffers, settings, fill)
             if (changes := (marks != 0) & (other.buffers[name].inside != memory.inside)).any():

@@ -29,11 +29,15 @@ class Watch:
         """Whether this line is already known for it. Only the first time is reported."""
         return (hazard, self.at) in self.observations
 
-    def observe(self, hazard: Hazard, column: int, what: str, *others: Remark) -> None:
+    def observe(
+        self, hazard: Hazard, column: int, what: str, *others: Remark, is_stray: bool = False
+    ) -> None:
         """The item in this column of the running ones commits a fault. `what` follows "work-item (0, 1)"."""
         if not self.has_seen(hazard):
             remarks = (Remark(self.at, what), *others, *reversed(self.calls))
-            self.observations[hazard, self.at] = Observation(hazard, remarks, self.global_id(column))
+            self.observations[hazard, self.at] = Observation(
+                hazard, remarks, self.global_id(column), is_stray
+            )
 
     def global_id(self, column: int) -> tuple[int, ...]:
         return tuple(self.chunk.global_id[: self.chunk.grid.dimensions, self.items.index[column]].tolist())

@@ -16,7 +16,7 @@ from clref.reference.emulator.rounding import widened
 
 _QUICK_PREFIXES = ("native_", "half_")
 _QUICK_ULPS = 8192
-"""OpenCL's bound for the half_ functions. It sets none for the native_ ones."""
+"""OpenCL's bound for the half_ functions, and for relaxed mathematics. It sets none for the native_ ones."""
 
 
 class Approximation(NamedTuple):
@@ -31,7 +31,8 @@ class Approximation(NamedTuple):
         wide = self.function(widened(x), *others)
         if self.is_exponential and machine.noise:
             wide = machine.noise.capped(wide, x.dtype, machine.at)
-        return machine.rounded(wide, x.dtype, self.ulps, self.is_irrational and x != 0)
+        ulps = _QUICK_ULPS if machine.noise and machine.noise.is_relaxed else self.ulps
+        return machine.rounded(wide, x.dtype, ulps, self.is_irrational and x != 0)
 
 
 def find(signature: Signature) -> Operation | None:

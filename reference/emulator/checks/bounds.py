@@ -41,14 +41,10 @@ def check_alignment(
 
 def report_stray(watch: Watch, pointers: Array, is_write: bool, lanes: Array) -> None:
     column = int(lanes.argmax())
-    kind = (
-        "a null pointer"
-        if abs(int(pointers[column])) < _NEAR_NULL
-        else "a pointer that lies far from any buffer"
-    )
-    watch.observe(
-        Hazard.WRITE_OUT_OF_BOUNDS if is_write else Hazard.OTHER, column, f"{_verb(is_write)} through {kind}"
-    )
+    is_stray = abs(int(pointers[column])) >= _NEAR_NULL
+    kind = "a pointer that lies far from any buffer" if is_stray else "a null pointer"
+    hazard = Hazard.WRITE_OUT_OF_BOUNDS if is_write else Hazard.OTHER
+    watch.observe(hazard, column, f"{_verb(is_write)} through {kind}", is_stray=is_stray)
 
 
 def _verb(is_write: bool) -> str:

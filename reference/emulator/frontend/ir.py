@@ -135,6 +135,15 @@ class KernelInfo:
 
 
 @dataclass(frozen=True, eq=False)
+class Contents:
+    """Of one value of a parameter's type or, for a pointer, of the type that it points to."""
+
+    is_gap: Array
+    """For each byte, whether it belongs to no member and no component."""
+    has_pointers: bool
+
+
+@dataclass(frozen=True, eq=False)
 class Module:
     functions: Mapping[str, IrFunction]
     """Those with a body, by their names in the IR. Each is parsed when it is first asked for."""
@@ -143,6 +152,8 @@ class Module:
     kernels: Mapping[str, KernelInfo]
     arms: Mapping[SourceLine, bool]
     """For each #if, #ifdef, #ifndef, #elif and #else of the user's files, whether its arm was compiled."""
+    contents: Mapping[str, tuple[Contents, ...]]
+    """For each kernel, those of its parameters. They are read on demand."""
 
     def instructions(self, kernel: str) -> list[Instruction]:
         """Those of a kernel, and of every function that it may call."""

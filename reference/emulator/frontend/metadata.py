@@ -4,6 +4,7 @@ import re
 
 from clref.layouts.launch.observation import SourceLine
 from clref.layouts.launch.program import SCALARS, Parameter
+from clref.reference.emulator.frontend.debug_types import DebugTypes
 from clref.reference.emulator.frontend.ir import AddressSpace, KernelInfo
 from clref.reference.emulator.frontend.syntax import unquoted
 
@@ -22,6 +23,7 @@ class Metadata:
     def __init__(self, text: str) -> None:
         # They come last, one to a line, and are numbered from 0.
         self._nodes = text[text.find("\n!0 = ") + 1 :].split("\n")
+        self.types = DebugTypes(self._nodes)
         self._files: dict[str, str] = {}
         self._lines: dict[tuple[str, ...], SourceLine] = {}
 

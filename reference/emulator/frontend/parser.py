@@ -61,6 +61,7 @@ def parse_module(text: str, arms: Mapping[SourceLine, bool], hidden: str = "") -
         _OnDemand(variables, lambda name, rest: _parse_variable(name, rest, types, metadata)),
         kernels,
         arms,
+        _OnDemand(functions, lambda name, body: metadata.types.of_parameters(body.partition("\n")[0])),
     )
 
 

@@ -84,6 +84,32 @@ def test_what_the_emulator_lacks_is_no_fault(doubling, cli):
     cli("inspect", folder)
 
 
+@pytest.mark.parametrize("kind", ["image3d_t", "image2d_array_t"])
+def test_an_image_with_depth_is_a_limit_and_no_damage(capture, cli, kind):
+    source = f"""kernel void k(read_only {kind} in, global float4* out) {{
+        out[0] = read_imagef(in, (int4)(0));
+    }}"""
+    folder = capture(source, [capture.image(np.ones((4, 2, 4), "f2")), capture.buffer(np.ones(4, "f4"))], 1)
+    (folder / "Image_MetaData_0.txt").write_text(f"2 2 2 8 16 32 {0x10DD} {0x10B5} {0x10F2}")
+    assert f"cannot run a kernel with an {kind}" in cli("inspect", folder, status=3)
+
+
+@pytest.mark.parametrize(
+    ("parameter", "value", "status"),
+    [
+        ("global const Table* in", "in->rows[0][0]", 3),
+        ("global const ulong* in", "*(global float*)in[0]", 3),
+        ("global const ulong* in", "((global const float*)in)[8 * in[0]]", 1),
+    ],
+)
+def test_memory_behind_a_stored_pointer_is_not_recorded(capture, cli, parameter, value, status):
+    source = f"""typedef struct {{ global float* rows[1]; }} Table;
+    kernel void k({parameter}, global float* out) {{ out[0] = {value}; }}"""
+    buffers = [capture.buffer(np.uint64([0x7F12_3456_7000])), capture.buffer(np.ones(1, "f4"))]
+    printed = cli("inspect", capture(source, buffers, 1, options="-cl-std=CL2.0"), status=status)
+    assert ("follows a pointer that is no argument" in printed) == (status == 3)
+
+
 def test_a_folder_without_launches(cli):
     Path("empty").mkdir()
     assert "holds no captured launch" in cli("inspect", "empty", status=2)

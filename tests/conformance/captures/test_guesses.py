@@ -71,6 +71,21 @@ def test_relaxed_mathematics(doubling, cli, options, error, status):
     cli("inspect", doubling("out[i] = sin(in[i]);", np.sin(RAMP) + error, options=options), status=status)
 
 
+@pytest.mark.parametrize(
+    ("scale", "error", "options", "status"),
+    [
+        (1, 2e-4, "-cl-fast-relaxed-math", 0),
+        (1, 2e-4, "", 1),
+        (1, 0.3, "-cl-fast-relaxed-math", 1),
+        (4000, 0.3, "-cl-fast-relaxed-math", 3),
+    ],
+)
+def test_rough_functions_pass_only_with_small_errors(doubling, cli, scale, error, options, status):
+    recorded = np.cos(scale * np.exp(-RAMP / 16 - 0.5)) * (1 + error)
+    body = f"out[i] = cos({scale} * exp(-in[i] / 16 - 0.5f));"
+    cli("inspect", doubling(body, recorded, options=options), status=status)
+
+
 def test_sub_buffers_that_overlap(capture, cli):
     source = """kernel void k(global const int* in, global int* out) {
         out[get_global_id(0)] = -in[get_global_id(0)];

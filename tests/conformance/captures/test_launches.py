@@ -153,6 +153,30 @@ def test_faults_have_their_lines(doubling, cli, body, words):
     assert words in failure["message"] and failure["locations"][0]["line"] == 3
 
 
+@pytest.mark.parametrize(
+    ("element", "body", "written", "spoilt", "status"),
+    [
+        ("float3", "out[0] = (float3)(1.0f);", [0, 1, 2], 3, 0),
+        ("float3", "out[0] = (float3)(1.0f);", [0, 1, 2], 2, 1),
+        ("Gappy", "Gappy g; g.x = 1; g.y = 1; out[0] = g;", [0, 2, 3], 1, 0),
+        ("Gappy", "Gappy g; g.x = 1; g.y = 1; out[0] = g;", [0, 2, 3], 2, 1),
+        ("Gappy", "Gappy g; g.x = 1; g.y.x = 1; out[0] = g;", [0, 2], 1, 1),
+    ],
+)
+def test_gaps_hold_no_value(capture, cli, element, body, written, spoilt, status):
+    source = (
+        f"typedef struct {{ float x; float2 y; }} Gappy;\nkernel void k(global {element}* out) {{ {body} }}"
+    )
+    after = np.zeros(4, "f4")
+    after[written], after[spoilt] = 1, 5
+    cli("inspect", capture(source, [capture.buffer(np.zeros(4, "f4"), after)], 1), status=status)
+
+
+def test_a_launch_that_changes_nothing_says_so(doubling, cli):
+    assert "no result to compare" in cli("inspect", doubling("", np.full(16, 7)))
+    assert "no result to compare" not in cli("inspect", doubling())
+
+
 def test_a_launch_that_no_device_takes(doubling, cli):
     assert "not a multiple of local size" in cli("inspect", doubling(local_size=5), status=1)
     cli("inspect", doubling(local_size=5, options="-cl-std=CL2.0"))
