@@ -38,6 +38,10 @@ class LaunchError(Error):
     """The device refused to run a kernel. That counts as a wrong result."""
 
 
+class ArgumentSizeError(LaunchError):
+    """An argument has another number of bytes than its parameter."""
+
+
 class LaunchSizeError(LaunchError):
     """The refusal was about the global or the local size."""
 

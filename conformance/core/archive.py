@@ -80,7 +80,12 @@ class Archive:
         for name, layout in self.layouts.items():
             saved = self.description["bindings"][name]
             image = ImageFormat(*saved["image"]) if saved.get("image") else None
-            found.append(Binding(name, layout, Access(saved["access"]), image))
+            alias = saved.get("alias")
+            if alias is not None and self.layouts[alias] != layout:
+                raise ValueError(f"{name} and {alias} are one buffer, but have two layouts")
+            found.append(
+                Binding(name, layout, Access(saved["access"]), image, alias, bool(saved.get("has_init")))
+            )
         return tuple(found)
 
     def _allocations(self, moment: str) -> dict[str, Allocation]:
@@ -144,7 +149,7 @@ def write_case(case: Case, execution: Execution, findings: Sequence[Finding]) ->
     errors += [] if findings else [each.text for each in execution.observations]
     description = {
         "tensors": {name: str(layout) for name, layout in case.layouts.items()},
-        "bindings": {each.name: {"access": each.access, "image": each.image} for each in case.bindings},
+        "bindings": {each.name: _describe_binding(each) for each in case.bindings},
         "tolerances": {name: _describe_tolerance(each) for name, each in case.tolerances.items()},
         "guard_bytes": next(iter(case.before.values())).guard_bytes,
         "device": execution.device,
@@ -170,6 +175,10 @@ def nearest_right(case: Case, execution: Execution, findings: Sequence[Finding],
         if finding.tensor == name:
             right = right.with_slots(finding.offsets + right.origin, finding.expected)
     return right.raw
+
+
+def _describe_binding(binding: Binding) -> dict[str, Any]:
+    return {key: value for key, value in binding._asdict().items() if key not in ("name", "layout")}
 
 
 def _describe_tolerance(tolerance: Tolerance) -> dict[str, Any]:

@@ -81,6 +81,18 @@ class Case:
     program: Program
     origin: Origin = Origin()
     emulation: Emulation = Emulation()
+    reference: "Case | None" = None
+    """The run of another kernel that gave `expected`. That kernel rounds too."""
+
+    def __post_init__(self) -> None:
+        # An output in place starts as its input, whoever has changed that.
+        if shared := {name: self.before[source] for name, source in self.aliases.items()}:
+            object.__setattr__(self, "before", {**self.before, **shared})
+
+    @property
+    def aliases(self) -> dict[str, str]:
+        """For each output in place, its input."""
+        return {each.name: each.alias for each in self.bindings if each.alias}
 
     @property
     def layouts(self) -> dict[str, Layout]:
@@ -89,8 +101,8 @@ class Case:
     @property
     def inputs(self) -> dict[str, Array]:
         """The logical arrays that the program reads."""
-        read = (Access.READ, Access.READ_WRITE)
-        return {each.name: self.before[each.name].data for each in self.bindings if each.access in read}
+        read = [each for each in self.bindings if each.access in (Access.READ, Access.READ_WRITE)]
+        return {each.name: self.before[each.name].data for each in read if not each.alias}
 
     @property
     def allocations(self) -> dict[str, Array]:
@@ -121,7 +133,7 @@ class Case:
 
     def describe(self) -> list[str]:
         """A line for each tensor, and one for the launches."""
-        lines = [f"  {name}: {layout}" for name, layout in self.layouts.items()]
+        lines = [f"  {each.name}: {_describe_buffer(each)}" for each in self.bindings]
         return [*lines, f"  {self.program}"] if isinstance(self.program, KernelProgram) else lines
 
     def __repr__(self) -> str:
@@ -131,6 +143,16 @@ class Case:
             return str(self.problem)
         mode = "specialised" if self.build.specialised else "shape-generic"
         return f"{self.problem}\n  kernel: {self.kernel} ({mode})"
+
+
+def _describe_buffer(binding: Binding) -> str:
+    if binding.access is Access.SCRATCH:
+        return f"{binding.layout.size_bytes} bytes"
+    words = [f"the buffer of {binding.alias}" if binding.alias else str(binding.layout)]
+    if image := binding.image:
+        size = f"{image.width} by {image.height}" if image.height else image.width
+        words.append(f"as an image of {size} {image.order} texels")
+    return ", ".join(words)
 
 
 def bind(inputs: Mapping[str, Layout], outputs: Mapping[str, Layout]) -> tuple[Binding, ...]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from clref.conformance.core.case import Emulation, Fusing, Origin, Program
 from clref.layouts.integers import whole
-from clref.layouts.launch.program import BYTES, SCALARS, TENSOR, Argument, KernelProgram, Launch
+from clref.layouts.launch.program import BYTES, SCALARS, TENSOR, VECTORS, Argument, KernelProgram, Launch
 from clref.layouts.launch.source import KernelSource
 
 
@@ -69,6 +69,10 @@ def _argument(argument: Argument, tensors: Collection[str]) -> Argument:
             raise KeyError(argument.value)
     elif argument.kind in SCALARS:
         float(argument.scalar)
+    elif argument.kind in VECTORS:
+        argument = Argument(argument.kind, tuple(argument.value))
+        if len(argument.value) != VECTORS[argument.kind][1] or argument.scalar.ndim != 1:
+            raise ValueError(f"a {argument.kind} has the values {argument.value}")
     elif argument.kind == BYTES:
         bytes.fromhex(argument.value)
     else:

@@ -21,12 +21,11 @@ from clref.conformance.core.case import (
     Symptom,
 )
 from clref.conformance.executors.signature import check_signature
-from clref.layouts.dtypes import F16, Array
-from clref.layouts.errors import BuildError, EmulatorLimit, LaunchError
-from clref.layouts.launch.binding import Access, Binding, ImageFormat
+from clref.layouts.dtypes import Array
+from clref.layouts.errors import ArgumentSizeError, BuildError, EmulatorLimit, InputError, LaunchError
+from clref.layouts.launch.binding import Access, Binding
 from clref.layouts.launch.observation import Hazard, Observation, SourceLine
 from clref.layouts.launch.program import KernelProgram
-from clref.layouts.layout import Layout
 from clref.reference.emulator.rounding import Noise, Rounded
 from clref.reference.emulator.settings import STEPS_PER_SECOND, HostBuffer, Settings
 
@@ -46,13 +45,15 @@ def emulate(case: Case, noise: Noise | None = None) -> Execution:
     translation = translated(program, settings)
     kernels = [translation.module.kernels[each.entry] for each in program.launches]
     clash = check_signature(program.launches, [each.parameters for each in kernels], case.bindings)
-    required = kernels[0].required_sub_group_size
+    required = min(each.required_sub_group_size for each in kernels)
     size = (required or program.sub_group_size or USUAL_SUB_GROUP_SIZE) if translation.uses_sub_groups else 0
     compiled = Compiled("", clash, False, size, bool(required), translation.has_fusable)
     if noise:
         settings = dataclasses.replace(settings, noise=noise, checks_races=False)
     try:
         result = run(program, _buffers(case, watches_results=not noise), settings)
+    except ArgumentSizeError as error:
+        raise InputError(f"{error}; give it the type that the kernel declares") from None
     except LaunchError as error:
         return Execution(EMULATOR, mishap=Mishap.of(error, Symptom.NO_RUN), compiled=compiled)
     if result.endless:
@@ -126,19 +127,10 @@ def _buffer(binding: Binding, allocation: Allocation, watches_results: bool) -> 
         allocation.guard_bytes,
         0 if binding.access is Access.SCRATCH else layout.dtype.size_bits,
         is_written=binding.access is not Access.READ,
-        is_initialised=binding.access is not Access.SCRATCH,
+        is_initialised=binding.access is not Access.SCRATCH or binding.has_init,
         results=functools.partial(_data_bytes, binding) if binding.is_output and watches_results else None,
-        image=binding.image or _own_image(layout),
+        image=binding.image_format,
         tensor=binding.tensor,
-    )
-
-
-def _own_image(layout: Layout) -> ImageFormat | None:
-    if not layout.image:
-        return None
-    width, height, channels = layout.image
-    return ImageFormat(
-        width, height, "RGBA" if channels == 4 else "R", "HALF_FLOAT" if layout.dtype is F16 else "FLOAT"
     )
 
 

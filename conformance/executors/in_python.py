@@ -1,5 +1,7 @@
 """Run a kernel that is a Python callable."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from clref.conformance.core.allocation import Allocation
@@ -17,7 +19,7 @@ class PythonExecutor(WorkerExecutor):
         return Compiled()
 
     def _run(self, case: Case) -> dict[str, Array]:
-        return self._call(case, _call_kernel, _portable(case))
+        return self._call(case, _call_kernel, _portable(case), case.aliases)
 
 
 def _portable(case: Case) -> UserFunction:
@@ -29,10 +31,11 @@ def _check_loads(function: UserFunction) -> None:
     load_function(function)
 
 
-def _call_kernel(function: UserFunction, buffers: Buffers) -> dict[str, Array]:
+def _call_kernel(function: UserFunction, aliases: Mapping[str, str], buffers: Buffers) -> dict[str, Array]:
     """Call `kernel(buffers, layouts)`. Each buffer is a 1-D view that has its guards around it."""
     after = {name: Allocation(layout, guard, raw.copy()) for name, (layout, guard, raw) in buffers.items()}
     views = {name: each.buffer.view(each.layout.dtype.word) for name, each in after.items()}
+    views |= {source: views[name] for name, source in aliases.items()}
     kernel = load_function(function)
     try:
         with np.errstate(all="ignore"):

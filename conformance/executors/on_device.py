@@ -28,4 +28,5 @@ class DeviceExecutor(WorkerExecutor):
         return Compiled("", clash, *built[1:])
 
     def _run(self, case: Case) -> dict[str, Array]:
-        return self._call(case, launching.run_on, self._identity, case.program)
+        images = {each.name: each.image_format for each in case.bindings if each.image_format}
+        return self._call(case, launching.run_on, self._identity, case.program, images)

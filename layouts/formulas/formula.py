@@ -42,8 +42,16 @@ class Function(NamedTuple):
 Functions = Mapping[str, Function | str]
 """A text is a formula over the arguments a, b and c, as a macro would be."""
 
+
+def _next_power_of_2(value: Any) -> Any:
+    """The least power of two that is at least the value."""
+    powers = np.frompyfunc(lambda each: 1 << max(int(each) - 1, 0).bit_length(), 1, 1)
+    return powers(value)
+
+
 _CEIL_DIV = "(a + b - 1) / b"
-_LOWER_CASE = {
+_LOWER_CASE: dict[str, Function | str] = {
+    "next_power_of_2": Function(1, _next_power_of_2),
     **dict.fromkeys(("align", "round_up"), f"{_CEIL_DIV} * b"),
     **{"ceil_div": _CEIL_DIV, "min": "a < b ? a : b", "max": "a > b ? a : b", "abs": "a < 0 ? 0u - a : a"},
     **{"clamp": "a < b ? b : a > c ? c : a", "mul24": "a * b", "mad24": "a * b + c"},
@@ -53,7 +61,6 @@ FUNCTIONS: Functions = _LOWER_CASE | {name.upper(): body for name, body in _LOWE
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS) for symbol in symbols.split()}
-_TOKEN = re.compile(r"\s+|\\\r?\n|//.*|/\*(?s:.*?)\*/|([\w.]+|<<|>>|[<>=!]=|&&|\|\||\+\+|--|/\*|\S)")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _LITERAL = re.compile(r"(0x[0-9a-f]{1,20}|0[0-7]{0,24}|[1-9][0-9]{0,20})(u?l{0,2}|l{1,2}u)", re.I | re.A)
 _TYPE_NAMES = {
@@ -65,10 +72,10 @@ _TYPE_NAMES = {
 _QUALIFIERS = ("const", "signed", "unsigned")
 
 
-class _Node(NamedTuple):
+class SyntaxNode(NamedTuple):
     kind: str
     detail: Any
-    operands: tuple["_Node", ...] = ()
+    operands: tuple["SyntaxNode", ...] = ()
 
 
 @dataclass(frozen=True)
@@ -78,7 +85,7 @@ class Formula:
     text: str
     names: frozenset[str]
     """The variables that it uses."""
-    _tree: _Node = field(repr=False, compare=False)
+    tree: SyntaxNode = field(repr=False, compare=False)
 
     @classmethod
     def parse(cls, text: str, names: Iterable[str] | None = None, functions: Functions = FUNCTIONS) -> Self:
@@ -93,13 +100,11 @@ class Formula:
         cls, text: str, names: Iterable[str] | None = None, functions: Functions = FUNCTIONS
     ) -> tuple[Self, ...]:
         """The formulas of a comma-separated list."""
-        if not isinstance(text, str) or len(text) > MAX_LENGTH:
-            raise InputError(f"{quote(text)} is no formula; give a text of at most {MAX_LENGTH} characters")
-        formulas = tuple(cls(*parts) for parts in _Parser(text, functions).read_list())
+        formulas = tuple(cls(*parts) for parts in FormulaParser(text, functions).read_list())
         if names is not None:
             known = list(names)
             for formula in formulas:
-                formula._require(known)
+                formula.require(known)
         return formulas
 
     def evaluate(self, values: Mapping[str, Any], type: str = "long") -> Any:
@@ -107,19 +112,19 @@ class Formula:
 
         Unsigned arithmetic wraps. What C leaves undefined raises `UndefinedError`, an `InputError`.
         """
-        self._require(values)
+        self.require(values)
         if type not in C_TYPES:
             raise unknown("integer type", type, C_TYPES)
         variables = {name: convert(_integer(name, values[name]), C_TYPES[type]) for name in self.names}
         try:
-            return _evaluate(self._tree, variables, True).number
+            return evaluate_node(self.tree, variables, True).number
         except UndefinedError as error:
             given = ", ".join(f"{n}={v}" for n, (v, _) in sorted(variables.items()) if isinstance(v, int))
             raise UndefinedError(f"{quote(self.text)} {error}" + (f" for {given}" if given else "")) from None
 
     def blocks(self) -> Iterator[tuple[str, int]]:
         """Each name with a number that it is cut into, as in X / 4, (X + 3) / 4, X % 4 and align(X, 4)."""
-        waiting = [self._tree]
+        waiting = [self.tree]
         while waiting:
             kind, detail, operands = waiting.pop()
             waiting += operands
@@ -129,7 +134,7 @@ class Formula:
                 if cuts and (named.kind, right.kind) == ("name", "number"):
                     yield named.detail, right.detail.number
 
-    def _require(self, known: Iterable[str]) -> None:
+    def require(self, known: Iterable[str]) -> None:
         if missing := self.names.difference(known):
             raise InputError(f"in the formula {quote(self.text)}: {unknown('name', min(missing), known)}")
 
@@ -145,16 +150,22 @@ def _integer(name: str, value: Any) -> Any:
     raise InputError(f"{name} is {quote(value)}; a formula takes whole numbers")
 
 
-class _Parser:
+class FormulaParser:
+    token_pattern = re.compile(
+        r"\s+|\\\r?\n|//.*|/\*(?s:.*?)\*/|([\w.]+|<<|>>|[<>=!]=|&&|\|\||\+\+|--|/\*|\S)"
+    )
+
     def __init__(self, text: str, functions: Functions) -> None:
+        if not isinstance(text, str) or len(text) > MAX_LENGTH:
+            raise InputError(f"{quote(text)} is no formula; give a text of at most {MAX_LENGTH} characters")
         self.text, self.functions = text, functions
-        self.tokens = [(match[1], match.start()) for match in _TOKEN.finditer(text) if match[1]]
+        self.tokens = [(match[1], match.start()) for match in self.token_pattern.finditer(text) if match[1]]
         self.tokens.append(("", len(text)))
         self.place = 0
         self.names: set[str] = set()
 
-    def read_list(self) -> list[tuple[str, frozenset[str], _Node]]:
-        found: list[tuple[str, frozenset[str], _Node]] = []
+    def read_list(self) -> list[tuple[str, frozenset[str], SyntaxNode]]:
+        found: list[tuple[str, frozenset[str], SyntaxNode]] = []
         while not found or self.accept(","):
             self.names, start = set(), self.tokens[self.place][1]
             tree = self.conditional(0)
@@ -184,40 +195,43 @@ class _Parser:
         found = f"has {quote(token)} at column {column + 1}" if token else "ends"
         raise InputError(f"the formula {quote(self.text)} {found}, where {wanted} must come")
 
-    def conditional(self, depth: int) -> _Node:
+    def conditional(self, depth: int) -> SyntaxNode:
         condition = self.binary(0, depth)
         if not self.accept("?"):
             return condition
         if_true = self.conditional(depth + 1)
         self.expect(":")
-        return _Node("?", None, (condition, if_true, self.conditional(depth + 1)))
+        return SyntaxNode("?", None, (condition, if_true, self.conditional(depth + 1)))
 
-    def binary(self, least: int, depth: int) -> _Node:
+    def binary(self, least: int, depth: int) -> SyntaxNode:
         """A flat chain, applied from the left, so that a long sum needs no deep recursion."""
         operands, symbols = [self.unary(depth)], []
         while (level := _PRECEDENCE.get(self.token, -1)) >= least:
             symbols.append(self.take())
             operands.append(self.binary(level + 1, depth + 1))
-        return _Node("chain", tuple(symbols), tuple(operands)) if symbols else operands[0]
+        return SyntaxNode("chain", tuple(symbols), tuple(operands)) if symbols else operands[0]
 
-    def unary(self, depth: int) -> _Node:
+    def require_depth(self, depth: int) -> None:
         if depth > MAX_NESTING:
             raise InputError(f"the formula {quote(self.text)} nests over {MAX_NESTING} levels; flatten it")
+
+    def unary(self, depth: int) -> SyntaxNode:
+        self.require_depth(depth)
         if self.token in ("+", "-", "!", "~"):
-            return _Node("prefix", self.take(), (self.unary(depth + 1),))
+            return SyntaxNode("prefix", self.take(), (self.unary(depth + 1),))
         if self.accept("("):
             if kind := self.cast_type():
-                return _Node("cast", kind, (self.unary(depth + 1),))
+                return SyntaxNode("cast", kind, (self.unary(depth + 1),))
             inner = self.conditional(depth + 1)
             self.expect(")")
             return inner
         if not _NAME.fullmatch(self.token):
-            return _Node("number", self.literal())
+            return SyntaxNode("number", self.literal())
         name = self.take()
         if self.accept("("):
             return self.call(name, depth + 1)
         self.names.add(name)
-        return _Node("name", name)
+        return SyntaxNode("name", name)
 
     def cast_type(self) -> CType | None:
         words = []
@@ -245,12 +259,12 @@ class _Parser:
                 return Typed(number, kind)
         self.fail("a number that fits in 64 bits")
 
-    def call(self, name: str, depth: int) -> _Node:
+    def call(self, name: str, depth: int) -> SyntaxNode:
         if name not in self.functions:
             known = [each for each in self.functions if each.islower() or each.lower() not in self.functions]
             problem = unknown("function", name, known) if known else "no function can be called here"
             raise InputError(f"in the formula {quote(self.text)}: {problem}")
-        arguments: list[_Node] = []
+        arguments: list[SyntaxNode] = []
         while not self.accept(")"):
             if arguments and not self.accept(","):
                 self.fail("',' or ')'")
@@ -261,22 +275,22 @@ class _Parser:
         if len(arguments) != arity:
             raise InputError(f"in {quote(self.text)}: {name} takes {arity} arguments, not {len(arguments)}")
         if name.lower() in _OF_24_BITS:
-            arguments[:2] = [_Node("24 bits", name, (factor,)) for factor in arguments[:2]]
-        return _Node("call", function, tuple(arguments))
+            arguments[:2] = [SyntaxNode("24 bits", name, (factor,)) for factor in arguments[:2]]
+        return SyntaxNode("call", function, tuple(arguments))
 
 
-def _evaluate(node: _Node, variables: Mapping[str, Typed], live: Any) -> Typed:
+def evaluate_node(node: SyntaxNode, variables: Mapping[str, Typed], live: Any) -> Typed:
     """`live` marks the elements for which C would reach this node, past `&&`, `||` and `?:`."""
     kind, detail, operands = node
     if kind in ("number", "name"):
         return variables[detail] if kind == "name" else Typed(*detail)
     if kind == "call":
-        arguments = [_evaluate(operand, variables, live) for operand in operands]
+        arguments = [evaluate_node(operand, variables, live) for operand in operands]
         if isinstance(detail, Formula):
-            return _evaluate(detail._tree, dict(zip(sorted(detail.names), arguments, strict=True)), live)
+            return evaluate_node(detail.tree, dict(zip(sorted(detail.names), arguments, strict=True)), live)
         common = max([INT, *(argument.type for argument in arguments)])
         return convert(detail.compute(*(argument.number for argument in arguments)), common)
-    value = _evaluate(operands[0], variables, live)
+    value = evaluate_node(operands[0], variables, live)
     if kind == "24 bits":
         return within_24_bits(value, detail, live)
     if kind == "cast":
@@ -285,15 +299,15 @@ def _evaluate(node: _Node, variables: Mapping[str, Typed], live: Any) -> Typed:
         symbol, left = {"!": ("==", 0), "~": ("^", -1)}.get(detail, (detail, 0))
         return operate(symbol, Typed(left, INT), value, live)
     if kind == "?":
-        if_true = _evaluate(operands[1], variables, live & (value.number != 0))
-        if_false = _evaluate(operands[2], variables, live & (value.number == 0))
+        if_true = evaluate_node(operands[1], variables, live & (value.number != 0))
+        if_false = evaluate_node(operands[2], variables, live & (value.number == 0))
         common = max(INT, if_true.type, if_false.type)
         return convert(select(value.number != 0, if_true.number, if_false.number), common)
     for symbol, operand in zip(detail, operands[1:], strict=True):
         if symbol in ("&&", "||"):
             undecided = (value.number != 0) == (symbol == "&&")
-            right = _evaluate(operand, variables, live & undecided)
+            right = evaluate_node(operand, variables, live & undecided)
             value = convert(select(undecided, right.number != 0, symbol == "||"), INT)
         else:
-            value = operate(symbol, value, _evaluate(operand, variables, live), live)
+            value = operate(symbol, value, evaluate_node(operand, variables, live), live)
     return value

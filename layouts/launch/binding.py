@@ -5,6 +5,16 @@ from typing import NamedTuple
 
 from clref.layouts.layout import Layout
 
+ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
+"""By the number of channels."""
+CHANNEL_TYPES = {
+    **{"f32": ("FLOAT", 4), "f16": ("HALF_FLOAT", 2), "bf16": ("UNSIGNED_INT16", 2)},
+    **{f"i{bits}": (f"SIGNED_INT{bits}", bits // 8) for bits in (8, 16, 32)},
+    **{f"u{bits}": (f"UNSIGNED_INT{bits}", bits // 8) for bits in (8, 16, 32)},
+    "bin": ("UNSIGNED_INT32", 4),
+}
+"""By the name of a tensor's type: the channel type of its image, and the bytes of a channel."""
+
 
 class Access(StrEnum):
     READ = "read"
@@ -19,6 +29,7 @@ class ImageFormat(NamedTuple):
 
     width: int
     height: int
+    """0 for an image of one dimension."""
     order: str
     """OpenCL's channel order without its CL_, such as "RGBA"."""
     channel_type: str

@@ -13,23 +13,35 @@ SCALARS = {
     **{"long": "i8", "ulong": "u8", "half": "f2", "float": "f4", "double": "f8"},
 }
 """OpenCL's scalar types, as NumPy dtypes."""
+VECTORS = {f"{name}{count}": (name, count) for name in SCALARS for count in (2, 3, 4, 8, 16)}
+"""OpenCL's vector types, each with its scalar type and its length."""
 TENSOR, LOCAL, SCRATCH = "tensor", "local", "scratch"
 POINTER, BYTES = "pointer", "bytes"
 """A buffer's name with an offset in bytes; and any value at all, such as a struct, in hexadecimal."""
 
 
 class Argument(NamedTuple):
-    """A tensor with its name, local or scratch memory with its bytes, or a scalar type with its value."""
+    """A tensor with its name, local or scratch memory with its bytes, or a type with its value or values."""
 
     kind: str
     value: Any
 
     @property
     def scalar(self) -> Any:
-        """The value as a NumPy number. Floats travel as text, since JSON has no infinity."""
+        """The value as a NumPy number or array. Floats travel as text, since JSON has no infinity."""
+        if self.kind in VECTORS:
+            element, count = VECTORS[self.kind]
+            # A vector of three takes the room of four.
+            values = (*self.value, 0) if count == 3 else self.value
+            return np.array([Argument(element, each).scalar for each in values])
         number = float(self.value) if isinstance(self.value, str) else self.value
         with np.errstate(over="ignore"):
             return np.array(number).astype(SCALARS[self.kind])[()]
+
+
+def scalar_type(kind: str) -> tuple[str, int] | None:
+    """The type of the components of a scalar or a vector, and their number."""
+    return (kind, 1) if kind in SCALARS else VECTORS.get(kind)
 
 
 class Parameter(NamedTuple):
@@ -80,7 +92,8 @@ class KernelProgram:
     """For emulated sub-groups, unless the kernel asks for a size."""
 
     def __str__(self) -> str:
-        words = [", then ".join(map(str, self.launches))]
+        named = [f"{each.entry} with {each}" for each in self.launches]
+        words = [", then ".join(named) if len(named) > 1 else str(self.launches[0])]
         if self.backwards:
             words.append("work-items in descending order")
         if self.sub_group_size:

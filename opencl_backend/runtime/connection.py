@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from clref.layouts.dtypes import Array
-from clref.layouts.errors import DeviceError, InputError, LaunchError, LaunchSizeError
+from clref.layouts.errors import ArgumentSizeError, DeviceError, InputError, LaunchError, LaunchSizeError
 from clref.opencl_backend.runtime.description import Identity
 from clref.opencl_backend.runtime.loader import describe, load, opencl
 
@@ -108,6 +108,8 @@ class Connection:
                     kernel.set_arg(index, argument)
                 return self.cl.enqueue_nd_range_kernel(self.queue, kernel, global_size, local_size)
         except self.cl.Error as error:
+            if error.code == self.cl.status_code.INVALID_ARG_SIZE:
+                raise ArgumentSizeError(f"argument {index + 1} has the wrong number of bytes") from None
             about_sizes = error.code in [getattr(self.cl.status_code, name) for name in _SIZE_ERRORS]
             kind = LaunchSizeError if about_sizes else LaunchError
             raise kind(f"global size {tuple(global_size)}, local size {local_size}: {error}") from None

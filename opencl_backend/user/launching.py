@@ -10,13 +10,15 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from clref.layouts.dtypes import Array
+from clref.layouts.errors import ArgumentSizeError, InputError
+from clref.layouts.launch.binding import ImageFormat
 from clref.layouts.launch.program import LOCAL, SCRATCH, TENSOR, Argument, KernelProgram, Launch, Parameter
 from clref.layouts.layout import Layout
 from clref.opencl_backend.runtime.description import Identity
 from clref.opencl_backend.runtime.device import Device, open_device
-from clref.opencl_backend.runtime.memory import Memory
 from clref.opencl_backend.user import sub_groups
 from clref.opencl_backend.user.building import Built, Lacks, build_programs, parameters
+from clref.opencl_backend.user.images import ImageView
 
 Buffers: TypeAlias = Mapping[str, tuple[Layout, int, Array]]
 """By name: the layout, the bytes of each guard, and the whole allocation."""
@@ -41,27 +43,33 @@ def prepare(identity: Identity, programs: tuple[KernelProgram, ...], index: int)
     if len(_prepared) >= _MOST_PREPARED:
         del _prepared[next(iter(_prepared))]
     built = _prepared[identity, programs[index]] = build_programs(device, programs)[index]
-    first, signatures = built[0], [parameters(device, each.handle) for each in built]
-    asks = bool(first.sub_group_size and sub_groups.asked_size(device, first.handle))
-    return Prepared(signatures, first.is_batched, first.sub_group_size, asks)
+    signatures = [parameters(device, each.handle) for each in built]
+    asks = all(each.sub_group_size and sub_groups.asked_size(device, each.handle) for each in built)
+    return Prepared(signatures, built[0].is_batched, max(each.sub_group_size for each in built), asks)
 
 
-def run_on(identity: Identity, program: KernelProgram, buffers: Buffers) -> dict[str, Array]:
+def run_on(
+    identity: Identity, program: KernelProgram, images: Mapping[str, ImageFormat], buffers: Buffers
+) -> dict[str, Array]:
     """One run of the program, as it was last prepared. Gives back the allocations that it changed."""
     device = open_device(identity)
     builds = _prepared.get((identity, program)) or build_programs(device, (program,))[0]
     guarded = {name: device.guarded(raw, guard_bytes) for name, (_, guard_bytes, raw) in buffers.items()}
     for launch, built in zip(program.launches, builds, strict=True):
-        tensors, images = {name: inner for name, (_, inner) in guarded.items()}, []
-        for (kind, name), parameter in zip(launch.arguments, parameters(device, built.handle), strict=True):
-            if kind == TENSOR and buffers[name][0].image and "*" not in parameter.type:
-                images.append(Memory(device, buffers[name][0], guarded[name][1]))
-                images[-1].written()
-                tensors[name] = images[-1].image
+        values = bind(device, launch.arguments, {name: inner for name, (_, inner) in guarded.items()})
+        views: dict[tuple[str, str], ImageView] = {}
+        for place, parameter in enumerate(parameters(device, built.handle)):
+            kind, name = launch.arguments[place]
+            if kind == TENSOR and name in images and "*" not in parameter.type:
+                if (key := (name, parameter.type)) not in views:
+                    views[key] = ImageView(
+                        device, guarded[name][0], buffers[name][1], images[name], parameter.type
+                    )
+                values[place] = views[key].image
         if all(launch.global_size):
-            _enqueue(device, program, launch, built, bind(device, launch.arguments, tensors))
-        for memory in images:
-            memory.readable()
+            _enqueue(device, program, launch, built, values)
+        for view in views.values():
+            view.write_back()
     after = {name: device.read(whole) for name, (whole, _) in guarded.items()}
     return {name: raw for name, raw in after.items() if not np.array_equal(raw, buffers[name][2])}
 
@@ -107,7 +115,10 @@ def _enqueue(device: Device, program: KernelProgram, launch: Launch, built: Buil
         global_size = (groups[0] * local_size[0], *groups[1:])
     elif _can_run_singly(device, program, launch):
         local_size = (1,) * len(global_size)
-    device.launch(built.handle, values, global_size, local_size, non_uniform)
+    try:
+        device.launch(built.handle, values, global_size, local_size, non_uniform)
+    except ArgumentSizeError as error:
+        raise InputError(f"{launch.entry}: {error}; give it the type that the kernel declares") from None
 
 
 def _can_run_singly(device: Device, program: KernelProgram, launch: Launch) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from clref.layouts.dtypes import Array
-from clref.layouts.errors import BuildError, EmulatorLimit, LaunchError
+from clref.layouts.errors import ArgumentSizeError, BuildError, EmulatorLimit, LaunchError
 from clref.layouts.launch.observation import Hazard, Remark
 from clref.layouts.launch.program import (
     BYTES,
@@ -152,7 +152,9 @@ class Runner:
             return self._add_argument(Extent(name, space, argument.value), None)
         raw = bytes.fromhex(argument.value) if argument.kind == BYTES else argument.scalar.tobytes()
         if len(raw) != kind.size_bytes:
-            raise LaunchError(f"the argument {name} has {kind.size_bytes} bytes, but is given {len(raw)}")
+            raise ArgumentSizeError(
+                f"the argument {name} has {kind.size_bytes} bytes, but is given {len(raw)}"
+            )
         if kind.shape is Shape.AGGREGATE:
             return self._add_argument(
                 Extent(name, AddressSpace.CONSTANT, len(raw)), np.frombuffer(raw, np.uint8)

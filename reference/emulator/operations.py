@@ -198,7 +198,7 @@ def _float_to_integer(instruction: Instruction) -> Operation:
 def to_float(machine: LaunchMachine, data: Array, dtype: np.dtype[Any]) -> Array:
     noise = machine.noise
     if noise and (data.itemsize > dtype.itemsize if data.dtype.kind == "f" else noise.moves_conversions):
-        return machine.rounded(data.astype(np.float64), dtype, 1)
+        return noise.narrowed(machine.rounded(data.astype(np.float64), dtype, 1), data)
     return data.astype(dtype)
 
 

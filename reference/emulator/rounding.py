@@ -122,6 +122,12 @@ class Noise:
         is_running = np.maximum(*sizes) >= _RUNNING_RATIO * np.minimum(*sizes)
         return np.where(is_running, (first + second).astype(moved.dtype), moved)
 
+    def narrowed(self, moved: Array, wide: Array) -> Array:
+        """`moved` is what `rounded` made of a conversion. A running sum may be kept in half by those too."""
+        if self.moves_running_sums or moved.itemsize != 2:
+            return moved
+        return np.where(wide % 1 == 0, wide.astype(moved.dtype), moved)
+
     def literal(self, data: Array) -> Array:
         """A constant such as 0.1f is itself a rounded value. Equal ones move alike throughout a run."""
         if data.dtype.kind != "f" or data.itemsize < self.narrowest_bytes or self.only:

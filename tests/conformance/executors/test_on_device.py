@@ -80,19 +80,20 @@ def test_a_crash_or_a_hang_is_a_saved_failure(flat, run_cli, body, mishap):
 
 
 @pytest.mark.parametrize(
-    ("body", "kinds"),
+    ("body", "kinds", "cause"),
     [
         (
             "out[i] = in[i]; out[-1] = out[OUTPUT_LENGTH] = 1;",
             ["written before the start", "written past the end"],
+            "write out of bounds",
         ),
-        ("out[i] = in[i]; ((__global float *)in)[i] = 0.5f;", ["changed"]),
+        ("out[i] = in[i]; ((__global float *)in)[i] = 0.5f;", ["changed"], "unexplained"),
     ],
 )
-def test_stray_writes_are_found_and_not_explained_away(flat, body, kinds):
+def test_stray_writes_are_found_and_not_explained_away(flat, body, kinds, cause):
     (failure,) = verify(**flat(body)).total.failures
     assert [each["kind"] for each in failure.details["findings"]] == kinds
-    assert failure.details["cause"] == "unexplained"
+    assert failure.details["cause"] == cause
 
 
 @pytest.mark.parametrize("keys", [{"expect": lambda x: 0 * x}, {"ulp": 2**31}, {"examples": 0}])
