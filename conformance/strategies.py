@@ -16,8 +16,8 @@ from clref.conformance.generation.picker import Picker, Rejected, Scope
 from clref.conformance.generation.values import DRAWN, random_values
 from clref.conformance.networks.case import NetworkCase
 from clref.conformance.networks.graphs import build_network
+from clref.conformance.specs.against import truth_of
 from clref.conformance.specs.custom_layer import read_spec
-from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.plan import plan
 from clref.conformance.specs.samples import Sampler, allowing_any_order
 from clref.conformance.specs.space import Space
@@ -111,7 +111,7 @@ def cases(
 
 def spec_cases(spec: Path | str | None = None, /, **keys: Any) -> st.SearchStrategy[Case]:
     """Cases of a user's kernel for `run_case`. `spec` and `keys` are as for `verify`."""
-    truth = Truth(read_spec(spec, keys))
+    truth = truth_of(read_spec(spec, keys))
     space = Space(truth.spec, truth.spec.sub_group_sizes)
     if not (configs := plan(space, 1, 0)):
         raise InputError(f"no case fits {truth.spec.name}: {space.obstacle}")

@@ -37,9 +37,14 @@ def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     return {name.strip(): value.strip() for name, _, value in (text.partition("=") for text in given)}
 
 
-def _ranges(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, list[int]]:
-    pairs = _pairs(ctx, param, given)
-    return {name: [click.INT(end, param, ctx) for end in text.split("..")] for name, text in pairs.items()}
+def _ranges(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
+    def numbers(text: str, between: str) -> list[int]:
+        return [click.INT(each, param, ctx) for each in text.split(between)]
+
+    return {
+        name: {"one_of": numbers(text, ",")} if "," in text else numbers(text, "..")
+        for name, text in _pairs(ctx, param, given).items()
+    }
 
 
 def _shapes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -86,6 +91,7 @@ def _prints_to_stderr() -> Iterator[None]:
 @click.argument("spec")
 @click.option("--layer", metavar="NAME", help="The layer of a custom-layer XML file.")
 @click.option("--expect", metavar="FILE.py:NAME", help="The NumPy function that gives the right output.")
+@click.option("--against", metavar="SPEC", help="Another spec, whose kernel gives the right output.")
 @click.option(
     "--openvino",
     type=click.Choice([str(each) for each in RELEASES]),
@@ -115,7 +121,12 @@ def _prints_to_stderr() -> Iterator[None]:
     help="Like input1=1,F,1,1.",
 )
 @click.option(
-    "--size", "sizes", multiple=True, callback=_ranges, metavar="NAME=LOW..HIGH", help="The range of a size."
+    "--size",
+    "sizes",
+    multiple=True,
+    callback=_ranges,
+    metavar="NAME=LOW..HIGH",
+    help="The range of a size, or a list like W=1,2,4.",
 )
 @click.option("--assume", metavar="FORMULA", help="Only cases for which this holds.")
 @click.option(

@@ -248,4 +248,4 @@ def _binding(capture: Capture, shared: _Shared, tensors: Mapping[str, Layout]) -
         tensor = tensor if fits and not capture.pointer_offset(places[0]) else None
     dtype = tensor.dtype if tensor else dtype
     access = Access.READ if parameter.is_const else Access.READ_WRITE
-    return Binding(shared.name, row(dtype, size_bytes // dtype.size_bytes), access, image, tensor)
+    return Binding(shared.name, row(dtype, size_bytes // dtype.size_bytes), access, image, tensor=tensor)

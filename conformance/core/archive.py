@@ -178,7 +178,7 @@ def nearest_right(case: Case, execution: Execution, findings: Sequence[Finding],
 
 
 def _describe_binding(binding: Binding) -> dict[str, Any]:
-    return {key: value for key, value in binding._asdict().items() if key not in ("name", "layout")}
+    return {key: value for key, value in binding._asdict().items() if key not in ("name", "layout", "tensor")}
 
 
 def _describe_tolerance(tolerance: Tolerance) -> dict[str, Any]:

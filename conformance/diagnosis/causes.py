@@ -116,7 +116,7 @@ def _refused_launch(seen: Evidence) -> str | None:
 
 def _unused_bits(seen: Evidence) -> str | None:
     is_about_lanes = seen.kinds and seen.kinds <= {Fault.IN_LANES, Fault.NOT_ZEROED}
-    if is_about_lanes and seen.shown.config.layouts["output"].dtype.is_sign:
+    if is_about_lanes and all(each.layout.dtype.is_sign for each in seen.findings):
         return "the data is right, but the unused bits of a word are not as the rule for lanes demands"
     return None
 
@@ -151,7 +151,10 @@ def _read_outside(seen: Evidence) -> str | None:
 
 def _needs_cleared_output(seen: Evidence) -> str | None:
     if seen.dependence.is_right_from_zeros and seen.kinds <= {Fault.WRONG, Fault.NEVER_WRITTEN}:
-        return "the kernel reads its output: the smallest case is right if that starts as zeros"
+        return (
+            "the kernel reads its output: the smallest case is right if that starts as zeros; "
+            "if the host clears it, set init = 0"
+        )
     return None
 
 
@@ -214,15 +217,20 @@ def simulated_causes(truth: Truth, shown: Outcome, outcomes: Sequence[Outcome]) 
         return [Cause(ELEMENT_TYPE, shown.compiled.clash, "the kernel's signature shows it")]
     others = [each for each in outcomes if each.config is not shown.config]
     outcomes = [shown, *sorted(others, key=lambda each: (each.config.slots, each.config.key))]
+    outputs = truth.spec.outputs
+    name = next((each.tensor for each in shown.shown.report.findings if each.tensor in outputs), outputs[0])
+    where = f"in {name}, " if len(outputs) > 1 else ""
     scenes = [
-        Scene(truth, each.config, run) for each in outcomes for run in each.runs if not run.report.error
+        Scene(truth, each.config, run, name) for each in outcomes for run in each.runs if not run.report.error
     ]
     if not scenes or scenes[0].config is not outcomes[0].config:
         return []
     # Every block that is larger than the tensors would fit this too.
-    if len(outcomes) == len({scene.config.key for scene in scenes}) and (text := _nothing_written(scenes)):
-        return [Cause("output never written", text, "runs of the kernel itself show it")]
-    if any(finding.tensor != "output" for scene in scenes for finding in scene.run.report.findings):
+    if len(outcomes) == len({scene.config.key for scene in scenes}) and (
+        text := _nothing_written(scenes, outputs)
+    ):
+        return [Cause("output never written", where + text, "runs of the kernel itself show it")]
+    if any(finding.tensor not in outputs for scene in scenes for finding in scene.run.report.findings):
         return []
     # Those with most to account for come first, so that nearly every mistake is dropped at once.
     scenes.sort(key=lambda scene: (not 0 < scene.config.slots < 2**13, -min(int(scene.wrong.sum()), 64)))
@@ -240,19 +248,19 @@ def simulated_causes(truth: Truth, shown: Outcome, outcomes: Sequence[Outcome]) 
             # Of several fits, those that blame further tensors, to no effect, add nothing.
             if blamed in (None, mistake.roles) and (cases := _reproduces(mistake, relevant, shown, least)):
                 evidence = f"replayed in the reference, this gives the kernel's output in {cases} cases"
-                found.append(Cause(row.name, mistake.text, evidence))
+                found.append(Cause(row.name, where + mistake.text, evidence))
                 blamed = mistake.roles
                 if not row.names_all:
                     break
     return found
 
 
-def _nothing_written(scenes: Sequence[Scene]) -> str | None:
+def _nothing_written(scenes: Sequence[Scene], outputs: Sequence[str]) -> str | None:
     if not all(np.array_equal(each.before.raw, each.after.raw) for each in scenes):
         return None
     is_opencl, text = bool(scenes[0].global_size), "no run changed the output's buffer"
     if changed := sorted(
-        {each.tensor for scene in scenes for each in scene.run.report.findings} - {"output"}
+        {each.tensor for scene in scenes for each in scene.run.report.findings} - set(outputs)
     ):
         text += f", but the kernel writes into {listing(changed)}"
         return f"{text}; is args in order?" if is_opencl else text

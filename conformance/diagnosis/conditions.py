@@ -63,7 +63,7 @@ def _beside_far_failures(space: Space, sweep: Sweep) -> list[Config]:
     failed = [each.config for each in sweep.outcomes.values() if each.failed and each.config.is_far]
     if not (config := min(failed, key=lambda each: each.slots, default=None)):
         return []
-    name = max(config.sizes, key=lambda name: config.sizes[name] / space.ranges[name][1])
+    name = max(space.ranges, key=lambda name: config.sizes[name] / max(space.ranges[name][1], 1))
     sizes = [limit + step for limit in _LIMITS[3:-1] for step in (0, 1)]
     return list(filter(None, (space.config({**config.choices, name: size}) for size in sizes)))
 
@@ -100,6 +100,10 @@ def _atoms(space: Space, cases: list[Config], seen: int) -> Iterator[tuple[str, 
         for block in (*_BLOCKS, 3, space.blocks[name]):
             yield f"{name} % {block} != 0", [value % block != 0 for value in values]
         yield f"{name} is no power of two", [value.bit_count() != 1 for value in values]
+        if space.ranges[name][0] < 1:
+            yield f"{name} == 0", [value == 0 for value in values]
+            yield f"{name} != 0", [value != 0 for value in values]
+            yield f"{name} < 0", [value < 0 for value in values]
         tried = set(values[:seen])
         for edge in sorted(
             each for each in {*tried, *_LIMITS} if {each, each + 1} <= tried or each in _LIMITS
@@ -138,7 +142,7 @@ def _layout_atoms(space: Space, cases: list[Config]) -> Iterator[tuple[str, list
             yield "work-items run in descending order", [bool(each) for each in chosen]
             yield "work-items run in ascending order", [not each for each in chosen]
         elif not knob.is_padding:
-            subject = "the sub-group size" if name == SUB_GROUP_SIZE else knob.role
+            subject = "the sub-group size" if name == SUB_GROUP_SIZE else knob.role or name
             yield from (
                 (f"{subject} is {option}", [each == option for each in chosen]) for option in knob.options
             )

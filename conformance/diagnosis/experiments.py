@@ -11,10 +11,11 @@ from clref.conformance.core.case import Executor, Fusing, Symptom
 from clref.conformance.core.report import Report, judge
 from clref.conformance.core.tolerance import Tolerance
 from clref.conformance.executors.emulated import EMULATOR
+from clref.conformance.specs.cases import dirty_zones
 from clref.conformance.specs.config import BACKWARDS, SUB_GROUP_SIZE, Config
-from clref.conformance.specs.samples import dirty_zones
 from clref.conformance.specs.space import Space
 from clref.conformance.specs.spec import Spec
+from clref.layouts.launch.binding import Access
 
 REPEATS = 10
 _EXACT = Tolerance()
@@ -96,7 +97,8 @@ def experiment(spec: Spec, first: Report, executor: Executor) -> Dependence:
         found.garbage += [(role, zone) for role in felt]
         if felt and not found.cure and not _is_wrong(filled(roles, zone, 0)):
             found.cure = zone
-    outputs = {role: case.before[role] for role in spec.outputs}
+    unset = [each.name for each in case.bindings if each.access is Access.WRITE and not each.has_init]
+    outputs = {role: case.before[role] for role in unset}
     inverted = rerun({role: each.with_raw(~each.raw) for role, each in outputs.items()})
     if inverted.error:
         return found

@@ -52,6 +52,8 @@ def ignored_inputs(
         is_unread = np.zeros(layout.shape, bool)
         is_unread[np.ix_(*box)] = True
         is_unread &= ~np.isin(layout.offsets(), list(trace.read.get(role, ())))
+        if truth.spec.tensors[role].is_constrained or role in case.aliases.values():
+            continue
         if layout.dtype.is_sign or not trace.read.get(role) or not is_unread.any():
             continue
         truths, results = (

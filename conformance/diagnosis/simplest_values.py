@@ -1,7 +1,7 @@
 """Shrink the values of a failing case, and say which of them are left."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 
@@ -15,14 +15,22 @@ _MOST_ELEMENTS = 2**16
 
 
 def with_simplest_values(
-    report: Report, rerun: Callable[[Case], Report | None], tries: int = VALUE_TRIES
+    report: Report,
+    rerun: Callable[[Case], Report | None],
+    tries: int = VALUE_TRIES,
+    fixed: Collection[str] = (),
 ) -> tuple[Report, list[str]]:
     """A report on simpler values for which the very same elements go wrong, and lines about those values.
 
-    `rerun` gets a case with other inputs, and has to work out anew what is expected of it.
+    `rerun` gets a case with other inputs, and has to work out anew what is expected of it. The inputs in
+    `fixed` keep their values.
     """
     case, best = report.case, report
-    inputs = {name: each for name, each in case.inputs.items() if not case.layouts[name].dtype.is_sign}
+    inputs = {
+        name: each
+        for name, each in case.inputs.items()
+        if not case.layouts[name].dtype.is_sign and name not in fixed
+    }
     if (
         report.symptom is not Symptom.WRONG
         or not 0 < sum(each.size for each in inputs.values()) <= _MOST_ELEMENTS

@@ -49,14 +49,15 @@ class Mistake(NamedTuple):
 
 
 class Scene:
-    """One run that finished, with the means to replay it."""
+    """One run that finished, with the means to replay it. One output is looked at, and is called "output"."""
 
-    def __init__(self, truth: Truth, config: Config, run: Run) -> None:
+    def __init__(self, truth: Truth, config: Config, run: Run, name: str = "output") -> None:
         case = run.report.case
-        self.truth, self.config, self.run, tolerance = truth, config, run, case.tolerances["output"]
-        self.layouts, self.output = config.layouts, config.layouts["output"]
-        self.inputs, self.expected = case.inputs, case.expected["output"]
-        self.before, self.after = case.before["output"], run.report.execution.after["output"]
+        self.truth, self.config, self.run, tolerance = truth, config, run, case.tolerances[name]
+        self._roles = {**{role: role for role in truth.spec.inputs}, "output": name}
+        self.layouts = {ours: config.layouts[theirs] for ours, theirs in self._roles.items()}
+        self.output, self.inputs, self.expected = config.layouts[name], case.inputs, case.expected[name]
+        self.before, self.after = case.before[name], run.report.execution.after[name]
         self.offsets = self.output.offsets()
         # A replay gives one answer, in any order, so all that an element is allowed becomes one number.
         self.tolerance = dataclasses.replace(tolerance, allowance=None, second=None, measured=None)
@@ -66,7 +67,7 @@ class Scene:
 
     def size_name(self, line: str, role: str = "output") -> str:
         """One or more neighbouring axes of a tensor, as the spec's shape spells them."""
-        layout, shape = self.layouts[role], self.truth.spec.tensors[role].shape
+        layout, shape = self.layouts[role], self.truth.spec.tensors[self._roles[role]].shape
         formulas = dict(zip(layout.axes, map(str, shape or layout.axes.upper()), strict=False))
         if self.config.problem and role == "output" and not shape:
             formulas = self._sizes_behind_output
@@ -92,7 +93,7 @@ class Scene:
 
     def read_at_bytes(self, role: str, offsets_bytes: Array) -> Array:
         """Like `read`, at addresses that need not be aligned."""
-        allocation = self.run.report.case.before[role]
+        allocation = self.run.report.case.before[self._roles[role]]
         dtype = allocation.layout.dtype
         places = offsets_bytes[..., None] + allocation.guard_bytes + np.arange(dtype.size_bytes)
         return np.ascontiguousarray(allocation.raw[places]).view(dtype.numpy)[..., 0]
@@ -100,7 +101,7 @@ class Scene:
     def read(self, role: str, offsets: Array, layout: Layout | None = None) -> Array:
         """Elements of an allocation as it was before the run; `layout` may give them another type."""
         allocation = dataclasses.replace(
-            self.run.report.case.before[role], layout=layout or self.layouts[role]
+            self.run.report.case.before[self._roles[role]], layout=layout or self.layouts[role]
         )
         places = offsets + allocation.origin
         if places.min() < 0:
@@ -108,11 +109,15 @@ class Scene:
         return to_values(allocation.slots[places], allocation.layout)
 
     def unconverted(self, changed: Mapping[str, Array], alteration: Alteration | None = None) -> Array:
+        if self.truth.is_kernel:
+            raise InputError("a kernel is too slow to replay mistakes in")
         inputs = {**self.inputs, **changed}
-        if not alteration:
-            return np.asarray(self.truth.unchecked(self.config, inputs))
-        wrap = functools.partial(intercepted, alteration=alteration)
-        return np.asarray(self.truth.unchecked(self.config, inputs, wrap, alteration.arithmetic))
+        if alteration:
+            wrap = functools.partial(intercepted, alteration=alteration)
+            answer = self.truth.unchecked(self.config, inputs, wrap, alteration.arithmetic)
+        else:
+            answer = self.truth.unchecked(self.config, inputs)
+        return self.truth.by_output(answer)[self._roles["output"]]
 
     def compute(self, changed: Mapping[str, Array], alteration: Alteration | None = None) -> Array:
         if not changed and not alteration:

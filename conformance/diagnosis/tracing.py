@@ -13,6 +13,7 @@ from clref.conformance.diagnosis.dependencies import Box, describe_box
 from clref.conformance.diagnosis.simulation import listing
 from clref.conformance.executors.emulated import trace_stores
 from clref.layouts.dtypes import Array
+from clref.layouts.launch.binding import Access
 from clref.layouts.launch.observation import Remark, SourceLine
 from clref.layouts.launch.program import KernelProgram
 from clref.layouts.layout import Layout, Region
@@ -79,8 +80,10 @@ def trace_element(
 def _add_loads(trace: Trace, case: Case, loads: Sequence["Load"], needed: Mapping[str, Box] | None) -> None:
     """A line for each line of the source and each way in which its loads lie, the stray ones first."""
     found: list[tuple[bool, Remark]] = []
-    known = sorted((each for each in loads if each.buffer in case.layouts), key=lambda each: each[:2])
-    for (at, name), group in itertools.groupby(known, key=lambda each: (each.at, each.buffer)):
+    tensors = {each.name for each in case.bindings if each.access is not Access.SCRATCH}
+    known = sorted((each for each in loads if each.buffer in tensors), key=lambda each: each[:2])
+    for (at, buffer), group in itertools.groupby(known, key=lambda each: (each.at, each.buffer)):
+        name = case.aliases.get(buffer, buffer)
         layout, bits = case.layouts[name], case.layouts[name].dtype.size_bits
         spans = [
             range(each.offset_bytes * 8 // bits, -(-(each.offset_bytes + each.size_bytes) * 8 // bits))

@@ -33,6 +33,7 @@ _HOPELESS = 256
 """An error of this many spreads is not brought into reach by further reruns."""
 _LENIENCY = 8
 _RERUNS_PER_LINE = 3
+_REFERENCE_RERUNS = 16
 
 
 class Gauge:
@@ -62,6 +63,7 @@ class Gauge:
         self._plain = {name: plain.after[name].data for name in case.expected}
         self._spreads = {name: np.zeros(each.shape) for name, each in self._plain.items()}
         self._device_spreads = dict(self._spreads)
+        self._reference_plain: dict[str, Array] = {}
         self._rounded, self._device_reruns = Rounded(), 0
         self.reruns = 0
 
@@ -145,12 +147,35 @@ class Gauge:
         )
 
     def _spreads_of(self, noise: Noise) -> dict[str, Array]:
-        execution = self._emulator(self.case, noise)
+        spreads = self._moves(self.case, self._plain, noise)
+        if self.case.reference and not noise.only:
+            theirs = self._reference_moves(self.case.reference, noise)
+            spreads = {name: each + theirs[name] for name, each in spreads.items()}
+        return spreads
+
+    def reference_allowances(self) -> dict[str, Array]:
+        """What the rounding of the kernel that gave the truth allows, whatever kernel is held against it."""
+        spreads = {name: np.zeros(each.shape) for name, each in self._plain.items()}
+        for seed in range(_REFERENCE_RERUNS):
+            if self.case.reference:
+                spreads = _larger(spreads, self._reference_moves(self.case.reference, self._noise(seed)))
+        return {name: SPREADS_ALLOWED * each for name, each in spreads.items()}
+
+    def _reference_moves(self, reference: Case, noise: Noise) -> dict[str, Array]:
+        if not self._reference_plain:
+            if (plain := self._emulator(reference, None)).mishap:
+                raise EmulatorLimit(f"on the emulator the kernel of against {plain.mishap}")
+            self._reference_plain = {name: plain.after[name].data for name in self._plain}
+        moves = self._moves(reference, self._reference_plain, noise)
+        return {name: each.reshape(self._plain[name].shape) for name, each in moves.items()}
+
+    def _moves(self, case: Case, plain: Mapping[str, Array], noise: Noise) -> dict[str, Array]:
+        execution = self._emulator(case, noise)
         if execution.mishap:
             # Other rounding may keep a loop from converging, which says nothing about the result.
-            return {name: np.zeros(each.shape) for name, each in self._plain.items()}
+            return {name: np.zeros(each.shape) for name, each in plain.items()}
         self._rounded |= execution.coverage.rounded
-        moves = {name: errors_between(each, execution.after[name].data) for name, each in self._plain.items()}
+        moves = {name: errors_between(each, execution.after[name].data) for name, each in plain.items()}
         return {name: np.where(np.isfinite(each), each, 0) for name, each in moves.items()}
 
     def _allowed(self, name: str, departs: Array | np.bool_, leniency: int = 0) -> Array:

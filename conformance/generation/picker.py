@@ -114,7 +114,10 @@ class Picker:
         edges = [low, low + 1, block + 1, block, low + 2, size - block, size // 2, block // 2 + 1]
         power = 1 << max(size - 1, 1).bit_length() - 1
         steps = [2 * block + 1, power + 1, size - 1, *(size - (size >> shift) for shift in range(2, 12, 2))]
-        self._options[name] = [*(each for each in (*edges, *steps) if low <= each < size), size]
+        simpler = [each for each in (*edges, *steps) if max(low, 0) <= each < size]
+        if size < 0:
+            simpler = [each for each in (0, -1, high, -(-size // 2), size + 1) if size < each <= min(high, 0)]
+        self._options[name] = [*(simpler if low >= 0 or size <= 0 else [0, *simpler]), size]
         self.recipe[name], self._topics[name] = size, Topic.SIZE
         return size
 
@@ -244,7 +247,7 @@ class RecipePicker(Picker):
         return self.one(name, options, topic=Topic.SIZE)
 
     def _size(self, name: str, low: int, high: int, block: int) -> int:
-        return int(self._given.get(name, low))
+        return int(self._given.get(name, max(low, 0)))
 
     def _answer(self, name: str, options: Sequence[Any], edge: Any) -> Any:
         value = self._given.get(name)

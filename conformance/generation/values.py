@@ -37,6 +37,7 @@ class ValueKind(StrEnum):
     CONSTANT = "one real value throughout"
     EVERY_BIT = "integers that use every bit"
     LARGE_INTEGERS = "integers that f32 cannot hold"
+    WHOLE_RANGE = "real values over their whole range"
 
 
 SMALL_INTEGERS = {ValueKind.INTEGERS: 0, ValueKind.NEGATIVE: -1, ValueKind.POSITIVE: 1}
@@ -57,7 +58,7 @@ FINITE_FLOATS = (
     ValueKind.OFFSET,
     ValueKind.CONSTANT,
 )
-FINITE = (*FINITE_FLOATS, ValueKind.EVERY_BIT, ValueKind.LARGE_INTEGERS)
+FINITE = (*FINITE_FLOATS, ValueKind.EVERY_BIT, ValueKind.LARGE_INTEGERS, ValueKind.WHOLE_RANGE)
 """What `values = "auto"` adds."""
 
 _EDGES = (1, 2, 127, 128, 129, 255, 256, 2048, 2049, 2051, 65504, 65519, 65520)

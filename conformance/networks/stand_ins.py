@@ -12,9 +12,9 @@ from clref.conformance.core.allocation import Allocation, Garbage, Zone
 from clref.conformance.core.report import Report
 from clref.conformance.core.tolerance import distance
 from clref.conformance.executors.panel import run_case
-from clref.conformance.specs.config import Config, make_program, op_inputs, sizes_of
+from clref.conformance.specs.cases import make_case, starting_buffers
+from clref.conformance.specs.config import Config, assemble, op_inputs, sizes_of
 from clref.conformance.specs.custom_layer import read_spec
-from clref.conformance.specs.samples import make_case, marked_outputs
 from clref.conformance.specs.spec import Spec
 from clref.conformance.specs.two_truths import Expectation
 from clref.layouts.dtypes import Array
@@ -47,7 +47,7 @@ class StandIn:
         inputs = {
             role: values[name].reshape(config.layouts[role].shape) for role, name in self.sources.items()
         }
-        outputs = marked_outputs(spec, config, random)[0]
+        outputs = starting_buffers(spec, config, random)[0]
         expectation = Expectation({"output": expected}, spec.tolerances(config.layouts))
         case = make_case(spec, config, inputs, expectation, Garbage.NAN, outputs, random)
         inherited = {
@@ -96,6 +96,8 @@ def _fitted(network: Network, layer: Layer, spec: Spec) -> StandIn:
     if spec.expect is type(op):
         # So that macros such as the stride are the layer's.
         spec = dataclasses.replace(spec, params=op.params)
+    if len(spec.outputs) > 1:
+        raise InputError(f"it has the outputs {', '.join(spec.outputs)}, but a layer has only one")
     roles = op_inputs(op, {role: role for role in spec.inputs})
     if roles.keys() != layer.sources.keys():
         raise InputError(
@@ -113,9 +115,7 @@ def _fitted(network: Network, layer: Layer, spec: Spec) -> StandIn:
             )
         layouts[role] = layout
     sizes = sizes_of(spec, layouts)
-    return StandIn(
-        spec, Config(sizes, sizes, layouts, make_program(spec, layouts, sizes), spec.params), sources
-    )
+    return StandIn(spec, assemble(spec, sizes, sizes, layouts), sources)
 
 
 def _broken_rule(spec: Spec, role: str, layout: Layout) -> str | None:

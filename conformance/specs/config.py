@@ -1,41 +1,37 @@
 """From choices, such as F = 17, to a configuration: layouts, macros, arguments and launch sizes."""
 
-import contextlib
+import dataclasses
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from clref.conformance.core.python_loader import UserFunction
+from clref.conformance.specs.bounds import init_of, range_of
 from clref.conformance.specs.defines import macro_text
-from clref.conformance.specs.spec import LaunchSpec, Spec, formulas
+from clref.conformance.specs.host import host_plan
+from clref.conformance.specs.launches import make_bindings, make_launch
+from clref.conformance.specs.names import (
+    Unfit,
+    Values,
+    derive,
+    evaluated,
+    parsed,
+    require_assumption,
+    with_defines,
+)
+from clref.conformance.specs.spec import Spec
 from clref.layouts.cldnn import macros
-from clref.layouts.errors import InputError, unknown
+from clref.layouts.errors import InputError
 from clref.layouts.formulas.formula import Formula
-from clref.layouts.launch.program import SCALARS, Argument, KernelProgram, Launch
+from clref.layouts.launch.binding import Binding
+from clref.layouts.launch.program import KernelProgram, Launch
 from clref.layouts.layout import Layout
 from clref.layouts.problem import Op, Problem, ordered_inputs
 
 Choices: TypeAlias = Mapping[str, Any]
 """Sizes by name; "ROLE.dtype", "ROLE.format", "ROLE.lower.AXIS" and "ROLE.upper.AXIS"; and the schedule."""
 BACKWARDS, SUB_GROUP_SIZE = "schedule.backwards", "schedule.sub_group_size"
-
-
-class Obstacle(Enum):
-    ASSUME = auto()
-    TOO_LARGE = auto()
-    OTHER = auto()
-
-
-class Unfit(InputError):
-    """The choices make no configuration, though others may."""
-
-    def __init__(self, message: str, obstacle: Obstacle = Obstacle.OTHER) -> None:
-        super().__init__(message)
-        self.obstacle = obstacle
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +43,18 @@ class Config:
     layouts: Mapping[str, Layout]
     program: KernelProgram | UserFunction
     params: Mapping[str, Any]
+    bindings: tuple[Binding, ...]
+    names: Values
+    """The sizes, and what `[let]` derives."""
+    ranges: Mapping[str, tuple[Any, Any]]
+    inits: Mapping[str, int | float]
     problem: Problem[Any] | None = None
     is_far: bool = False
     """Whether a size lies beyond its usual range. Such a case is left out if nothing can run it."""
 
     @property
     def slots(self) -> int:
-        return max(layout.size_slots for layout in self.layouts.values())
+        return max(each.layout.size_slots for each in self.bindings)
 
     @property
     def launch(self) -> Launch | None:
@@ -75,32 +76,63 @@ class Config:
 
 def make_config(spec: Spec, sizes: Mapping[str, int], choices: Choices) -> Config:
     if spec.assume and spec.assume.names <= sizes.keys():
-        _require_assumption(spec, sizes)
+        require_assumption(spec, sizes)
     try:
-        op, params = _op(spec, sizes), _params(spec, sizes)
-        layouts = {role: _layout(spec, role, choices) for role in spec.inputs}
+        known = {**choices, **derive(spec, sizes)}
+        op = _op(spec, known)
+        layouts = {role: _layout(spec, role, known) for role in spec.inputs}
         inputs = ordered_inputs(op, op_inputs(op, layouts)) if op else {}
         for role in spec.outputs:
             shape = op.output_shape(inputs) if op and not spec.tensors[role].shape else None
-            layouts[role] = _layout(spec, role, choices, shape)
+            source = spec.tensors[role].alias
+            layouts[role] = layouts[source] if source else _layout(spec, role, known, shape)
         problem = Problem(op, inputs, layouts[spec.outputs[0]]) if op else None
     except InputError as error:
         raise Unfit(str(error)) from None
-    return Config(sizes, choices, layouts, make_program(spec, layouts, choices), params, problem)
+    return dataclasses.replace(assemble(spec, sizes, choices, layouts), problem=problem)
 
 
 def config_for(spec: Spec, layouts: Mapping[str, Layout], choices: Choices) -> Config:
-    """For layouts that are given. All `choices` count as sizes, since a formula cannot name the others."""
-    op, inputs = _op(spec, choices), {role: layouts[role] for role in spec.inputs}
+    """For layouts that are given."""
+    sizes = {name: value for name, value in choices.items() if name.isidentifier()}
+    config = assemble(spec, sizes, choices, layouts)
+    op, inputs = _op(spec, config.names), {role: layouts[role] for role in spec.inputs}
     problem = Problem(op, ordered_inputs(op, op_inputs(op, inputs)), layouts[spec.outputs[0]]) if op else None
-    return Config(
-        choices, choices, layouts, make_program(spec, layouts, choices), _params(spec, choices), problem
-    )
+    return dataclasses.replace(config, problem=problem)
 
 
-def _require_assumption(spec: Spec, values: Mapping[str, int]) -> None:
-    if spec.assume and not spec.assume.evaluate(values):
-        raise Unfit(f"assume = {spec.assume} does not hold", Obstacle.ASSUME)
+def assemble(spec: Spec, sizes: Mapping[str, int], choices: Choices, layouts: Mapping[str, Layout]) -> Config:
+    """All that follows from the layouts, but for an op's problem."""
+    of_tensors = {
+        name: value for name, value in macros.tensor_macros(layouts).items() if isinstance(value, int)
+    }
+    known = of_tensors | {name: 1 for name in "BFZYX" if name not in spec.lets} | dict(choices)
+    known |= derive(spec, known)
+    if spec.host and spec.assume and spec.assume.names <= known.keys():
+        require_assumption(spec, known)
+    given, launches = host_plan(spec, _with_derived(spec, sizes, known), layouts)
+    values, defines = with_defines(spec, given, known)
+    require_assumption(spec, values)
+    names, ranges, inits = _with_derived(spec, sizes, values), {}, {}
+    for role, tensor in spec.tensors.items():
+        if tensor.range:
+            ranges[role] = range_of(role, tensor.range, layouts[role].dtype, values)
+        if tensor.init is not None:
+            inits[role] = init_of(role, tensor.init, layouts[role].dtype, values)
+    program: KernelProgram | UserFunction
+    if isinstance(spec.kernel, UserFunction):
+        program = spec.kernel
+    else:
+        made = tuple(make_launch(each, values) for each in launches)
+        text = macro_text(spec, layouts, made, defines, _op(spec, names))
+        schedule = bool(choices.get(BACKWARDS)), choices.get(SUB_GROUP_SIZE, 0)
+        program = KernelProgram(spec.kernel, text, made, *schedule)
+    bindings = make_bindings(spec, layouts, values)
+    return Config(sizes, choices, layouts, program, _params(spec, names), bindings, names, ranges, inits)
+
+
+def _with_derived(spec: Spec, sizes: Mapping[str, int], values: Values) -> Values:
+    return {**sizes, **{name: values[name] for name in spec.lets if name in values}}
 
 
 def op_inputs(op: Op, tensors: Mapping[str, Any]) -> dict[str, Any]:
@@ -114,34 +146,8 @@ def op_inputs(op: Op, tensors: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def make_program(spec: Spec, layouts: Mapping[str, Layout], choices: Choices) -> KernelProgram | UserFunction:
-    op = _op(spec, choices)
-    tensor_macros = macros.tensor_macros(layouts)
-    values = {name: value for name, value in tensor_macros.items() if isinstance(value, int)}
-    values |= dict.fromkeys("BFZYX", 1) | dict(choices)
-    defines = {}
-    for name, given in spec.defines.items():
-        value = given if spec.is_custom_layer else _evaluated(given, values)
-        if isinstance(value, int):
-            values[name] = int(value)
-        # A plain number keeps its suffix, and a formula that names only itself stays C.
-        defines[name] = given if isinstance(given, str) and given.isalnum() and given[0].isdigit() else value
-    _require_assumption(spec, values)
-    if isinstance(spec.kernel, UserFunction):
-        return spec.kernel
-    launches = tuple(_launch(each, values) for each in spec.launches)
-    text = macro_text(spec, layouts, launches, defines, op)
-    return KernelProgram(
-        spec.kernel, text, launches, bool(choices.get(BACKWARDS)), choices.get(SUB_GROUP_SIZE, 0)
-    )
-
-
-def _launch(launch: LaunchSpec, values: Mapping[str, int]) -> Launch:
-    return Launch(
-        launch.entry,
-        tuple(Argument(kind, _argument(kind, given, values)) for kind, given in launch.arguments),
-        tuple(_at_least(0, each, values) for each in launch.global_size),
-        tuple(_at_least(1, each, values) for each in launch.local_size) or None,
-    )
+    sizes = {name: value for name, value in choices.items() if name.isidentifier()}
+    return assemble(spec, sizes, choices, layouts).program
 
 
 def shape_formulas(spec: Spec, role: str, format: Any) -> tuple[Formula, ...]:
@@ -159,13 +165,13 @@ def sizes_of(spec: Spec, layouts: Mapping[str, Layout]) -> dict[str, int]:
     for role in reversed(list(spec.tensors)):
         layout = layouts[role]
         for formula, extent in zip(shape_formulas(spec, role, layout.format), layout.shape, strict=False):
-            if formula.text in formula.names:
+            if formula.text in formula.names - spec.lets.keys():
                 sizes[formula.text] = extent
     return sizes
 
 
 def _params(spec: Spec, choices: Choices) -> dict[str, Any]:
-    return {name: _evaluated(value, choices) for name, value in spec.params.items()}
+    return {name: evaluated(spec, value, choices) for name, value in spec.params.items()}
 
 
 def _op(spec: Spec, choices: Choices) -> Op | None:
@@ -190,46 +196,3 @@ def _layout(spec: Spec, role: str, choices: Choices, shape: tuple[int, ...] | No
     return Layout(
         choices[f"{owner('dtypes')}.dtype"], format, shape, lower, upper, spec.tensors[role].fill or 0
     )
-
-
-@functools.lru_cache(256)
-def parsed(text: str) -> tuple[Formula, ...]:
-    with contextlib.suppress(InputError):
-        return formulas(text, "")
-    return ()
-
-
-def _evaluated(given: Any, values: Mapping[str, int]) -> Any:
-    """A text that is a formula over known names becomes its value; all else stays."""
-    if isinstance(given, Mapping):
-        return {key: _evaluated(each, values) for key, each in given.items()}
-    if isinstance(given, list | tuple):
-        return [_evaluated(each, values) for each in given]
-    if isinstance(given, str) and len(found := parsed(given)) == 1 and found[0].names <= values.keys():
-        return found[0].evaluate(values)
-    return given
-
-
-def _at_least(least: int, formula: Formula, values: Mapping[str, int]) -> int:
-    if name := min(formula.names - values.keys(), default=None):
-        known = [each for each in values if each.isidentifier() and (len(name) > 2 or len(each) <= 2)]
-        raise InputError(f"in the formula {formula}: {unknown('name', name, known)}")
-    if (value := int(formula.evaluate(values))) < least:
-        given = ", ".join(f"{name}={values[name]}" for name in sorted(formula.names))
-        raise InputError(f"the formula {formula} gives {value} for {given}; it must be {least} or more")
-    return value
-
-
-def _argument(kind: str, given: Any, values: Mapping[str, int]) -> Any:
-    if not isinstance(given, Formula):
-        return given
-    if kind not in SCALARS:
-        return _at_least(1, given, values)
-    value = _at_least(-(2**63), given, values)
-    if SCALARS[kind].startswith("f"):
-        if "/" in given.text:
-            raise InputError(f"the {kind} argument {given} would divide whole numbers; divide in the kernel")
-        return repr(float(value))
-    if not np.iinfo(SCALARS[kind]).min <= value <= np.iinfo(SCALARS[kind]).max:
-        raise Unfit(f"the argument {given} is {value}, which does not fit the type {kind}")
-    return value

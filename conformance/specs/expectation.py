@@ -1,17 +1,20 @@
 """The right answer for a configuration: from the user's function, or from the reference."""
 
+import contextlib
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
+from clref.conformance.core.case import Case
 from clref.conformance.core.python_loader import UserFunction, describe_exception, load_function
+from clref.conformance.executors.routes import Route
 from clref.conformance.specs.config import Config, op_inputs
 from clref.conformance.specs.spec import Spec
 from clref.layouts.arithmetic import Arithmetic
 from clref.layouts.dtypes import Array
-from clref.layouts.errors import InputError, unknown
+from clref.layouts.errors import Error, InputError, unknown
 from clref.layouts.notation import write_shape
 from clref.reference.conversion import convert
 from clref.reference.ops import evaluate
@@ -22,9 +25,15 @@ class OutOfRange(InputError):
 
 
 class Truth:
+    is_kernel = False
+    """Whether it is another kernel, which is slow, and takes only its own types and shapes."""
+
     def __init__(self, spec: Spec) -> None:
         if spec.expect is None:
-            raise InputError('nothing says what is right; give expect = "truth.py:function", or op = "NAME"')
+            raise InputError(
+                'nothing says what is right; give expect = "truth.py:function", or op = "NAME", '
+                'or against = "other.toml"'
+            )
         self.spec = spec
         self._function = load_function(spec.expect) if isinstance(spec.expect, UserFunction) else None
         try:
@@ -45,6 +54,13 @@ class Truth:
         unused = spec.params.keys() - self._asks_for
         if unused and defaults and inspect.isfunction(self._function) and not spec.is_custom_layer:
             raise unknown("parameter of expect in [params]", min(unused), defaults)
+
+    def running_on(self, route: Route, jobs: int) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+    def reference_case(self, config: Config, inputs: Mapping[str, Array]) -> Case | None:
+        """The run that gives the results, if that is a kernel whose rounding can be measured."""
+        return None
 
     def __call__(self, config: Config, inputs: Mapping[str, Array]) -> dict[str, Array]:
         """The logical outputs, each in its own type."""
@@ -68,24 +84,24 @@ class Truth:
     ) -> dict[str, Array]:
         """The logical outputs, in the types that the truth gave them."""
         try:
-            result = np.asarray(self.unchecked(config, inputs, wrap, arithmetic))
-        except InputError:
+            results = self.by_output(self.unchecked(config, inputs, wrap, arithmetic))
+        except Error:
             raise
         except (Exception, SystemExit) as error:
             shapes = ", ".join(f"{each.dtype} {write_shape(each.shape)}" for each in self._arrays(inputs))
             raise InputError(
                 f"for {config}, with the inputs ({shapes}), expect {describe_exception(error)}"
             ) from error
-        (role,) = self.spec.outputs
-        shape = config.layouts[role].shape
-        if result.dtype.kind not in "biuf":
-            raise InputError(f"expect must return one numeric array, but for {config} it gave {result.dtype}")
-        if [n for n in result.shape if n != 1] != [n for n in shape if n != 1]:
-            raise InputError(
-                f"for {config} expect gives the shape {write_shape(result.shape) or '()'}, but the output "
-                f"has {write_shape(shape)}; set shape in [{role}]"
-            )
-        return {role: result.reshape(shape)}
+        return {role: _checked(config, role, each) for role, each in results.items()}
+
+    def by_output(self, answer: Any) -> dict[str, Array]:
+        roles = self.spec.outputs
+        if len(roles) == 1:
+            return {roles[0]: np.asarray(answer)}
+        if not isinstance(answer, tuple | list) or len(answer) != len(roles):
+            given = f"{len(answer)} values" if isinstance(answer, tuple | list) else "one value"
+            raise InputError(f"expect returns {given}; it must return a tuple with {', '.join(roles)}")
+        return dict(zip(roles, map(np.asarray, answer), strict=True))
 
     def unchecked(
         self,
@@ -100,7 +116,7 @@ class Truth:
                 arrays = inputs if arithmetic else {role: wrap(each) for role, each in inputs.items()}
                 return evaluate(config.problem, op_inputs(config.problem.op, arrays), arithmetic)
             assert self._function
-            known: dict[str, Any] = {**config.sizes, **config.params}
+            known: dict[str, Any] = {**config.names, **config.params}
             named = {name: known[name] for name in self._asks_for & known.keys()}
             # Copies, since a function may well work in place.
             return self._function(*(wrap(each.copy()) for each in self._arrays(inputs)), **named)
@@ -111,3 +127,15 @@ class Truth:
             each.reshape(each.shape[: len(self.spec.tensors[role].shape or each.shape)])
             for role, each in inputs.items()
         ]
+
+
+def _checked(config: Config, role: str, result: Array) -> Array:
+    shape = config.layouts[role].shape
+    if result.dtype.kind not in "biuf":
+        raise InputError(f"expect must return one numeric array, but for {config} it gave {result.dtype}")
+    if [n for n in result.shape if n != 1] != [n for n in shape if n != 1]:
+        raise InputError(
+            f"for {config} expect gives the shape {write_shape(result.shape) or '()'}, but "
+            f"{'the output' if role == 'output' else role} has {write_shape(shape)}; set shape in [{role}]"
+        )
+    return result.reshape(shape)

@@ -90,9 +90,9 @@ def largest(space: Space) -> Config | None:
     """The largest sizes that fit, however large their buffers are."""
     random = Random(0)
     for attempt in range(TRIES):
-        sizes = {}
+        sizes = {name: max(each) for name, each in space.spec.listed.items() if attempt < TRIES // 2}
         for name, (low, high) in space.ranges.items():
-            size = high - random.randint(0, min(attempt, high // 8))
+            size = high - random.randint(0, min(attempt, abs(high) // 8))
             sizes[name] = max(low, size - size % space.blocks[name] if attempt % 2 else size)
         if config := space.config(space.simplest | sizes, math.inf):
             return config
@@ -151,7 +151,9 @@ def _edge(space: Space, turn: int) -> Recipe:
     recipe = space.choose(RandomPicker(random))
     blocked = [name for name in ranges if space.blocks[name] > USUAL_BLOCKS.get(name, 1) or name in "FIO"]
     for place, (name, (low, high)) in enumerate(ranges.items()):
-        if name in blocked:
+        if low < 1:
+            size = (1, 0, low, high, -1, 2)[(turn + place) % 6]
+        elif name in blocked:
             blocks, rest = _EDGES[(turn + blocked.index(name) * (turn // 3)) % len(_EDGES)]
             size = blocks * space.blocks[name] + rest
         elif name in _SMALL:
@@ -164,7 +166,7 @@ def _edge(space: Space, turn: int) -> Recipe:
     if turn % 2 and 0 <= (turn - 5) // 2 < len(names):
         recipe[names[(turn - 5) // 2]] = ranges[names[(turn - 5) // 2]][1]
     if turn == 6:
-        recipe = space.simplest
+        recipe = space.simplest | {name: low for name, (low, _) in ranges.items()}
     for name, knob in space.knobs.items():
         if knob.about is About.SCHEDULE:
             recipe[name] = knob.options[(turn + turn // 4) % len(knob.options)]

@@ -2,13 +2,13 @@
 
 import dataclasses
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from clref.conformance.core.allocation import GUARD_BYTES, Allocation, Garbage, Zone, bits_of
-from clref.conformance.core.case import Case, Fusing, Origin, Program
+from clref.conformance.core.allocation import Garbage
+from clref.conformance.core.case import Case, Fusing, Program
 from clref.conformance.generation.values import (
     FINITE_FLOATS,
     SMALL_INTEGERS,
@@ -19,20 +19,18 @@ from clref.conformance.generation.values import (
     small_integers,
     wide_integers,
 )
+from clref.conformance.specs.cases import make_case, starting_buffers
 from clref.conformance.specs.config import Config
+from clref.conformance.specs.domains import held_to_domain
 from clref.conformance.specs.expectation import OutOfRange, Truth
-from clref.conformance.specs.spec import Spec, TensorSpec
 from clref.conformance.specs.sum_order import count_terms, order_allowances, sees_only_differences
 from clref.conformance.specs.two_truths import Expectation, casts_out_of_range, expectation
 from clref.layouts.dtypes import F16, Array
 from clref.layouts.errors import InputError
-from clref.layouts.integers import round_up
-from clref.layouts.launch.binding import Binding
 
 _WHOLE_IN_F16, _WHOLE_IN_F32 = 2**11, 2**24
 _SCALES = ((9, 1.0), (3, 1.0), (1, 1.0), (1, 1 / 4), (1, 1 / 32))
 """The largest value, and the share of values that are not zero."""
-_MOST_GUARD_BYTES = 2**16
 _SINGLE_SCALES, _HALF_SCALES = (1e-4, 100.0), (2e-3, 8.0)
 """The small and the large real values, whose squares and sums still fit the type."""
 
@@ -78,6 +76,7 @@ class Sampler:
         self.left_out = 0
         """Sets of values for which the truth, or a part of it, overflows or is undefined."""
         self._inputs = {role: config.layouts[role] for role in truth.spec.inputs}
+        self._integer_roles = [role for role, each in self._inputs.items() if not each.dtype.is_float]
         self._has_half = any(layout.dtype is F16 for layout in config.layouts.values())
         # The schedule is left out, so that two schedules of one configuration can be compared.
         identity = repr([str(layout) for layout in config.layouts.values()])
@@ -86,7 +85,7 @@ class Sampler:
 
     def __iter__(self) -> Iterator[Sample]:
         spec, config, random = self.truth.spec, self.config, self._random
-        marked, turn = marked_outputs(spec, config, random), 0
+        marked, turn = starting_buffers(spec, config, random), 0
         for kind, inputs, expected in self._values():
             is_positive = kind in (ValueKind.POSITIVE, ValueKind.ALL_POSITIVE)
             opposite = Garbage.LARGE_NEGATIVE if is_positive else Garbage.LARGE
@@ -114,17 +113,18 @@ class Sampler:
 
     def _values(self) -> Iterator[_Values]:
         yield from self._exact_values()
-        if self.truth.spec.values == "auto":
-            yield from self._finite_values()
-        elif self.truth.spec.values == "any" and not self.config.is_far:
+        spec, config = self.truth.spec, self.config
+        if spec.values == "auto":
+            yield from self._finite_values(self._finite_kinds())
+        elif any(self._inputs[role].dtype.is_float for role in config.ranges):
+            yield from self._finite_values([ValueKind.WHOLE_RANGE])
+        if spec.values == "any" and not config.is_far:
             for kind in WIDE:
-                yield self._with_truth(
-                    kind,
-                    {
-                        role: random_values(self._random, each.dtype, each.shape, kind)
-                        for role, each in self._inputs.items()
-                    },
-                )
+                inputs = {
+                    role: random_values(self._random, each.dtype, each.shape, kind)
+                    for role, each in self._inputs.items()
+                }
+                yield self._with_truth(kind, held_to_domain(spec, config, inputs, self._random))
 
     def _exact_values(self) -> Iterator[_Values]:
         scale = _exact_scale(
@@ -145,8 +145,8 @@ class Sampler:
         if self._has_half and self.truth.spec.sizes and scale[1] < 1:
             yield self._with_truth(ValueKind.ONES, self._integers((1, 1.0), 1))
 
-    def _finite_values(self) -> Iterator[_Values]:
-        for kind in self._finite_kinds():
+    def _finite_values(self, kinds: list[ValueKind]) -> Iterator[_Values]:
+        for kind in kinds:
             if not self.wants_real_values:
                 return
             if not self._can_emulate(self.config.program) and not self.counts_unmeasured(kind):
@@ -155,12 +155,13 @@ class Sampler:
             # The values of a kind are the same whatever other kinds were dealt.
             self._random = np.random.default_rng([*self._seed, list(ValueKind).index(kind)])
             inputs = {role: self._finite(role, kind) for role in self._inputs}
+            spread = list(self._inputs) if kind is ValueKind.WHOLE_RANGE else self._integer_roles
+            inputs = held_to_domain(self.truth.spec, self.config, inputs, self._random, spread)
             found = self._if_defined(kind, inputs)
             self.left_out += found is None or any(
                 each.allowance is not None for each in found[2].tolerances.values()
             )
-            integers = [role for role, each in self._inputs.items() if not each.dtype.is_float]
-            if not found and kind in FINITE_FLOATS and integers:
+            if not found and kind in FINITE_FLOATS and (integers := self._integer_roles):
                 # The integers may be indices or counts, which should not keep the floats from being tried.
                 small = self._integers(_SCALES[0], 0)
                 found = self._if_defined(kind, inputs | {role: small[role] for role in integers})
@@ -170,7 +171,8 @@ class Sampler:
     def _finite_kinds(self) -> list[ValueKind]:
         dtypes = [each.dtype for each in self._inputs.values()]
         if any(each.is_float for each in dtypes):
-            return self._share.dealt()
+            has_range = any(self._inputs[role].dtype.is_float for role in self.config.ranges)
+            return [ValueKind.WHOLE_RANGE, *self._share.dealt()] if has_range else self._share.dealt()
         kinds = [ValueKind.EVERY_BIT] if any(each.size_bits > 1 for each in dtypes) else []
         has_floats = any(each.dtype.is_float for each in self.config.layouts.values())
         if not has_floats and any(each.size_bits > 16 for each in dtypes):
@@ -185,6 +187,7 @@ class Sampler:
         if kind is ValueKind.LARGE and all(each.dtype.size_bits == 8 for each in outputs):
             # Or a quantiser would never have to saturate.
             large = _SINGLE_SCALES[1]
+        kind = ValueKind.AROUND_ONE if kind is ValueKind.WHOLE_RANGE else kind
         return finite_floats(self._random, layout, kind, small, large)
 
     def _if_defined(self, kind: ValueKind, inputs: dict[str, Array]) -> _Values | None:
@@ -198,7 +201,11 @@ class Sampler:
             return None
 
     def _integers(self, scale: tuple[int, float], sign: int) -> dict[str, Array]:
-        return {role: small_integers(self._random, each, *scale, sign) for role, each in self._inputs.items()}
+        inputs = {
+            role: small_integers(self._random, each, *scale, sign) for role, each in self._inputs.items()
+        }
+        spread = self._integer_roles if scale == _SCALES[0] else []
+        return held_to_domain(self.truth.spec, self.config, inputs, self._random, spread)
 
     def _with_truth(self, kind: ValueKind, inputs: dict[str, Array]) -> _Values:
         return kind, inputs, expectation(self.truth, self.config, inputs, kind)
@@ -211,63 +218,6 @@ def allowing_any_order(truth: Truth, config: Config, kind: ValueKind, case: Case
         name: dataclasses.replace(case.tolerances[name], allowance=each) for name, each in allowances.items()
     }
     return dataclasses.replace(case, tolerances={**case.tolerances, **tolerances}) if tolerances else case
-
-
-def make_case(
-    spec: Spec,
-    config: Config,
-    inputs: Mapping[str, Array],
-    expected: Expectation,
-    garbage: Garbage,
-    outputs: Mapping[str, Allocation],
-    random: np.random.Generator,
-) -> Case:
-    before = {}
-    for role, values in inputs.items():
-        tensor = spec.tensors[role]
-        around = Allocation.of_garbage(config.layouts[role], _guard_bytes(config), garbage, random)
-        if Zone.LANES not in dirty_zones(tensor):
-            around = around.with_zero_lanes()
-        before[role] = around.with_data(values, fill=tensor.fill is not None)
-    bindings = tuple(Binding(role, each, spec.tensors[role].access) for role, each in config.layouts.items())
-    return Case(
-        bindings,
-        {**before, **outputs},
-        expected.outputs,
-        expected.tolerances,
-        config.program,
-        origin_of(spec, config),
-        spec.emulation,
-    )
-
-
-def origin_of(spec: Spec, config: Config) -> Origin:
-    return Origin(spec.name, config.choices, config.sizes, spec.timeout, spec.origin)
-
-
-def marked_outputs(spec: Spec, config: Config, random: np.random.Generator) -> list[dict[str, Allocation]]:
-    """Two sets of outputs that differ in every bit, so that no result can be mistaken for "never written"."""
-    found: list[dict[str, Allocation]] = [{}, {}]
-    for role in spec.outputs:
-        marked, fill = (
-            Allocation.marked(config.layouts[role], _guard_bytes(config), random),
-            spec.tensors[role].fill,
-        )
-        for outputs, each in zip(found, (marked, marked.with_raw(~marked.raw)), strict=True):
-            outputs[role] = each if fill is None else each.with_zone(Zone.PADDING, bits_of(fill, each.layout))
-    return found
-
-
-def dirty_zones(tensor: TensorSpec) -> list[Zone]:
-    """Where an input may hold anything."""
-    is_dirty = {Zone.LANES: tensor.lanes == "any", Zone.PADDING: tensor.fill is None, Zone.GUARDS: True}
-    return [zone for zone in Zone if is_dirty[zone]]
-
-
-def _guard_bytes(config: Config) -> int:
-    """As long as the largest buffer, if that is modest, so that an index twice too large is still caught."""
-    largest = max(each.size_bytes for each in config.layouts.values())
-    return round_up(min(largest, _MOST_GUARD_BYTES), GUARD_BYTES)
 
 
 def _exact_scale(

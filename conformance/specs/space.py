@@ -8,16 +8,9 @@ from random import Random
 from typing import Any, NamedTuple
 
 from clref.conformance.generation.picker import Attempt, Picker, RandomPicker, Recipe, RecipePicker, Topic
-from clref.conformance.specs.config import (
-    BACKWARDS,
-    SUB_GROUP_SIZE,
-    Config,
-    Obstacle,
-    Unfit,
-    make_config,
-    parsed,
-    shape_formulas,
-)
+from clref.conformance.specs.config import BACKWARDS, SUB_GROUP_SIZE, Config, make_config, shape_formulas
+from clref.conformance.specs.names import Obstacle, Unfit, parsed
+from clref.conformance.specs.size_keys import names_behind
 from clref.conformance.specs.spec import Spec
 from clref.layouts.cldnn.macros import prefix_of
 from clref.layouts.errors import InputError, unknown
@@ -39,7 +32,7 @@ USUAL_BLOCKS = {"F": 16, "I": 16, "O": 16, "X": 8, "Y": 4}
 
 class About(Enum):
     STORAGE = auto()
-    """A type or a format."""
+    """A type, a format, or a size that has `one_of`."""
     LOWER = auto()
     UPPER = auto()
     SCHEDULE = auto()
@@ -52,6 +45,7 @@ class Knob(NamedTuple):
     options: Sequence[Any]
     """The simplest first."""
     role: str = ""
+    """The tensor, if it is about one."""
 
     @property
     def is_padding(self) -> bool:
@@ -70,8 +64,11 @@ class Space:
         self.ranges = {
             name: spec.sizes.get(name, (1, 3 * block + max(2, block // 4)))
             for name, block in self.blocks.items()
+            if name not in spec.listed
         }
-        self.knobs = dict(_tensor_knobs(spec))
+        self.knobs = {name: Knob(About.STORAGE, options) for name, options in spec.listed.items()}
+        self.knobs |= _tensor_knobs(spec)
+        self._reference = Space(spec.against, spec.against.sub_group_sizes) if spec.against else None
         if varies_order and isinstance(spec.kernel, KernelSource) and can_run_backwards(spec.kernel):
             self.knobs[BACKWARDS] = Knob(About.SCHEDULE, (0, 1))
         if sub_group_sizes:
@@ -121,7 +118,9 @@ class Space:
 
     def _config(self, recipe: Recipe, limit: float) -> Config | None:
         try:
-            config = make_config(self.spec, {name: recipe[name] for name in self.ranges}, recipe)
+            config = self._made(recipe)
+            if self._reference:
+                self._reference.matching(config)
             if config.slots > limit:
                 text = f"a buffer for {config} has {config.slots:,} elements, over the limit of {limit:,}"
                 raise Unfit(text, Obstacle.TOO_LARGE)
@@ -129,6 +128,29 @@ class Space:
             self.obstacle = error
             return None
         return config
+
+    def _made(self, recipe: Recipe) -> Config:
+        return make_config(
+            self.spec, {name: recipe[name] for name in (*self.ranges, *self.spec.listed)}, recipe
+        )
+
+    def matching(self, other: Config) -> Config:
+        """This spec's case for the sizes and types of another spec's, with as little padding as it allows."""
+        recipe = self.simplest
+        recipe |= {name: other.names[name] for name in self.blocks if name in other.names}
+        for name, (about, options, role) in self.knobs.items():
+            if about is About.STORAGE and role and other.layouts[role].dtype.name in options:
+                recipe[name] = other.layouts[role].dtype.name
+        # A size with one_of often tunes a kernel, and each kernel has its own values for that.
+        untuned = {name: each[0] for name, each in self.spec.listed.items() if recipe[name] not in each}
+        recipe |= {name: value for name, value in untuned.items() if name not in _shaping(self.spec)}
+        paddings = [name for name, knob in self.knobs.items() if knob.is_padding]
+        for amount in sorted({0, *(each for name in paddings for each in self.knobs[name].options)}):
+            try:
+                return self._made(recipe | dict.fromkeys(paddings, amount))
+            except Unfit as error:
+                obstacle = error
+        raise Unfit(f"in the spec of against, {obstacle}")
 
     def repaired(self, recipe: Recipe, last: Config | None = None) -> Config | None:
         """Change as little as it takes for the choices to make a case of a modest size.
@@ -164,11 +186,11 @@ class Space:
         spared = max(ranges, key=lambda name: (recipe[name] == ranges[name][1], recipe[name]), default="")
         if not spares_one or recipe.get(spared, 0) > MAX_SLOTS // 16:
             spared = ""
-        while math.prod(recipe[name] for name in ranges) > most:
+        while math.prod(max(recipe[name], 1) for name in self.blocks if name in recipe) > most:
             loose = [
                 name
                 for name, (low, _) in ranges.items()
-                if recipe[name] > low and name not in (spared, *fixed)
+                if recipe[name] > max(low, 1) and name not in (spared, *fixed)
             ]
             if not loose:
                 break
@@ -181,10 +203,10 @@ class Space:
 
     def _assumed(self) -> list[str]:
         """The choices that `assume` speaks of: sizes, and the padding of each tensor whose macros it uses."""
-        names = self.spec.assume.names if self.spec.assume else frozenset()
+        names = names_behind(self.spec.assume.names if self.spec.assume else (), self.spec.lets)
         roles = [role for role in self.spec.tensors if any(n.startswith(prefix_of(role)) for n in names)]
         padding = [name for name, knob in self.knobs.items() if knob.is_padding and knob.role in roles]
-        return sorted(names & self.ranges.keys()) + padding
+        return sorted(names & self.blocks.keys()) + padding
 
 
 def _tensor_knobs(spec: Spec) -> Iterator[tuple[str, Knob]]:
@@ -215,9 +237,10 @@ def _blocks(spec: Spec) -> dict[str, int]:
         for format in formats:
             for axis, formula in zip(format.axes, shape_formulas(spec, role, format), strict=False):
                 block = next(multiple for line, multiple in format.multiples.items() if axis in line)
-                for name in formula.names:
+                for name in names_behind(formula.names, spec.lets) - _numbers(spec, formula):
                     blocks[name] = max(blocks.get(name, 1), USUAL_BLOCKS.get(name, 1), block)
-    given = [spec.assume, *spec.defines.values()]
+    given = [spec.assume, *spec.defines.values(), *spec.lets.values(), *spec.scratch.values()]
+    given += [(each.range, each.init, each.image) for each in spec.tensors.values()]
     for launch in spec.launches:
         given += [*launch.global_size, *launch.local_size, *(each.value for each in launch.arguments)]
     formulas, in_params = _formulas(given), _formulas(list(spec.params.values()))
@@ -226,8 +249,10 @@ def _blocks(spec: Spec) -> dict[str, int]:
         blocks = (
             dict.fromkeys({name for each in in_params for name in each.names} & set("BFWZYX"), 1) | blocks
         )
-    for name in spec.sizes.keys() - blocks.keys():
-        if not any(name in each.names for each in formulas + in_params):
+    # No formula shows which sizes the user's Python or another spec will ask for.
+    is_open = spec.host or spec.against or any(each.make for each in spec.tensors.values())
+    for name in {*spec.sizes, *spec.listed} - blocks.keys():
+        if not is_open and not any(name in each.names for each in formulas + in_params):
             raise unknown("size in [sizes]", name if name.upper() in blocks else name.upper(), sorted(blocks))
         blocks[name] = 1
     for formula in formulas:
@@ -239,6 +264,21 @@ def _blocks(spec: Spec) -> dict[str, int]:
     order = list((AXIS_ORDER[:2] + "o" + AXIS_ORDER[2] + "i" + AXIS_ORDER[3:]).upper())
     names = [name for name in order if name in blocks] + sorted(blocks.keys() - set(order))
     return {name: blocks[name] for name in names}
+
+
+def _numbers(spec: Spec, formula: Formula) -> set[str]:
+    """The defines behind the derived names of a shape. They are fixed, and so are not drawn."""
+    return (
+        {name for name, value in spec.defines.items() if isinstance(value, int)}
+        - formula.names
+        - {*spec.sizes, *spec.listed}
+    )
+
+
+def _shaping(spec: Spec) -> set[str]:
+    """The sizes on which the shape of some tensor depends."""
+    shapes = [shape_formulas(spec, role, format) for role in spec.tensors for format in spec.formats(role)]
+    return names_behind({name for shape in shapes for each in shape for name in each.names}, spec.lets)
 
 
 def _formulas(given: Any) -> list[Formula]:

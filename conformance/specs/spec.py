@@ -1,32 +1,47 @@
 """What a user says about their kernel, from a TOML file or from keyword arguments."""
 
 import dataclasses
-import re
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from clref.conformance.core.case import TIMEOUT_SECONDS, Emulation
 from clref.conformance.core.python_loader import UserFunction
 from clref.conformance.core.tolerance import Lanes, Tolerance
 from clref.conformance.specs.emulation_keys import EMULATION_KEYS, read_emulation, read_sub_group_sizes
+from clref.conformance.specs.keys import (
+    as_function,
+    as_list,
+    as_table,
+    as_text,
+    formulas,
+    one_of,
+    read_defines,
+)
+from clref.conformance.specs.launch_keys import LAUNCH_KEYS, Buffers, LaunchSpec, read_launches
+from clref.conformance.specs.size_keys import names_behind, read_lets, read_sizes
+from clref.conformance.specs.tensor_keys import (
+    OUTPUT_ROLE,
+    ROLE,
+    SCRATCH_ROLE,
+    ScratchSpec,
+    TensorSpec,
+    listed,
+    read_scratch,
+    read_tensors,
+)
 from clref.conformance.specs.tolerance_keys import (
     TOLERANCE_KEYS,
     Stated,
-    ToleranceTable,
     by_type,
-    read_tolerances,
 )
-from clref.layouts.dtypes import F32, DataType, data_type
+from clref.layouts.dtypes import DataType
 from clref.layouts.errors import InputError, quote, unknown
 from clref.layouts.format import AXIS_ALIASES, AXIS_ORDER, Format
-from clref.layouts.format_lookup import find_format
 from clref.layouts.formulas.formula import Formula
-from clref.layouts.integers import whole
 from clref.layouts.launch.binding import Access
-from clref.layouts.launch.program import LOCAL, SCALARS, SCRATCH, TENSOR, Argument
 from clref.layouts.launch.source import KernelSource, read_kernel
 from clref.layouts.layout import Layout
 from clref.layouts.ops import find_op
@@ -34,49 +49,31 @@ from clref.layouts.problem import Op
 from clref.layouts.system.files import read_text
 
 KEYS = (
-    *("source", "entry", "include", "options", "timeout", "defines", "args", "global_size", "local_size"),
-    *("kernel", "expect", "op", "params", "values", "assume", "sizes", "macros"),
+    *("source", "include", "options", "timeout", "defines", *LAUNCH_KEYS, "launch", "host", "kernel"),
+    *("expect", "op", "against", "params", "values", "assume", "sizes", "let", "macros"),
     *TOLERANCE_KEYS,
     *EMULATION_KEYS,
 )
-_TENSOR_KEYS = ("dtype", "format", "shape", "pad", "lanes", "fill")
-_SOURCE_KEYS = ("source", "entry", "include", "options", "args", "global_size", "local_size", *EMULATION_KEYS)
-_ROLE = re.compile(r"input(0|[1-9][0-9]?)|weights|bias|output")
-_OUTPUT = re.compile(r"output")
+_SOURCE_KEYS = ("source", "include", "options", *LAUNCH_KEYS, "launch", "host", *EMULATION_KEYS)
+_TRUTH_KEYS = ("expect", "op", "against")
 _AXIS_SIZES = frozenset((AXIS_ORDER + "".join(AXIS_ALIASES)).upper())
-_PYTHON_SPELLINGS = {r"//": "/", r"\band\b": "&&", r"\bor\b": "||"}
 
 
-@dataclass(frozen=True)
-class TensorSpec:
-    """Where `dtypes`, `formats` or `pad` is another tensor's role, the two always get the same."""
+class Host(NamedTuple):
+    """The user's function that plans a launch, and the keys that its answer adds to."""
 
-    dtypes: tuple[DataType, ...] | str
-    formats: tuple[Format, ...] | str
-    shape: tuple[Formula, ...] | None
-    pad: str
-    lanes: str
-    fill: float | None
-    access: Access
-    stated: ToleranceTable
-
-
-@dataclass(frozen=True)
-class LaunchSpec:
-    entry: str
-    arguments: tuple[Argument, ...]
-    """A value that depends on the sizes is a formula."""
-    global_size: tuple[Formula, ...]
-    local_size: tuple[Formula, ...]
+    function: UserFunction
+    keys: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Spec:
     name: str
     tensors: Mapping[str, TensorSpec]
-    """The inputs in the order in which `expect` takes them, and then the output."""
+    """The inputs in the order in which `expect` takes them, and then the outputs."""
     kernel: KernelSource | UserFunction
     launches: tuple[LaunchSpec, ...]
+    """With a host, they may lack what that gives."""
     defines: Mapping[str, Any]
     expect: UserFunction | type[Op] | None
     params: Mapping[str, Any]
@@ -88,6 +85,12 @@ class Spec:
     sub_group_sizes: tuple[int, ...]
     """To try if the kernel requires none. Empty means the usual ones."""
     macros: str
+    listed: Mapping[str, tuple[int, ...]]
+    """The sizes that have `one_of`."""
+    lets: Mapping[str, Formula]
+    scratch: Mapping[str, ScratchSpec]
+    host: Host | None
+    against: "Spec | None"
     origin: Mapping[str, Any] = field(default_factory=dict)
     """Where the kernel came from, so that a saved case can find today's version of it."""
     is_custom_layer: bool = False
@@ -99,7 +102,11 @@ class Spec:
 
     @property
     def outputs(self) -> list[str]:
-        return [role for role in self.tensors if self.tensors[role].access is Access.WRITE]
+        return [role for role in self.tensors if self.tensors[role].access is not Access.READ]
+
+    @property
+    def buffers(self) -> Buffers:
+        return _buffers(self.tensors, self.scratch)
 
     def stated(self, role: str, dtype: DataType) -> Stated:
         return Stated.of(self.tensors[role].stated, dtype)
@@ -115,12 +122,10 @@ class Spec:
         return found
 
     def dtypes(self, role: str) -> tuple[DataType, ...]:
-        dtypes = self.tensors[role].dtypes
-        return self.dtypes(dtypes) if isinstance(dtypes, str) else dtypes
+        return tuple(listed(self.tensors, role, "dtypes"))
 
     def formats(self, role: str) -> tuple[Format, ...]:
-        formats = self.tensors[role].formats
-        return self.formats(formats) if isinstance(formats, str) else formats
+        return tuple(listed(self.tensors, role, "formats"))
 
 
 def load_spec(path: Path | str, **changes: Any) -> Spec:
@@ -135,33 +140,39 @@ def load_spec(path: Path | str, **changes: Any) -> Spec:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     # The file stands for the kernel only if the changes leave alone how that is built, launched and judged.
-    is_whole = changes.keys() <= {"sizes", "assume", "values", "dtype", "timeout", "expect"}
+    is_whole = changes.keys() <= {"sizes", "assume", "values", "dtype", "timeout", "expect", "against"}
     origin = {**spec.origin, "spec": str(path.resolve())} if is_whole else spec.origin
     return dataclasses.replace(spec, name=path.stem, origin=origin)
 
 
 def changed(keys: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Tables and `allow` are merged, `dtype` goes to every tensor, and `expect` may lie in this folder."""
+    """Tables and `allow` are merged, `dtype` goes to every tensor, and a truth may lie in this folder."""
     result = dict(keys)
     for key, value in changes.items():
         if key == "dtype":
             result |= {
-                role: {**_table(result[role], role), key: value} for role in result if _ROLE.fullmatch(role)
+                role: {**as_table(result[role], role), key: value} for role in result if ROLE.fullmatch(role)
             }
         elif key in TOLERANCE_KEYS and value is not None:
             result = _with_tolerance(result, key, value)
-            for role in filter(_OUTPUT.fullmatch, list(result)):
-                result[role] = _with_tolerance(_table(result[role], role), key, value)
+            for role in filter(OUTPUT_ROLE.fullmatch, list(result)):
+                result[role] = _with_tolerance(as_table(result[role], role), key, value)
+        elif key in ("expect", "against") and value is not None:
+            result |= {**dict.fromkeys(_TRUTH_KEYS - changes.keys()), key: _from_here(key, value)}
         elif isinstance(value, Mapping) and isinstance(result.get(key), dict):
             result[key] = {**result[key], **value}
         elif key == "allow":
-            result[key] = [*_listed(result.get(key, [])), *_listed(value)]
-        elif key == "expect":
-            is_here = isinstance(value, str) and Path(value.rpartition(":")[0]).is_file()
-            result |= {key: str(Path.cwd() / value) if is_here else value, "op": None}
+            result[key] = [*as_list(result.get(key, [])), *as_list(value)]
         else:
             result[key] = value
     return result
+
+
+def _from_here(key: str, given: Any) -> Any:
+    if not isinstance(given, str | Path):
+        return given
+    file = str(given).rpartition(":")[0] if key == "expect" else given
+    return str(Path.cwd() / given) if Path(file).is_file() else given
 
 
 def _with_tolerance(table: Mapping[str, Any], key: str, value: Any) -> dict[str, Any]:
@@ -171,72 +182,114 @@ def _with_tolerance(table: Mapping[str, Any], key: str, value: Any) -> dict[str,
 def make_spec(keys: Mapping[str, Any], folder: Path) -> Spec:
     """Check the keys and read the kernel's source. This runs none of the user's Python."""
     keys = {key: value for key, value in keys.items() if value is not None}
-    op = find_op(_text(keys["op"], "op").strip().lower()) if "op" in keys else None
-    others = (
-        [role for role in (*op.roles[1:], *op.optional_roles) if not role.startswith("input")] if op else []
-    )
-    roles = [key for key in keys if _ROLE.fullmatch(key) or key in others]
-    if strays := keys.keys() - {*KEYS, *roles}:
-        raise unknown("key", min(strays), [*KEYS, "input0", "input1", "weights", "bias", "output", *others])
-    if "output" not in roles:
-        raise InputError("the table [output] is missing; give the output's dtype and format there")
-    if "expect" in keys and op:
-        raise InputError("both expect and op say what is right; give only one of them")
-    roles.sort(
-        key=lambda role: (role == "output", not role.startswith("input"), role != "weights", len(role), role)
-    )
-    tensors: dict[str, TensorSpec] = {}
-    stated = read_tolerances(keys)
-    for role in roles:
-        try:
-            tensors[role] = _tensor(role, _table(keys[role], role), tensors, stated)
-        except InputError as error:
-            raise InputError(f"[{role}]: {error}") from None
-    sizes = {name: _range(name, given) for name, given in _table(keys.get("sizes", {}), "sizes").items()}
-    for role, tensor in tensors.items():
-        if free := {name for each in tensor.shape or () for name in each.names} - _AXIS_SIZES - sizes.keys():
-            raise InputError(
-                f"the shape of {role} uses {min(free)}, which is no axis; give its range in [sizes]"
-            )
-    timeout = keys.get("timeout", TIMEOUT_SECONDS)
-    if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 < timeout <= 1e6:
-        raise InputError(f"timeout is {quote(timeout)}; give seconds, above 0 and up to a million")
+    op = find_op(as_text(keys["op"], "op").strip().lower()) if "op" in keys else None
+    tensors, scratch = read_tensors(keys, _roles(keys, op), folder, KEYS), read_scratch(keys)
+    if len(truths := [key for key in _TRUTH_KEYS if key in keys]) > 1:
+        raise InputError(f"both {truths[0]} and {truths[1]} say what is right; give only one of them")
+    sizes, lists = read_sizes(keys.get("sizes", {}), _extents(tensors))
+    lets, defines = read_lets(keys.get("let", {}), {*sizes, *lists}), read_defines(keys.get("defines", {}))
+    _require_known_sizes(tensors, {*sizes, *lists}, lets, defines)
     kernel, origin = _kernel(keys, folder)
-    launches: tuple[LaunchSpec, ...] = ()
+    launches, host = tuple[LaunchSpec, ...](), None
     if isinstance(kernel, KernelSource):
-        launches = (_launch(keys, kernel, roles),)
+        launches = read_launches(keys, kernel, _buffers(tensors, scratch), is_whole="host" not in keys)
+        name = launches[-1].entry or "kernel"
+    else:
+        name = getattr(kernel.target, "__name__", "kernel")
+    if "host" in keys:
+        given = {key: keys[key] for key in (*LAUNCH_KEYS, "launch") if key in keys}
+        host = Host(as_function(keys["host"], "host", folder), given)
     conditions = formulas(keys.get("assume", ()), "assume")
     return Spec(
-        name=launches[0].entry
-        if isinstance(kernel, KernelSource)
-        else getattr(kernel.target, "__name__", "kernel"),
+        name=name,
         tensors=tensors,
         kernel=kernel,
         launches=launches,
-        defines=_defines(_table(keys.get("defines", {}), "defines")),
-        expect=op or (_function(keys["expect"], "expect", folder) if "expect" in keys else None),
-        params=_table(keys.get("params", {}), "params"),
-        values=_one_of(keys.get("values", "auto"), "kind of values", ("auto", "exact", "any")),
+        defines=defines,
+        expect=op or (as_function(keys["expect"], "expect", folder) if "expect" in keys else None),
+        params=as_table(keys.get("params", {}), "params"),
+        values=one_of(keys.get("values", "auto"), "kind of values", ("auto", "exact", "any")),
         assume=Formula.parse(" && ".join(f"({each})" for each in conditions)) if conditions else None,
         sizes=sizes,
-        timeout=float(timeout),
+        timeout=_timeout(keys.get("timeout", TIMEOUT_SECONDS)),
         emulation=read_emulation(keys),
         sub_group_sizes=read_sub_group_sizes(keys),
-        macros=_one_of(keys.get("macros", "cldnn"), "set of macros", ("cldnn", "none")),
+        macros=one_of(keys.get("macros", "cldnn"), "set of macros", ("cldnn", "none")),
+        listed=lists,
+        lets=lets,
+        scratch=scratch,
+        host=host,
+        against=_against(keys["against"], folder, tensors) if "against" in keys else None,
         origin=origin,
     )
 
 
-def formulas(given: Any, key: str) -> tuple[Formula, ...]:
-    """From a text with commas, a list or a number."""
-    text = ", ".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
-    # In C, `F // 16` would quietly be F and a comment.
-    for spelling, symbol in _PYTHON_SPELLINGS.items():
-        text = re.sub(spelling, symbol, text)
+def _roles(keys: Mapping[str, Any], op: type[Op] | None) -> list[str]:
+    of_op = (*op.roles[1:], *op.optional_roles) if op else ()
+    others = [role for role in of_op if not role.startswith("input")]
+    roles = [key for key in keys if ROLE.fullmatch(key) or key in others]
+    if strays := keys.keys() - {*KEYS, *roles, *filter(SCRATCH_ROLE.fullmatch, keys)}:
+        tables = ("input0", "input1", "weights", "bias", "output", "output1", "scratch0")
+        raise unknown("key", min(strays), [*KEYS, *tables, *others])
+    if "output" not in roles:
+        raise InputError("the table [output] is missing; give the output's dtype and format there")
+    if op and len(list(filter(OUTPUT_ROLE.fullmatch, roles))) > 1:
+        raise InputError(f"the op {op.name} has one output; for several, give expect and return a tuple")
+    return roles
+
+
+def _buffers(tensors: Mapping[str, TensorSpec], scratch: Mapping[str, ScratchSpec]) -> Buffers:
+    in_place = {each.alias: role for role, each in tensors.items() if each.alias}
+    return {name: in_place.get(name, name) for name in (*tensors, *scratch)}
+
+
+def _extents(tensors: Mapping[str, TensorSpec]) -> set[str]:
+    """The sizes that are, on their own, the length of an axis."""
+    found = set()
+    for role, tensor in tensors.items():
+        axes = "".join(each.axes for each in listed(tensors, role, "formats"))
+        found |= set(map(str, tensor.shape or axes.upper()))
+    return found
+
+
+def _require_known_sizes(
+    tensors: Mapping[str, TensorSpec],
+    sizes: set[str],
+    lets: Mapping[str, Formula],
+    defines: Mapping[str, Any],
+) -> None:
+    numbers = {name for name, value in defines.items() if isinstance(value, int)}
+    for role, tensor in tensors.items():
+        names = {name for each in tensor.shape or () for name in each.names}
+        derived = names_behind(names & lets.keys(), lets) - numbers
+        if free := (names - lets.keys() | derived) - _AXIS_SIZES - sizes:
+            raise InputError(
+                f"the shape of {role} uses {min(free)}, which is no axis; give its range in [sizes], "
+                "or derive it from other sizes in [let]"
+            )
+
+
+def _timeout(given: Any) -> float:
+    if isinstance(given, bool) or not isinstance(given, int | float) or not 0 < given <= 1e6:
+        raise InputError(f"timeout is {quote(given)}; give seconds, above 0 and up to a million")
+    return float(given)
+
+
+def _against(given: Any, folder: Path, tensors: Mapping[str, TensorSpec]) -> Spec:
+    """Only its kernel counts, so its own `against` is not followed."""
     try:
-        return Formula.parse_list(text) if text.strip() else ()
+        if isinstance(given, Mapping):
+            other = make_spec({**given, "against": None}, folder)
+        else:
+            other = load_spec(folder / as_text(given, "it").replace("\\", "/"), against=None)
     except InputError as error:
-        raise InputError(f"{key}: {error}") from None
+        raise InputError(f"against: {error}") from None
+    if other.tensors.keys() != tensors.keys():
+        raise InputError(
+            f"against names a spec with the tensors {', '.join(other.tensors)}, but this one has "
+            f"{', '.join(tensors)}; they are matched by name, so both need the same"
+        )
+    return other
 
 
 def _kernel(keys: Mapping[str, Any], folder: Path) -> tuple[KernelSource | UserFunction, dict[str, Any]]:
@@ -245,11 +298,11 @@ def _kernel(keys: Mapping[str, Any], folder: Path) -> tuple[KernelSource | UserF
             raise InputError(
                 f"kernel names a Python callable, so {needless[0]} has no meaning; for OpenCL use source"
             )
-        return _function(keys["kernel"], "kernel", folder), {}
-    if missing := [key for key in ("source", "args", "global_size") if key not in keys]:
-        raise InputError(f"the key {missing[0]} is missing; it must stand above the first [table]")
+        return as_function(keys["kernel"], "kernel", folder), {}
+    if "source" not in keys:
+        raise InputError("the key source is missing; it must stand above the first [table]")
     sources, include = (
-        [folder / _text(each, key).replace("\\", "/") for each in _listed(keys.get(key, []))]
+        [folder / as_text(each, key).replace("\\", "/") for each in as_list(keys.get(key, []))]
         for key in ("source", "include")
     )
     if absent := [each for each in include if not each.exists()]:
@@ -259,152 +312,9 @@ def _kernel(keys: Mapping[str, Any], folder: Path) -> tuple[KernelSource | UserF
     # A file among the folders is a header that comes before the sources.
     sources = [each for each in include if each.is_file()] + sources
     include = [each for each in include if each.is_dir()] + [folder]
-    options = " ".join(_text(each, "options") for each in _listed(keys.get("options", [])))
+    options = " ".join(as_text(each, "options") for each in as_list(keys.get("options", [])))
     origin = {
         "sources": [str(each.resolve()) for each in sources],
         "include": [str(each.resolve()) for each in include],
     }
     return read_kernel(sources, include, options, folder, keys.get("macros") != "none"), origin
-
-
-def _launch(keys: Mapping[str, Any], source: KernelSource, roles: list[str]) -> LaunchSpec:
-    entry = _text(keys["entry"], "entry").strip() if "entry" in keys else source.only_entry
-    if not re.fullmatch(r"[A-Za-z_]\w*", entry, re.ASCII):
-        raise InputError(f"entry is {quote(entry)}; give the name of the kernel function")
-    global_size, local_size = (formulas(keys.get(key, ()), key) for key in ("global_size", "local_size"))
-    if not 1 <= len(global_size) <= 3 or len(local_size) not in (0, len(global_size)):
-        raise InputError(
-            f"global_size has {len(global_size)} formulas and local_size {len(local_size)}; "
-            "global_size needs 1 to 3, and local_size none or as many"
-        )
-    return LaunchSpec(entry, _arguments(keys["args"], roles), global_size, local_size)
-
-
-def _function(given: Any, key: str, folder: Path) -> UserFunction:
-    if not callable(given) and not (isinstance(given, str) and re.fullmatch(r".+:\s*[\w.]+\s*", given)):
-        raise InputError(f'{key} is {quote(given)}; name a function, like "truth.py:relu"')
-    return UserFunction(given, folder.resolve())
-
-
-def _tensor(
-    role: str, keys: Mapping[str, Any], earlier: Mapping[str, TensorSpec], stated: ToleranceTable
-) -> TensorSpec:
-    known = (*_TENSOR_KEYS, *TOLERANCE_KEYS) if _OUTPUT.fullmatch(role) else _TENSOR_KEYS
-    if key := min(keys.keys() - set(known), default=None):
-        if key in KEYS:
-            raise InputError(f"{key} is no key of a tensor; move it above the first [table]")
-        raise unknown("key", key, known)
-
-    def options(key: str, default: Any, find: Callable[[Any], Any]) -> Any:
-        given = keys.get(key, default)
-        if isinstance(given, str) and given in earlier:
-            return given
-        if not _listed(given):
-            raise InputError(f"{key} is an empty list; name at least one")
-        return tuple(dict.fromkeys(map(find, _listed(given))))
-
-    formats = listed = options("format", "oiyx" if role == "weights" else "bfyx", find_format)
-    while isinstance(listed, str):
-        listed = earlier[listed].formats
-    pad = "".join(_text(each, "pad") for each in _listed(keys.get("pad", "")))
-    if pad not in earlier:
-        pad = "".join(
-            dict.fromkeys(AXIS_ALIASES.get(axis, axis) for axis in re.sub(r"[\s,]", "", pad.lower()))
-        )
-        if foreign := [axis for axis in pad if all(axis not in each.axes for each in listed)]:
-            raise InputError(f"pad names {quote(foreign[0])}, but {listed[0]} has the axes {listed[0].axes}")
-    shape = formulas(keys["shape"], "shape") if "shape" in keys else None
-    for each in listed:
-        if shape is not None and not 1 <= len(shape) <= len(each.axes):
-            raise InputError(
-                f"shape has {len(shape)} formulas, but {each} has the axes {', '.join(each.axes)}"
-            )
-    access = Access.WRITE if role == "output" else Access.READ
-    rules = ("free", "zero", "untouched") if access is Access.WRITE else ("any", "zero")
-    return TensorSpec(
-        options("dtype", next(iter(earlier), F32), data_type),
-        formats,
-        shape,
-        pad,
-        _one_of(keys.get("lanes", rules[0]), "rule for lanes", rules),
-        None if keys.get("fill") is None else _fill(keys["fill"]),
-        access,
-        read_tolerances(keys, stated),
-    )
-
-
-def _fill(given: Any) -> float:
-    F32.scalar(given)
-    number: float = given
-    return number
-
-
-def _arguments(given: Any, roles: list[str]) -> tuple[Argument, ...]:
-    found = []
-    for each in _listed(given):
-        kind, colon, value = (part.strip() for part in _text(each, "an entry of args").partition(":"))
-        kind = kind.lower()
-        if not colon and kind in roles:
-            found.append(Argument(TENSOR, kind))
-        elif not colon and _ROLE.fullmatch(kind):
-            raise InputError(f"args names {kind}, but the table [{kind}] is missing")
-        elif not colon:
-            raise unknown("argument", each, roles, 'a scalar is written like "int: F" or "float: 0.5"')
-        elif kind not in (*SCALARS, LOCAL, SCRATCH):
-            raise unknown("type of argument", kind, [*SCALARS, LOCAL, SCRATCH])
-        elif SCALARS.get(kind, "").startswith("f") and (number := _float(value)) is not None:
-            found.append(Argument(kind, repr(number)))
-        elif len(parsed := formulas(value, f"the argument {quote(each)}")) == 1:
-            found.append(Argument(kind, parsed[0]))
-        else:
-            raise InputError(f"the argument {quote(each)} needs one value after its colon")
-    if unbound := [role for role in roles if (TENSOR, role) not in found]:
-        raise InputError(f"args lacks {unbound[-1]}; list all the kernel's arguments in order")
-    return tuple(found)
-
-
-def _float(text: str) -> float | None:
-    try:
-        return float(re.sub(r"(?<=[0-9.])[fF]$", "", text))
-    except ValueError:
-        return None
-
-
-def _defines(given: Mapping[str, Any]) -> dict[str, Any]:
-    for name, value in given.items():
-        if not re.fullmatch(r"[A-Za-z_]\w*(\([\w\s,.]*\))?", name, re.ASCII):
-            raise InputError(f"[defines] has the key {quote(name)}, which is no name for a macro")
-        if not all(isinstance(each, int | float | str) for each in _listed(value)):
-            raise InputError(
-                f"the define {name} is {quote(value)}; give a number, a formula, a text or a list"
-            )
-    return dict(given)
-
-
-def _range(name: str, given: Any) -> tuple[int, int]:
-    ends = [whole(end, f"the size {name}", 1) for end in _listed(given)]
-    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or len(ends) not in (1, 2) or ends[0] > ends[-1]:
-        raise InputError(f"[sizes] has {name} = {quote(given)}; give one size or a range, like F = [1, 70]")
-    return ends[0], ends[-1]
-
-
-def _listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, list | tuple) else [given]
-
-
-def _text(given: Any, what: str) -> str:
-    if not isinstance(given, str | Path):
-        raise InputError(f"{what} is {quote(given)}; it must be a text in quotes")
-    return str(given)
-
-
-def _table(given: Any, name: str) -> dict[str, Any]:
-    if not isinstance(given, Mapping):
-        raise InputError(f"{name} is {quote(given)}; it must be a table, [{name}]")
-    return dict(given)
-
-
-def _one_of(given: Any, what: str, options: Iterable[str]) -> str:
-    if (word := str(given).strip().lower()) not in options:
-        raise unknown(what, given, options)
-    return word

@@ -9,8 +9,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from clref.conformance.generation.values import small_integers
-from clref.conformance.specs.config import Config, Unfit, make_config
+from clref.conformance.specs.config import Config, make_config
+from clref.conformance.specs.domains import held_to_domain
 from clref.conformance.specs.expectation import Truth
+from clref.conformance.specs.names import Unfit
 from clref.layouts.dtypes import Array
 from clref.reference.conversion import convert
 
@@ -30,8 +32,9 @@ def count_terms(truth: Truth, config: Config, changed_to: int) -> int:
         role: np.ones(config.layouts[role].shape, config.layouts[role].dtype.numpy)
         for role in truth.spec.inputs
     }
+    ones = held_to_domain(truth.spec, config, ones, np.random.default_rng(0))
     plain, most = truth.results(config, ones), 1
-    for role, values in ones.items():
+    for role, values in _free(truth, ones).items():
         changed = values.copy()
         changed[tuple(extent // 2 for extent in values.shape)] = changed_to
         for name, result in truth.results(config, ones | {role: changed}).items():
@@ -43,7 +46,9 @@ def count_terms(truth: Truth, config: Config, changed_to: int) -> int:
 def sees_only_differences(truth: Truth, config: Config, inputs: Mapping[str, Array]) -> bool:
     """Whether a constant can be added to the inputs, as for a softmax. Its sums then hold no squares."""
     plain = truth.results(config, inputs)
-    moved = truth.results(config, {role: each + 1 for role, each in inputs.items()})
+    moved = truth.results(
+        config, {**inputs, **{role: each + 1 for role, each in _free(truth, inputs).items()}}
+    )
     return all(np.allclose(moved[name], each, 2**-8, 2**-14, equal_nan=True) for name, each in plain.items())
 
 
@@ -72,7 +77,7 @@ def _allowance(truth: Truth, config: Config, name: str, inputs: dict[str, Array]
     if not is_sum.any():
         return np.zeros(is_sum.shape)
     if keeps_integers and not (values % 0.5).any():
-        sizes = np.abs(result({role: np.abs(each) for role, each in inputs.items()}))
+        sizes = np.abs(result(inputs | {role: np.abs(each) for role, each in _free(truth, inputs).items()}))
         is_sum = is_sum & ~(np.maximum(sizes, np.abs(values).max()) < _EXACT_QUARTERS)
     # Each addition may lose half a unit of the sum so far. Moving the inputs as much shows what that does.
     relative = max(_LEAST_TERMS, *(each.size for each in inputs.values())) * 2.0**-23
@@ -80,8 +85,8 @@ def _allowance(truth: Truth, config: Config, name: str, inputs: dict[str, Array]
     plain, random, dtype = result(inputs), np.random.default_rng(0), config.layouts[name].dtype
     spread = np.zeros(plain.shape)
     for _ in range(_TRIALS):
-        moved = {}
-        for role, each in inputs.items():
+        moved = dict(inputs)
+        for role, each in _free(truth, inputs).items():
             scaled = each.astype(np.float64) * (1 + step * random.uniform(-1, 1, each.shape))
             scaled += _UNDERFLOW * random.uniform(-1, 1, each.shape) * np.sign(scaled)
             moved[role] = convert(
@@ -97,7 +102,9 @@ def _allowance(truth: Truth, config: Config, name: str, inputs: dict[str, Array]
 def _has_one_term(truth: Truth, config: Config, name: str) -> bool:
     """Whether the output is no sum only because some extent is 1. That one term can overflow all the same."""
     sizes = {
-        size: 2 if value == 1 and truth.spec.sizes.get(size, (1, 2))[1] > 1 else value
+        size: 2
+        if value == 1 and size not in truth.spec.listed and truth.spec.sizes.get(size, (1, 2))[1] > 1
+        else value
         for size, value in config.choices.items()
         if size in config.sizes
     }
@@ -113,7 +120,8 @@ def _structure(truth: Truth, config: Config, name: str) -> tuple[Array, bool]:
     """Which elements combine several terms, and whether whole inputs give whole results."""
     random = np.random.default_rng(0)
     base = {role: small_integers(random, config.layouts[role], 3, 1, 1) for role in truth.spec.inputs}
-    plain = truth.results(config, base)[name]
+    base = held_to_domain(truth.spec, config, base, random)
+    plain, free = truth.results(config, base)[name], _free(truth, base)
 
     def depends_on(role: str, chosen: Array) -> Array:
         values = base[role]
@@ -122,7 +130,7 @@ def _structure(truth: Truth, config: Config, name: str) -> tuple[Array, bool]:
         return _differs(result, plain)
 
     several, tensors = np.zeros(plain.shape, bool), np.zeros(plain.shape, int)
-    for role, values in base.items():
+    for role, values in free.items():
         places = np.arange(values.size).reshape(values.shape)
         tensors += depends_on(role, places >= 0)
         # Any two elements differ in some bit of their places.
@@ -130,10 +138,15 @@ def _structure(truth: Truth, config: Config, name: str) -> tuple[Array, bool]:
             is_set = places >> bit & 1 == 1
             several |= depends_on(role, is_set) & depends_on(role, ~is_set)
     # A maximum also looks at many elements, but gives one of them back as it is.
-    real = {role: (each + random.random(each.shape)).astype(each.dtype) for role, each in base.items()}
+    real = base | {role: (each + random.random(each.shape)).astype(each.dtype) for role, each in free.items()}
     floats = [each.ravel() for each in real.values() if each.dtype.kind == "f"]
     is_selection = bool(floats) and np.isin(truth.results(config, real)[name], np.concatenate(floats)).all()
     return (several | (tensors > 2)) & (not is_selection), not (plain.astype(np.float64) % 1).any()
+
+
+def _free(truth: Truth, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    """Those that may be given any values."""
+    return {role: each for role, each in inputs.items() if not truth.spec.tensors[role].is_constrained}
 
 
 def _differs(first: Array, second: Array) -> Array:

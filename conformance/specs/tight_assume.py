@@ -2,13 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from clref.conformance.generation.picker import Recipe
-from clref.conformance.specs.config import parsed
+from clref.conformance.specs.names import parsed
 from clref.conformance.specs.space import Space
 from clref.layouts.cldnn.macros import tensor_macros
 from clref.layouts.dtypes import Array
@@ -28,7 +28,7 @@ def rare_sizes(space: Space, example: Recipe) -> list[Recipe]:
     """
     if not space.spec.assume or not (config := space.config(example)):
         return []
-    steps = _needed_defines(space, space.spec.assume)
+    steps = _needed_steps(space, space.spec.assume)
     read = set(space.spec.assume.names).union(*(each.names for each in steps.values()))
     names = [name for name in space.ranges if name in read]
     shape = [space.ranges[name][1] - space.ranges[name][0] + 1 for name in names]
@@ -52,13 +52,19 @@ def rare_sizes(space: Space, example: Recipe) -> list[Recipe]:
     return [dict(zip(names, row, strict=True)) for row in _most_varied_first(rows)]
 
 
-def _needed_defines(space: Space, assume: Formula) -> dict[str, Formula]:
-    wanted, found = set(assume.names), {}
-    for name, given in reversed(list(space.spec.defines.items())):
-        if name in wanted and len(formulas := parsed(str(given))) == 1:
-            found[name] = formulas[0]
-            wanted |= formulas[0].names
-    return dict(reversed(found.items()))
+def _needed_steps(space: Space, assume: Formula) -> dict[str, Formula]:
+    """The defines and derived names that `assume` rests on, each after those that it uses."""
+    texts = {**space.spec.defines, **space.spec.lets}
+    found: dict[str, Formula] = {}
+
+    def visit(names: Iterable[str]) -> None:
+        for name in sorted(texts.keys() & set(names)):
+            if len(formulas := parsed(str(texts.pop(name, "")))) == 1:
+                visit(formulas[0].names)
+                found[name] = formulas[0]
+
+    visit(assume.names)
+    return found
 
 
 def _most_varied_first(rows: Array) -> Iterator[list[int]]:

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from clref.conformance.core.case import Case
 from clref.conformance.core.tolerance import Measure, Tolerance
 from clref.conformance.generation.values import FINITE, WIDE, ValueKind
 from clref.conformance.specs.config import Config
+from clref.conformance.specs.domains import has_real_domain
 from clref.conformance.specs.expectation import OutOfRange, Truth
 from clref.layouts.arithmetic import FLOAT64
 from clref.layouts.dtypes import Array
@@ -23,6 +25,7 @@ from clref.reference.conversion import convert
 class Expectation(NamedTuple):
     outputs: dict[str, Array]
     tolerances: dict[str, Tolerance]
+    reference: Case | None = None
 
 
 def expectation(truth: Truth, config: Config, inputs: Mapping[str, Array], kind: ValueKind) -> Expectation:
@@ -31,7 +34,7 @@ def expectation(truth: Truth, config: Config, inputs: Mapping[str, Array], kind:
     measured = [name for name in expected if is_measured(truth, config, name, kind)]
     if not measured and kind not in FINITE:
         return Expectation(expected, tolerances)
-    wide = {} if kind in WIDE else _on_wider_inputs(truth, config, inputs)
+    wide = {} if kind in WIDE or truth.is_kernel else _on_wider_inputs(truth, config, inputs)
     measure = Measure.BUT_RUNNING_SUMS if kind is ValueKind.ONES else Measure.ROUNDING
     for name, own in expected.items():
         second, left_out = wide.get(name, own), None
@@ -49,7 +52,7 @@ def expectation(truth: Truth, config: Config, inputs: Mapping[str, Array], kind:
         )
     if all(each.allowance is not None and each.allowance.all() for each in tolerances.values()):
         raise OutOfRange(f"for {config} expect gives no finite value")
-    return Expectation(expected, tolerances)
+    return Expectation(expected, tolerances, truth.reference_case(config, inputs))
 
 
 def is_measured(truth: Truth, config: Config, name: str, kind: ValueKind) -> bool:
@@ -57,7 +60,9 @@ def is_measured(truth: Truth, config: Config, name: str, kind: ValueKind) -> boo
     stated = truth.spec.stated(name, config.layouts[name].dtype)
     if stated.replaces_measuring:
         return False
-    return kind in FINITE or config.is_far or (truth.spec.values == "auto" and stated.is_empty)
+    if kind in FINITE or config.is_far or has_real_domain(truth.spec, config):
+        return True
+    return truth.spec.values == "auto" and stated.is_empty
 
 
 def _on_wider_inputs(truth: Truth, config: Config, inputs: Mapping[str, Array]) -> dict[str, Array]:
@@ -88,7 +93,7 @@ def _all_widened(values: Array) -> Array:
 def casts_out_of_range(truth: Truth, config: Config, inputs: Mapping[str, Array]) -> bool:
     """Whether the truth turns a float into an integer type that cannot hold it, which NumPy does silently."""
     dtypes = [config.layouts[role].dtype for role in truth.spec.outputs]
-    if config.problem or all(each.is_float or each.is_sign for each in dtypes):
+    if config.problem or truth.is_kernel or all(each.is_float or each.is_sign for each in dtypes):
         return False
     try:
         truth.results(config, inputs, lambda values: values.view(_Watched))

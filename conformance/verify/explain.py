@@ -16,10 +16,12 @@ from clref.conformance.diagnosis.experiments import Dependence, experiment, try_
 from clref.conformance.diagnosis.followed_up import ignored_inputs, surplus_items
 from clref.conformance.diagnosis.locating import Located, locate, with_observations
 from clref.conformance.diagnosis.simplest_values import with_simplest_values
+from clref.conformance.executors.gauge import Gauge
 from clref.conformance.executors.panel import Panel
 from clref.conformance.generation.shrink import VALUE_TRIES
 from clref.conformance.generation.values import ValueKind
 from clref.conformance.specs.config import Config
+from clref.conformance.specs.domains import is_within
 from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.outcome import Outcome, excuse_for, try_config
 from clref.conformance.specs.space import Space
@@ -28,7 +30,7 @@ from clref.conformance.specs.sweep import Sweep
 from clref.conformance.specs.two_truths import expectation
 from clref.conformance.verify.smallest import smallest_failure
 from clref.conformance.verify.wording import failure_report, ways_back
-from clref.layouts.errors import EmulatorLimit, InputError
+from clref.layouts.errors import BuildError, EmulatorLimit, InputError
 
 
 def explain(sweep: Sweep, space: Space, tries: int) -> tuple[Failure, Archive]:
@@ -57,7 +59,11 @@ def explain(sweep: Sweep, space: Space, tries: int) -> tuple[Failure, Archive]:
         if tries and not (has_passed or dependence.differing_runs or located.observations):
             rerun = functools.partial(_rerun, panel, truth, config, shown.shown.kind, report)
             is_costly = panel.gauge and panel.gauge.reruns > 1
-            report, values = with_simplest_values(report, rerun, VALUE_TRIES // (5 if is_costly else 1))
+            fixed = _fixed_inputs(truth.spec, config)
+            report, values = with_simplest_values(
+                report, rerun, VALUE_TRIES // (5 if is_costly else 1), fixed
+            )
+        report = _with_room_of_reference(panel, report)
         hints = ways_back(shown, outcomes, space) + _about_the_tolerance(panel, report)
     depends = dependence.lines()
     if has_passed:
@@ -87,14 +93,36 @@ def _narrow_down(sweep: Sweep, space: Space, tries: int) -> tuple[Outcome, str |
     return shown, condition
 
 
+def _fixed_inputs(spec: Spec, config: Config) -> list[str]:
+    """Values shrink toward 0, which these inputs may not hold."""
+    made = [role for role in spec.inputs if spec.tensors[role].make]
+    return made + [role for role, (low, high) in config.ranges.items() if not low <= 0 <= high]
+
+
+def _with_room_of_reference(panel: Panel, report: Report) -> Report:
+    """A saved case does not hold the kernel of `against`, so that kernel's rounding is measured now."""
+    if report.case.reference and not report.error:
+        with contextlib.suppress(EmulatorLimit, BuildError):
+            allowances = Gauge(report.case, panel.emulator).reference_allowances()
+            measured = {
+                name: each for name, each in allowances.items() if report.case.tolerances[name].measure
+            }
+            if not (lenient := report.with_allowances(measured)).passed:
+                return lenient
+    return report
+
+
 def _rerun(
     panel: Panel, truth: Truth, config: Config, kind: ValueKind, first: Report, case: Case
 ) -> Report | None:
+    if not is_within(config, case.inputs):
+        return None
     # Simpler values may be ones that the user's function was never meant for.
     with contextlib.suppress(InputError, EmulatorLimit):
-        expected, tolerances = expectation(truth, config, case.inputs, kind)
+        expected, tolerances, reference = expectation(truth, config, case.inputs, kind)
         report = judge(
-            dataclasses.replace(case, expected=expected, tolerances=tolerances), panel.executor_of(first)
+            dataclasses.replace(case, expected=expected, tolerances=tolerances, reference=reference),
+            panel.executor_of(first),
         )
         return excuse_for(truth, config, kind)(panel.measured(report))
     return None

@@ -74,6 +74,10 @@ def describe_lines(lines: Iterable[SourceLine]) -> str:
 
 def _of_the_values(space: Space, outcomes: Sequence[Outcome]) -> list[str]:
     spec, gaps = space.spec, []
+    if spec.against:
+        gaps.append(f"a fault that this kernel shares with {spec.against.name}, which is its truth (against)")
+    if made := [role for role in spec.inputs if spec.tensors[role].make]:
+        gaps.append(f"values of {listing(made)} other than those that make gives")
     if spec.values == "exact":
         gaps.append('values other than small integers, and so rounding and overflow (values = "auto")')
     if any(each.lacks_real_values for each in outcomes):

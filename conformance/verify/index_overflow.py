@@ -17,8 +17,8 @@ from clref.conformance.diagnosis.locating import locations_of
 from clref.conformance.executors.emulated import EMULATOR, settings_for, split_allowed
 from clref.conformance.executors.in_worker import BUILD_SECONDS
 from clref.conformance.executors.routes import Route
+from clref.conformance.specs.cases import origin_of
 from clref.conformance.specs.config import Config
-from clref.conformance.specs.samples import origin_of
 from clref.conformance.specs.spec import Spec
 from clref.conformance.verify.wording import cause_details, describe_causes
 from clref.layouts.errors import BuildError, DeviceError, EmulatorLimit, LaunchError
@@ -106,7 +106,7 @@ def _on_device(
         raise DeviceError(f"the last work-group did not finish: {error}") from None
     if not wrap:
         return None, str(host.description)
-    verb = "written" if wrap.role == "output" else "read"
+    verb = "written" if wrap.role.startswith("output") else "read"
     return f"{wrap.role} ends at offset {wrap.last_offset}, but {wrap.landed_at} is {verb}", str(
         host.description
     )

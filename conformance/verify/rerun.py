@@ -20,11 +20,13 @@ from clref.conformance.diagnosis.locating import Located, locate, with_observati
 from clref.conformance.diagnosis.tracing import Needs, trace_element
 from clref.conformance.executors.panel import panel_for
 from clref.conformance.executors.routes import Route, Wanted, on_capable_route
-from clref.conformance.specs.config import config_for, make_program
-from clref.conformance.specs.expectation import Truth
+from clref.conformance.specs.against import truth_of
+from clref.conformance.specs.cases import refitted
+from clref.conformance.specs.config import assemble, config_for, make_program
 from clref.conformance.specs.spec import Spec, load_spec
+from clref.conformance.specs.tensor_keys import SCRATCH_ROLE
 from clref.conformance.specs.tolerance_keys import Stated
-from clref.layouts.errors import InputError, unknown
+from clref.layouts.errors import Error, InputError, unknown
 from clref.layouts.integers import whole
 from clref.layouts.launch.program import KernelProgram
 from clref.layouts.launch.source import read_kernel
@@ -73,12 +75,11 @@ def edited_program(
     if edits.spec:
         spec = load_spec(edits.spec)
         emulation = spec.emulation
-        if spec.tensors.keys() != layouts.keys():
-            raise InputError(f"{edits.spec} has other tensors than {path}, which has {', '.join(layouts)}")
-        program, origin = (
-            make_program(spec, layouts, choices),
-            dataclasses.replace(origin, timeout=spec.timeout),
-        )
+        tensors = _tensors(spec, layouts)
+        if spec.tensors.keys() != tensors.keys():
+            raise InputError(f"{edits.spec} has other tensors than {path}, which has {', '.join(tensors)}")
+        program = make_program(spec, tensors, choices)
+        origin = dataclasses.replace(origin, timeout=spec.timeout)
     if program is None:
         raise InputError(
             f"the kernel of {path} is Python, which a saved case never holds; give --spec, or --offline"
@@ -89,6 +90,14 @@ def edited_program(
         text = read_kernel(edits.sources, include, "", Path()).text
         program = dataclasses.replace(program, source=dataclasses.replace(program.source, text=text))
     return program, origin, emulation, spec
+
+
+def _tensors(spec: Spec, layouts: Mapping[str, Layout]) -> dict[str, Layout]:
+    """Scratch memory is no tensor. The check for overflow saves an input in place only as its output."""
+    in_place = {
+        each.alias: layouts[role] for role, each in spec.tensors.items() if each.alias and role in layouts
+    }
+    return in_place | {name: each for name, each in layouts.items() if not SCRATCH_ROLE.fullmatch(name)}
 
 
 def rerun(saved: Archive, path: Path, device: Wanted, edits: Edits) -> tuple[Report, Located]:
@@ -142,6 +151,8 @@ def _edited_case(saved: Archive, path: Path, edits: Edits) -> tuple[Case, Needs 
     )
     if not spec:
         return case, None
+    sizes = {name: value for name, value in origin.choices.items() if name.isidentifier()}
+    case = refitted(case, spec, assemble(spec, sizes, origin.choices, _tensors(spec, case.layouts)))
     stated = spec.tolerances(case.layouts)
     case = _with(
         case,
@@ -151,10 +162,10 @@ def _edited_case(saved: Archive, path: Path, edits: Edits) -> tuple[Case, Needs 
         },
     )
     try:
-        config = config_for(spec, case.layouts, origin.choices)
-        truth = Truth(spec)
+        config = config_for(spec, _tensors(spec, case.layouts), origin.choices)
+        truth = truth_of(spec)
         truth(config, case.inputs)
-    except InputError:
+    except Error:
         return case, None
     return case, functools.partial(needed_inputs, truth, config, case.inputs)
 

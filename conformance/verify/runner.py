@@ -12,6 +12,7 @@ from clref.conformance.core.pool import default_jobs
 from clref.conformance.core.summary import Failure, Summary, Tally
 from clref.conformance.executors.panel import panel_for
 from clref.conformance.executors.routes import Route, on_capable_route
+from clref.conformance.specs.against import truth_of
 from clref.conformance.specs.custom_layer import read_spec
 from clref.conformance.specs.defines import macro_notes
 from clref.conformance.specs.expectation import Truth
@@ -75,8 +76,13 @@ def verify(
     settings = _Settings(
         examples, whole(seed, "the seed"), jobs, shard, whole(shrink, "shrink", 0), folder, progress
     )
-    truth = Truth(loaded)
-    summary = on_capable_route(loaded.kernel, device, lambda route: _verify(truth, route, settings), sanitize)
+    truth = truth_of(loaded)
+
+    def run(route: Route) -> Summary:
+        with truth.running_on(route, settings.jobs):
+            return _verify(truth, route, settings)
+
+    summary = on_capable_route(loaded.kernel, device, run, sanitize)
     summary.seconds = summary.tallies[0].seconds = time.perf_counter() - started
     return summary
 
@@ -114,7 +120,8 @@ def _verify(truth: Truth, route: Route, settings: _Settings) -> Summary:
             notes, summary.settings["rounding"] = allowed_errors(sweep)
             summary.notes += notes
     if 0 < len(planned) < (count := asked_for(space, settings.examples)):
-        reason = "assume leaves no more that could be found" if spec.assume else "the spec allows no more"
+        limit = "assume" if spec.assume else "host" if spec.host else ""
+        reason = f"{limit} leaves no more that could be found" if limit else "the spec allows no more"
         summary.notes.append(f"only {len(planned)} of the {count} cases that were asked for ran: {reason}")
     if (
         (ledger := sweep.ledger).limit
@@ -170,8 +177,10 @@ def _check_indices(space: Space, route: Route, summary: Summary, folder: Path | 
     spec, tally = space.spec, summary.tallies[0]
     if not spec.sizes or not (config := largest(space)) or config.slots <= SIGNED_LIMIT:
         return
+    bound = set(spec.buffers.values())
+    layouts = {each.name: each.layout for each in config.bindings if each.name in bound}
     try:
-        failure, device = find_overflow(config.program, config.layouts, route, spec.emulation, spec.timeout)
+        failure, device = find_overflow(config.program, layouts, route, spec.emulation, spec.timeout)
     except DeviceError as error:
         tally.skips[f"the check for indices beyond 32 bits at {config}: {error}"] += 1
         return

@@ -19,7 +19,7 @@ def smallest_failure(sweep: Sweep, space: Space, tries: int) -> Outcome:
     def weight(config: Config) -> tuple[int, ...]:
         volume = sum(math.prod(layout.padded_extents.values()) for layout in config.layouts.values())
         places = [knob.options.index(config.choices[name]) for name, knob in space.knobs.items()]
-        return volume, sum(config.sizes.values()), sum(places)
+        return volume, sum(map(abs, config.sizes.values())), sum(places)
 
     def rank(outcome: Outcome) -> tuple[Any, ...]:
         return _telling(outcome), weight(outcome.config), outcome.config.key

@@ -59,7 +59,8 @@ class RealFormula(Formula):
         self.require(values)
         try:
             with np.errstate(all="ignore"):
-                return _Evaluation(self.text, values, refuses_whole_division).of(self.tree)
+                number: int | float = _Evaluation(self.text, values, refuses_whole_division).of(self.tree)
+                return number
         except UndefinedError as error:
             given = ", ".join(f"{name}={values[name]}" for name in sorted(self.names))
             raise UndefinedError(f"{quote(self.text)} {error}" + (f" for {given}" if given else "")) from None

@@ -42,9 +42,20 @@ class Binding(NamedTuple):
     access: Access
     image: ImageFormat | None = None
     """How a buffer format is bound to an image parameter. An image format has its own."""
+    alias: str | None = None
+    """For an output in place, the input whose buffer it is. That input is then bound to no argument."""
+    has_init: bool = False
+    """Whether the host stores a known value in it before the launch."""
     tensor: Layout | None = None
     """Where `layout` is only a row of all that a buffer holds, the tensor that lies at its start."""
 
     @property
     def is_output(self) -> bool:
         return self.access in (Access.WRITE, Access.READ_WRITE)
+
+    @property
+    def image_format(self) -> ImageFormat | None:
+        if not self.layout.image:
+            return self.image
+        width, height, channels = self.layout.image
+        return ImageFormat(width, height, ORDERS[channels], CHANNEL_TYPES[self.layout.dtype.name][0])

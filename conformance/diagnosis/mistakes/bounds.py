@@ -141,6 +141,7 @@ def reads_past_edge(scenes: Sequence[Scene]) -> Iterator[Mistake]:
 
 def adds_to_output(scenes: Sequence[Scene]) -> Iterator[Mistake]:
     text = "the result is added to what the output held before"
+    text += "; if the host clears it, set init = 0"
     yield Mistake(text, lambda scene: scene.in_place(scene.expected + scene.read("output", scene.offsets)))
 
 
