@@ -25,8 +25,8 @@ def read_sizes(given: Any, extents: Collection[str]) -> tuple[Ranges, Lists]:
         is_range = len(numbers) in (1, 2) and numbers[0] <= numbers[-1]
         if not is_name(name) or not (numbers if is_listed else is_range):
             raise InputError(
-                f"[sizes] has {name} = {quote(value)}; give one size, a range like F = [1, 70], "
-                "or a list like W = { one_of = [1, 2, 4] }"
+                f"[sizes] has {name} = {quote(value)}; give one size or a range, like F = [1, 70], "
+                "or a list, like W = { one_of = [1, 2, 4] }"
             )
         if is_listed:
             lists[name] = tuple(sorted(set(numbers), key=lambda each: (abs(each), each < 0)))
