@@ -143,6 +143,11 @@ def header_stand_ins() -> Macros:
         "REQD_SUB_GROUP_SIZE(n)": "__attribute__((intel_reqd_sub_group_size(n)))",
         "DECLARE_SAMPLER": "const sampler_t imageSampler = "
         "CLK_FILTER_NEAREST | CLK_ADDRESS_CLAMP | CLK_NORMALIZED_COORDS_FALSE",
+        "CLREF_TEXEL_0": "f",
+        "CLREF_TEXEL_1": "h",
+        "CLREF_ON_IMAGE(verb)": "CLREF_CAT(verb##_image, CLREF_CAT(CLREF_TEXEL_, FP16_UNIT_USED))",
+        "IMAGE_READ(image, at)": "CLREF_ON_IMAGE(read)(image, imageSampler, at)",
+        "IMAGE_WRITE(image, at, v)": "CLREF_ON_IMAGE(write)(image, at, v)",
         "_sub_group_shuffle(v, lane)": "intel_sub_group_shuffle(v, lane)",
         **{
             f"_sub_group_shuffle_{way}(a, b, n)": f"intel_sub_group_shuffle_{way}(a, b, n)"

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from clref import Error, Layout
+from clref import Error, Layout, verify
 from clref.conformance.specs.config import make_program
 from clref.conformance.specs.custom_layer import load_layer
 
@@ -146,6 +146,16 @@ def test_the_rules_of_2021(run_layer):
     old = {'port-index="0"/>': 'port-index="1"/>', "/*body*/": "min(x, INPUT0_DIMS[3]);"}
     assert run_layer(old, "--openvino", 2021) == (0, "")
     assert run_layer({"/*body*/": "int dims[] = INPUT0_DIMS_INIT;"}, "--openvino", 2021)[0] == 2
+
+
+def test_the_release_is_an_argument_of_verify():
+    keys = {"layer": "CyclicGain", "expect": f"{SAMPLES / 'truth.py'}:cyclic_gain", "save_to": None}
+    summary = verify(SAMPLES / "layers.xml", openvino=2026, examples=1, jobs=1, **keys)
+    assert any("OpenVINO 2026 takes B, F, Y and X from the output" in note for note in summary.notes)
+    with pytest.raises(Error, match="unknown release of OpenVINO"):
+        verify(SAMPLES / "layers.xml", openvino=2024, **keys)
+    with pytest.raises(Error, match="only for the XML file"):
+        verify("spec.toml", openvino=2026)
 
 
 def test_a_pointer_to_the_arrays_is_warned_of(run_layer):

@@ -45,6 +45,15 @@ def test_lists_headers_and_replaced_macros_in_one_kernel(keys, device):
     verify(**keys(body, head, defines=defines, options="-Werror", device=device, examples=2)).assert_passed()
 
 
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("head", "defines"), [('#define NAME "h.h"', {}), ("", {"NAME": '"h.h"'})])
+def test_an_edit_of_a_header_that_a_macro_names_changes_the_verdict(keys, device, head, defines):
+    given = keys("out[i] = GAIN * in[i];", f"{head}\n#include NAME", defines=defines, device=device)
+    for gain, verdict in ((1, "pass"), (2, "fail")):
+        Path("h.h").write_text(f"#define GAIN {gain}")
+        assert verify(**given).verdict == verdict
+
+
 def test_a_default_gives_way_only_to_what_differs_between_cases(keys):
     head = "#ifndef OUTPUT_LENGTH\n#define OUTPUT_LENGTH 1\n#endif\n"
     head += "#ifndef OUTPUT_TYPE\n#define OUTPUT_TYPE float\n#endif"
@@ -70,11 +79,12 @@ def test_none_gives_no_stand_ins(keys):
         verify(**keys(head='#include "include/fetch.cl"', macros="none"))
 
 
-def test_a_division_of_get_index_reaches_only_its_last_term(keys):
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_division_of_get_index_reaches_only_its_last_term(keys, device):
     body = f"{PLACE} vstore2(vload2(@INPUT0_GET_INDEX(b, f, y, x)$ / 2, in), i / 2, out);"
     for brackets, verdict in (("()", "pass"), ("  ", "fail")):
         text = f"if (i % 2 == 0) {{ {body} }}".replace("@", brackets[0]).replace("$", brackets[1])
-        assert verify(**keys(text, sizes={"X": 4})).verdict == verdict
+        assert verify(**keys(text, sizes={"X": 4}, device=device)).verdict == verdict
 
 
 def test_get_index_has_the_fault_of_the_users_header(keys):

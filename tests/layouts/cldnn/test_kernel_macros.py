@@ -126,6 +126,16 @@ def test_ours_are_there_unless_the_name_is_taken(head, claim):
     holds([claim], head)
 
 
+@pytest.mark.parametrize(("layout", "size"), [(PLAIN, 16), (BLOCKED, 8)])
+def test_a_texel_has_the_unit_type(layout, size):
+    head = f"""{STAND_IN}void copy(read_only image2d_t from, write_only image2d_t to) {{
+        DECLARE_SAMPLER;
+        _Static_assert(sizeof(IMAGE_READ(from, (int2)0)) == {size}, "");
+        IMAGE_WRITE(to, (int2)0, IMAGE_READ(from, (int2)0));
+    }}"""
+    holds([], head, input0=layout)
+
+
 def test_an_option_can_take_a_macro_away():
     holds(
         ["1"],
