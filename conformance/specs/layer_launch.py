@@ -25,7 +25,8 @@ def buffer_keys(layer: Element, rules: Rules) -> dict[str, Any]:
     for element, kind in zip(elements, kinds, strict=True):
         format = _format(element, rules)
         if kind == "internal":
-            role = f"scratch: {_scratch_bytes(element, 'input' in kinds, rules)}"
+            role = f"scratch{sum(key.startswith('scratch') for key in keys)}"
+            keys[role] = {"bytes": _scratch_bytes(element, "input" in kinds, rules)}
         elif kind == "data":
             role = "bias" if "weights" in keys or element.get("name", "").startswith("bias") else "weights"
             keys[role] = {"format": "bfyx"}

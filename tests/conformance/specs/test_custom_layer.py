@@ -194,6 +194,29 @@ def test_each_tensor_has_a_type_of_its_own(run_layer):
     assert "unknown tensor 'input1'" in run_layer(edits, "--dtype", "input1=i8")[1]
 
 
+SECOND_OUTPUT = {
+    "</Buffers>": '<Tensor arg-index="2" type="output" port-index="1" format="YXFB"/></Buffers>',
+    "/*more*/": ", __global OUTPUT1_TYPE *signs",
+    "/*body*/": """if (x == 0) signs[OUTPUT1_OFFSET + b * OUTPUT1_PITCHES[0] + f * OUTPUT1_PITCHES[1]
+        + y * OUTPUT1_PITCHES[2]] = in[AT(INPUT0, 0)] > 0;""",
+}
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_each_output_is_compared(run_layer, device):
+    flags = ("--dtype", "output1=u8", "--shape", "output1=B,F,Y,1", "--openvino", 2026)
+    for test, status in ((">", 0), ("<", 1)):
+        truth = f"2 * a, a[..., :1] {test} 0"
+        assert run_layer(SECOND_OUTPUT, *flags, truth=truth, device=device) == (status, "")
+
+
+def test_several_outputs_need_a_later_release_and_ports_without_a_gap(run_layer):
+    status, words = run_layer(SECOND_OUTPUT, "--openvino", 2021)
+    assert status == 2 and "several outputs" in words
+    status, words = run_layer(SECOND_OUTPUT | {'port-index="1"': 'port-index="2"'}, "--openvino", 2026)
+    assert status == 2 and "without a gap" in words
+
+
 def with_internal(size, last):
     return {
         "</Buffers>": f'<Tensor arg-index="2" type="internal" port-index="0" size="{size}"/></Buffers>',
@@ -206,7 +229,7 @@ def with_internal(size, last):
 def test_an_internal_buffer_counts_elements_of_the_first_input(run_layer, device):
     for last, status in (("2 * INPUT0_DIMS[3] - 1", 0), ("2 * INPUT0_DIMS[3]", 1)):
         edits = with_internal("INPUT0_DIMS[3] * 2", last)
-        assert run_layer(edits, "--dtype", "input0=i8", "--sanitize", device=device)[0] == status
+        assert run_layer(edits, "--dtype", "input0=i8", device=device)[0] == status
 
 
 def test_openvino_only_multiplies_in_a_size(run_layer):
