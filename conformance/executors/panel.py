@@ -132,10 +132,18 @@ class Panel:
                     case, self.emulator, report.execution if report.device == EMULATOR else None
                 )
             report = self.gauge.judge(report, ledger.is_known_faulty)
+            if report.findings and report.device != EMULATOR and case.program.source.relaxing_option:
+                report = self._relaxed(report, case)
         except (EmulatorLimit, BuildError) as error:
             return dataclasses.replace(report, unmeasured=f"the emulator cannot run the case: {error}")
         ledger.is_known_faulty |= bool(report.findings)
         return report
+
+    def _relaxed(self, report: Report, case: Case) -> Report:
+        """Rough functions excuse a device, but only if the kernel is right with exact ones."""
+        if self.measured(judge(case, self.emulator)).findings:
+            return report
+        return Gauge(case, self.emulator, is_relaxed=True).judge(report, self.ledger.is_known_faulty)
 
     def _require_within_limit(self, case: Case) -> None:
         if self.ledger.limit and _size_bytes(case) >= self.ledger.limit_bytes:

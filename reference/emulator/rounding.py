@@ -96,6 +96,10 @@ class Noise:
         ratio = moved / plain
         return np.where(is_moved & (ratio > 0) & (ratio < np.inf), moved, plain)
 
+    def shifted(self, wide: Array, error: float) -> Array:
+        """Moved by an absolute error. Only a device's result is given this room."""
+        return wide + error * self._shares(wide.size).reshape(wide.shape) if self.moves_exact else wide
+
     def capped(self, wide: Array, dtype: np.dtype[Any], at: SourceLine) -> Array:
         """`wide` is the value of an exponential function, before it is `rounded`."""
         is_moved_half = dtype.itemsize == self.narrowest_bytes == 2 and self.only in (None, at)

@@ -26,12 +26,16 @@ class Approximation(NamedTuple):
     is_irrational: bool = False
     """Except at 0, a device may err even where the wider type shows no rounding, as for tanh(30)."""
     is_exponential: bool = False
+    rough_error: float = 0
+    """The absolute error that relaxed mathematics allows. It matters where the result is near 0."""
 
     def computed(self, machine: LaunchMachine, x: Array, *others: Array) -> Array:
         wide = self.function(widened(x), *others)
         if self.is_exponential and machine.noise:
             wide = machine.noise.capped(wide, x.dtype, machine.at)
         ulps = _QUICK_ULPS if machine.noise and machine.noise.is_relaxed else self.ulps
+        if machine.noise and ulps == _QUICK_ULPS and self.rough_error:
+            wide = machine.noise.shifted(wide, self.rough_error)
         return machine.rounded(wide, x.dtype, ulps, self.is_irrational and x != 0)
 
 
@@ -115,13 +119,13 @@ _FUNCTIONS = {
     "exp2": Approximation(np.exp2, 3, is_exponential=True),
     "exp10": Approximation(lambda x: 10**x, 3, is_exponential=True),
     "expm1": Approximation(np.expm1, 3, True, is_exponential=True),
-    "log": Approximation(np.log, 3),
-    "log2": Approximation(np.log2, 3),
-    "log10": Approximation(np.log10, 3),
+    "log": Approximation(np.log, 3, rough_error=2**-21),
+    "log2": Approximation(np.log2, 3, rough_error=2**-21),
+    "log10": Approximation(np.log10, 3, rough_error=2**-21),
     "log1p": Approximation(np.log1p, 2, True),
-    "sin": Approximation(np.sin, 4, True),
-    "cos": Approximation(np.cos, 4, True),
-    "tan": Approximation(np.tan, 5, True),
+    "sin": Approximation(np.sin, 4, True, rough_error=2**-11),
+    "cos": Approximation(np.cos, 4, True, rough_error=2**-11),
+    "tan": Approximation(np.tan, 5, True, rough_error=2**-11),
     "sinpi": Approximation(_sinpi, 4),
     "cospi": Approximation(_cospi, 4),
     "tanpi": Approximation(lambda x: _sinpi(x) / _cospi(x), 6),
