@@ -39,7 +39,7 @@ class Wishes:
     emulation: Emulation
     sub_group_sizes: tuple[int, ...]
     announced: tuple[str, ...]
-    """A vendor's extensions. The kernel is told of them, but the emulator has none of their functions."""
+    """Extensions of which the kernel is told, although the emulator has none of their functions."""
     source: KernelSource | None
     timeout: float
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from clref.conformance.captures.folders import SOURCE_FILE, Capture, find_captures
+from clref.conformance.captures.guesses import tested_macros
 from clref.conformance.captures.inspection import Inspected, Wishes, inspect_launch
 from clref.conformance.core.case import TIMEOUT_SECONDS
 from clref.conformance.core.pool import Pool, default_jobs
@@ -20,9 +21,10 @@ from clref.conformance.executors.emulated import EMULATOR
 from clref.conformance.specs.emulation_keys import read_emulation, read_sub_group_sizes, read_words
 from clref.layouts.errors import EmulatorLimit, InputError, quote, unknown
 from clref.layouts.integers import whole
-from clref.layouts.launch.source import read_kernel
+from clref.layouts.launch.source import KernelSource, read_kernel
 from clref.layouts.system.files import shown_path
 from clref.layouts.system.worker import InlineWorker, WorkerLost
+from clref.reference.emulator.frontend.extensions import EXTENSIONS
 
 _OF_A_VENDOR = re.compile(r"cl_(amd|arm|img|nv|qcom)_\w+")
 
@@ -46,9 +48,10 @@ def inspect(
     of launches. `source` is a file to run in the place of the captured source. See docs/captures.md.
     """
     started = time.perf_counter()
-    wishes = _wishes(source, extensions, timeout, allow=allow, fusing=fusing, sub_group_size=sub_group_size)
     jobs = default_jobs() if jobs is None else whole(jobs, "jobs", 1)
     captures, done = _chosen(find_captures(Path(folder)), read_words(kernel, "kernel")), itertools.count(1)
+    keys = {"allow": allow, "fusing": fusing, "sub_group_size": sub_group_size}
+    wishes = _wishes(captures, source, extensions, timeout, keys)
 
     def work(worker: InlineWorker, capture: Capture) -> Inspected:
         try:
@@ -77,16 +80,35 @@ def inspect(
 
 
 def _wishes(
-    source: str | os.PathLike[str] | None, extensions: str | Sequence[str] | None, timeout: float, **keys: Any
+    captures: list[Capture],
+    source: str | os.PathLike[str] | None,
+    extensions: str | Sequence[str] | None,
+    timeout: float,
+    keys: dict[str, Any],
 ) -> Wishes:
     if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not 0 < timeout < math.inf:
         raise InputError(f"timeout is {quote(timeout)}; give a number of seconds above 0")
+    edited = None if source is None else read_kernel([Path(source)], [], "", Path(), stand_ins=False)
     names = read_words(extensions or (), "extensions")
-    announced = tuple(filter(_OF_A_VENDOR.fullmatch, names))
+    announced = tuple(each for each in names if each not in EXTENSIONS and _is_meant(each, captures, edited))
     if extensions is not None:
         keys["extensions"] = [each for each in names if each not in announced]
-    edited = None if source is None else read_kernel([Path(source)], [], "", Path(), stand_ins=False)
     return Wishes(read_emulation(keys), read_sub_group_sizes(keys), announced, edited, timeout)
+
+
+def _is_meant(extension: str, captures: list[Capture], edited: KernelSource | None) -> bool:
+    """Of a name that the emulator does not know, and that may be misspelt."""
+    if _OF_A_VENDOR.fullmatch(extension) or (edited and extension in tested_macros(edited)):
+        return True
+    return any(extension in _tested_by(each) for each in captures)
+
+
+def _tested_by(capture: Capture) -> list[str]:
+    try:
+        return tested_macros(KernelSource(capture.raw_source))
+    except InputError:
+        # The launch itself will report its damage.
+        return []
 
 
 def _chosen(captures: list[Capture], patterns: Sequence[str]) -> list[Capture]:

@@ -21,6 +21,8 @@ _INPUT_NAME = re.compile(r"(?i)(src|in|input)(\d+|_.*)?")
 _NAMES_OF_ROLES = {"weights": r"(?i)weights?|filter", "bias": r"(?i)bias(es)?"}
 _OFFSET, _STRIDE = re.compile(r"(?i)offset|(^|_)off($|_)"), re.compile(r"(?i)stride|pitch|^ld[a-z]?$")
 _FASTEST = re.compile(r"(?i)width|col|^[wx]$")
+_OF_LAUNCH = re.compile(r"global_size_dim([012])")
+"""As MNN names them."""
 _OF_GGML = re.compile(r"(?:n([eb])(\d?)([0-3])|offset_?(\d|d))")
 """An extent or a stride in bytes, with its source's number and its axis; or an offset in bytes."""
 
@@ -42,6 +44,8 @@ class Skeleton:
     arguments: list[tuple[str, Parameter]] = field(default_factory=list)
     sizes: list[str] = field(default_factory=list)
     """Those that the scalar arguments stand for."""
+    wanted_items: list[str] = field(default_factory=list)
+    """The global size before it is rounded up."""
     global_size: str = ""
     local_size: str = ""
     group: int = 0
@@ -122,7 +126,7 @@ def _elements(parameter: Parameter, has_byte_strides: bool) -> tuple[DataType, i
 
 def _is_count(parameter: Parameter) -> bool:
     is_integer = SCALARS.get(parameter.type, "f")[0] != "f"
-    return is_integer and not _OFFSET.search(parameter.name) and not _STRIDE.search(parameter.name)
+    return is_integer and not any(each.search(parameter.name) for each in (_OFFSET, _STRIDE, _OF_LAUNCH))
 
 
 def _argument(parameter: Parameter, skeleton: Skeleton, row_length: str) -> str:
@@ -130,7 +134,8 @@ def _argument(parameter: Parameter, skeleton: Skeleton, row_length: str) -> str:
         return roles[-1]
     if parameter.is_local:
         dtype, lanes = _elements(parameter, has_byte_strides=False)
-        return f"local: {dtype.size_bytes * lanes} * {' * '.join(skeleton.local_size.split(', '))}"
+        factors = [each for each in skeleton.local_size.split(", ") if each != "1"]
+        return f"local: {' * '.join([str(dtype.size_bytes * lanes), *factors])}"
     if not (match := _NUMERIC.fullmatch(parameter.type)):
         raise InputError(
             f"a spec cannot give `{parameter.type} {parameter.name}` to {skeleton.entry}; "
@@ -139,6 +144,8 @@ def _argument(parameter: Parameter, skeleton: Skeleton, row_length: str) -> str:
     count, name = int(match[2] or 1), parameter.name.upper()
     if SCALARS[match[1]].startswith("f"):
         values = [str(REAL_VALUE)] * count
+    elif count == 1 and (of_launch := _OF_LAUNCH.fullmatch(parameter.name)):
+        values = [(*skeleton.wanted_items, "1", "1")[int(of_launch[1])]]
     elif _OFFSET.search(parameter.name):
         values = ["0"] * count
     elif count == 1 and _STRIDE.search(parameter.name):
@@ -188,7 +195,7 @@ def _add_launch(skeleton: Skeleton, module: Module, extents: Sequence[str]) -> N
     form = "{} * {}" if is_by_rows else "align({}, {})"
     pairs = itertools.zip_longest(sizes, local, fillvalue="1")
     skeleton.global_size = ", ".join(size if step == "1" else form.format(size, step) for size, step in pairs)
-    skeleton.local_size = ", ".join(local)
+    skeleton.wanted_items, skeleton.local_size = sizes, ", ".join(local)
 
 
 def _questions(module: Module, entry: str) -> Iterator[tuple[str, int]]:

@@ -45,7 +45,7 @@ def _declaration(parameter: Parameter) -> str:
 def _launch(skeleton: Skeleton) -> Iterator[str]:
     entries = [(f"    {_toml(text)},", parameter) for text, parameter in skeleton.arguments]
     width = max(len(text) for text, _ in entries)
-    yield "# A scalar is a formula of the sizes, and local memory is given in bytes."
+    yield "# Each scalar is a formula of the sizes, and must fit the shapes. Local memory is in bytes."
     yield "args = ["
     yield from (f"{text:{width}}  # {_declaration(parameter)}" for text, parameter in entries)
     yield "]"

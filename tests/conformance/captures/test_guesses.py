@@ -24,6 +24,13 @@ def test_an_extension_that_the_emulator_lacks(doubling, cli):
     assert "the nearest" in cli("inspect", folder, "--extensions", "cl_khr_fp61", status=2)
 
 
+def test_any_extension_that_the_source_tests_can_be_named(doubling, cli):
+    folder = doubling(head="#ifndef cl_intel_bfloat99\n#error no\n#endif\n")
+    assert "name the device's with --extensions" in cli("inspect", folder, status=3)
+    cli("inspect", folder, "--extensions", "cl_intel_bfloat99")
+    assert "unknown extension" in cli("inspect", folder, "--extensions", "cl_intel_bfloat98", status=2)
+
+
 def test_a_guess_excuses_neither_a_fault_nor_what_it_cannot_cause(doubling, cli):
     assert "assumed that the device has cl_khr_fp16" in cli("inspect", doubling(head=PRAGMA_ONLY))
     cli("inspect", doubling(recorded=3 * RAMP, head=PRAGMA_ONLY), status=1)
