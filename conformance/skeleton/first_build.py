@@ -70,7 +70,9 @@ def _supply(first: FirstBuild, source: KernelSource, undeclared: tuple[str, ...]
         first.roles += added
         return True
     # The name of a macro has capitals only. Any other is a mistake in the kernel.
-    stand_ins = dict(_stand_in(name, source) for name in undeclared if name.isupper())
+    # An index macro counts as undeclared when it gets too many arguments, which another format mends.
+    lacking = [name for name in undeclared if name.isupper() and "_GET_INDEX" not in name]
+    stand_ins = dict(_stand_in(name, source) for name in lacking)
     is_new = not stand_ins.keys() <= first.missing.keys()
     first.missing |= stand_ins
     return is_new

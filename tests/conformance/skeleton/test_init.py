@@ -10,7 +10,7 @@ import pytest
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 QUICKLY = ("--device", "emulator", "--examples", 4, "--shrink", 0, "--jobs", 1)
-COPY = "kernel void k(global const float* in, global float* out) { out[get_global_id(0)] = in[get_global_id(0)]; }"
+COPY = "kernel void k(global const float* a, global float* b) { b[get_global_id(0)] = a[get_global_id(0)]; }"
 FITTING = {
     "two outputs and a keyword": (
         """kernel void k(constant int* in, global int* low, global int* high, uint n) {
@@ -68,7 +68,8 @@ FITTING = {
             const int x = get_global_id(0), y = get_global_id(1), z = get_global_id(2) % OUTPUT_SIZE_Z;
             const int rest = get_global_id(2) / OUTPUT_SIZE_Z;
             const int f = rest % OUTPUT_FEATURE_NUM, n = rest / OUTPUT_FEATURE_NUM;
-            c[OUTPUT_GET_INDEX(n, f, z, y, x)] = a[INPUT0_GET_INDEX(n, f, z, y, x)] - b[INPUT1_GET_INDEX(n, f, z, y, x)];
+            c[OUTPUT_GET_INDEX(n, f, z, y, x)] =
+                a[INPUT0_GET_INDEX(n, f, z, y, x)] - b[INPUT1_GET_INDEX(n, f, z, y, x)];
         }""",
         "a - b",
     ),
