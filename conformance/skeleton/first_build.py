@@ -16,6 +16,7 @@ from clref.reference.emulator.frontend.compiler import compile_program
 from clref.reference.emulator.frontend.ir import Module
 
 FORMATS = ("bfyx", "bfzyx", "bfwzyx")
+_TYPE = "float"
 _OF_A_TENSOR = re.compile(r"(?:TO_|AS_)?(INPUT\d\d?|OUTPUT\d?|FILTER|BIAS)_\w+")
 _OF_CLDNN = re.compile(rf"{_OF_A_TENSOR.pattern}|KERNEL|UNIT_\w+|GET_DATA_\w+")
 
@@ -73,6 +74,8 @@ def _supply(first: FirstBuild, source: KernelSource, undeclared: tuple[str, ...]
     # An index macro counts as undeclared when it gets too many arguments, which another format mends.
     lacking = [name for name in undeclared if name.isupper() and "_GET_INDEX" not in name]
     stand_ins = dict(_stand_in(name, source) for name in lacking)
+    # A variable of an unknown type counts as undeclared too, so types come before the rest.
+    stand_ins = {name: each for name, each in stand_ins.items() if each.startswith(_TYPE)} or stand_ins
     is_new = not stand_ins.keys() <= first.missing.keys()
     first.missing |= stand_ins
     return is_new
@@ -83,7 +86,7 @@ def _stand_in(name: str, source: KernelSource) -> tuple[str, str]:
     code = re.sub(r"(?m)^\s*#\s*(?!define).*", "", source.code)
     as_a_type = rf"\b{name}[ \t]+[A-Za-z_]|\(\s*{name}\s*(\*\s*\)|\)\s*[\w(])|(global|local|const)\s+{name}\b"
     if re.search(as_a_type, code):
-        return name, "float" + "".join(re.findall(r"(?<!\d)(2|3|4|8|16)$", name))
+        return name, _TYPE + "".join(re.findall(r"(?<!\d)(2|3|4|8|16)$", name))
     if re.search(rf"\b{name}\s*\(", code):
         return f"{name}(...)", "0"
     return name, "1"

@@ -136,6 +136,8 @@ def _argument(parameter: Parameter, skeleton: Skeleton, row_length: str) -> str:
         dtype, lanes = _elements(parameter, has_byte_strides=False)
         factors = [each for each in skeleton.local_size.split(", ") if each != "1"]
         return f"local: {' * '.join([str(dtype.size_bytes * lanes), *factors])}"
+    if parameter.type.startswith("enum "):
+        return "int: 0"
     if not (match := _NUMERIC.fullmatch(parameter.type)):
         raise InputError(
             f"a spec cannot give `{parameter.type} {parameter.name}` to {skeleton.entry}; "

@@ -20,7 +20,8 @@ FITTING = {
         "np.minimum(in_, 0), np.maximum(in_, 0)",
     ),
     "in place, by vectors": (
-        "kernel void k(global float4* v, float gain) { v[get_global_id(0)] *= gain; }",
+        """enum Mode { PLAIN };
+        kernel void k(global float4* v, float gain, enum Mode m) { v[get_global_id(0)] *= gain + m; }""",
         "gain * v",
     ),
     "a stride and an offset": (
@@ -134,8 +135,8 @@ def test_one_of_several_kernels(cli):
 
 def test_a_made_up_macro_never_reaches_the_spec(cli):
     source = """kernel void k(global const REAL4* a, global REAL4* b) {
-        const REAL4 value = a[get_global_id(0)];
-        b[get_global_id(0)] = APPLY(value) * GAIN;
+        const REAL4 V = a[get_global_id(0)];
+        b[get_global_id(0)] = APPLY(V) * GAIN;
     }"""
     spec, truth = start(cli, source)
     write_truth(truth, "0 * a")
