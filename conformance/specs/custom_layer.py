@@ -65,6 +65,8 @@ def load_layer(
     path, rules, params = Path(path), Rules.of(openvino), dict(params or {})
     text = read_text(path, "the layer file")
     types = {EVERY_TENSOR: "f32", **dtype} if isinstance(dtype, Mapping) else dtype
+    if "output0" in changes:
+        changes["output"] = {**changes.get("output", {}), **changes.pop("output0")}
     changes = _with_types_by_tensor({"dtype": types, **changes})
     try:
         element = _find_layer(text, layer, rules)

@@ -10,7 +10,8 @@
 #define get_enqueued_local_size(d) get_local_size(d)
 #define get_local_id(d) (get_local_id(0) / CLREF_PICK(d, 1, CLREF_LOCAL_X, CLREF_LOCAL_X * CLREF_LOCAL_Y, 1) % get_local_size(d))
 #define get_global_size(d) (get_num_groups(d) * get_local_size(d))
-#define get_global_id(d) (get_group_id(d) * get_local_size(d) + get_local_id(d))
+// Not by get_group_id: Intel's CPU runtime gets blocks of ushort wrong in a kernel that asks for no work-item's id.
+#define get_global_id(d) (get_global_id(d) / ((d) == 0 ? CLREF_ROW : 1) * get_local_size(d) + get_local_id(d))
 #define get_global_linear_id() ((get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + get_global_id(0))
 
 // A kernel that requires another local size than it is given must still be refused.

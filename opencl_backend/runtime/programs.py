@@ -12,6 +12,7 @@ from clref.layouts.system import disk_cache
 from clref.opencl_backend.runtime.loader import describe, opencl
 
 KERNELS = Path(__file__).parents[1] / "kernels"
+WITH_SIGNATURES = "-cl-kernel-arg-info"
 _INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
 _PROGRAMS_IN_MEMORY = 512
 
@@ -48,6 +49,8 @@ def build(context: Any, source: str, options: tuple[str, ...] = ()) -> Any:
     description = describe(device)
     # PoCL keeps a disk cache of its own, and would compile a second time to hand out a binary.
     use_disk = description.platform != "PoCL" and "#include" not in source
+    # A program made from a binary need not tell its kernels' parameters and attributes, and Intel's does not.
+    use_disk = use_disk and WITH_SIGNATURES not in options
     key = (description.platform, description.version, description.name, source, options)
     if use_disk and (binary := disk_cache.load(*key)):
         try:

@@ -10,7 +10,7 @@ from clref.layouts.errors import BuildError, DeviceError
 from clref.layouts.launch.program import KernelProgram, Launch, Parameter
 from clref.layouts.launch.source import KernelSource
 from clref.opencl_backend.runtime.device import Device
-from clref.opencl_backend.runtime.programs import KERNELS, build, find_entry, read_source
+from clref.opencl_backend.runtime.programs import KERNELS, WITH_SIGNATURES, build, find_entry, read_source
 from clref.opencl_backend.user import batching, sub_groups
 
 _HALF = "#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n"
@@ -169,7 +169,7 @@ def _build_units(device: Device, source: KernelSource, units: Sequence[_Unit]) -
 
 
 def _build_as_written(device: Device, source: KernelSource, units: Sequence[_Unit]) -> list[Built]:
-    source = KernelSource(source.text, (*source.options, "-cl-kernel-arg-info"))
+    source = KernelSource(source.text, (*source.options, WITH_SIGNATURES))
     built: dict[_Unit, Built] = {}
     for entry, head in dict.fromkeys((unit.entry, unit.head) for unit in units):
         alike = [unit for unit in dict.fromkeys(units) if (unit.entry, unit.head) == (entry, head)]

@@ -172,7 +172,7 @@ def test_the_latest_release_launches_by_the_output(run_layer):
     }
     flags = [(), ("--openvino", 2021), ("--openvino", 2026)]
     runs = [
-        run_layer(edits, "--shape", "output=B,F,Y,2*X", *flag, truth="2 * a.repeat(2, 3)") for flag in flags
+        run_layer(edits, "--shape", "output0=B,F,Y,2*X", *flag, truth="2 * a.repeat(2, 3)") for flag in flags
     ]
     assert [status for status, _ in runs] == [0, 0, 1]
     assert 'in spite of dim="input"' in runs[0][1]

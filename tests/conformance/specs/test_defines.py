@@ -116,6 +116,14 @@ def test_the_stand_ins_read_and_write_blocks(keys, device, dtype):
     verify(**keys(body, head, "__global UNIT_TYPE *in, __global UNIT_TYPE *out", **given)).assert_passed()
 
 
+@pytest.mark.intel
+def test_blocks_of_half_in_a_column_of_work_items(keys):
+    head = '#include "include/unit_type.cl"\nREQD_SUB_GROUP_SIZE(16)'
+    body = "for (uint p = 0; p < 4; p++) UNIT_BLOCK_WRITE(out, 64 * i + 16 * p, UNIT_BLOCK_READ(in, 64 * i + 16 * p));"
+    launch = {"sizes": {"X": 64}, "global_size": "B * F * Y, 16", "local_size": "1, 16", "device": "intel"}
+    verify(**keys(body, head, "__global half *in, __global half *out", dtype="f16", **launch)).assert_passed()
+
+
 def with_op(keys, body, op, params, **more):
     parameters = "__global INPUT0_TYPE *in, __global OUTPUT_TYPE *out"
     given = {"expect": None, "op": op, "params": params, "global_size": "OUTPUT_LENGTH", **more}

@@ -13,7 +13,7 @@ from clref.layouts.system import disk_cache
 from clref.layouts.system.worker import Worker, WorkerLost
 from clref.opencl_backend.runtime import discovery
 from clref.opencl_backend.runtime.device import open_device
-from clref.opencl_backend.runtime.programs import KERNELS
+from clref.opencl_backend.runtime.programs import KERNELS, WITH_SIGNATURES, build, find_entry
 
 
 def test_the_listing_has_what_was_measured(run_cli):
@@ -91,6 +91,18 @@ def test_builds_are_cached_and_errors_carry_the_log():
         device.kernel(source.replace("= 1", "= missing_name"), "one")
     with pytest.raises(BuildError, match="no kernel two; it has one"):
         device.kernel(source, "two")
+
+
+@pytest.mark.intel
+def test_a_later_build_still_tells_its_attributes():
+    """The sub-group size that a user's kernel requires is read from them."""
+    source = (
+        "__attribute__((work_group_size_hint(4, 1, 1))) __kernel void one(__global int* out) { *out = 1; }"
+    )
+    for _ in range(2):
+        build.cache_clear()
+        program = build(open_device("intel").context, source, (WITH_SIGNATURES,))
+        assert "work_group_size_hint" in find_entry(program, "one").attributes
 
 
 def test_the_disk_cache_never_gives_half_an_entry(monkeypatch, tmp_path):
