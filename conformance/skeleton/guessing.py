@@ -75,7 +75,7 @@ def guess(module: Module, entry: str, first: FirstBuild) -> Skeleton:
     for role, parameter in roles.items():
         dtype, lanes = _elements(parameter, has_byte_strides=is_ggml)
         shape = ", ".join(extents) + (f" * {lanes}" if lanes > 1 else "")
-        is_usual = first.has_cldnn_macros or (is_ggml and not parameter.is_image)
+        is_usual = (first.has_cldnn_macros or is_ggml) and not parameter.is_image
         alias = "input0" if role == "output" and parameter == roles.get("input0") else ""
         skeleton.tensors[role] = GuessedTensor(parameter, dtype, "" if is_usual else shape, alias)
     _add_launch(skeleton, module, extents)

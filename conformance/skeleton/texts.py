@@ -130,7 +130,9 @@ def truth_text(skeleton: Skeleton) -> str:
         ]
 
     parameters = [names[role] for role in skeleton.inputs]
-    parameters += [name for name in skeleton.sizes if name not in parameters]
+    # With no input, only the sizes can tell the shape of the result.
+    of_shape = [] if parameters else re.findall(r"[A-Z]\w*", _shape(skeleton, skeleton.tensors["output"]))
+    parameters = list(dict.fromkeys([*parameters, *of_shape, *skeleton.sizes]))
     reals = [each.name for _, each in skeleton.arguments if SCALARS.get(each.type, "").startswith("f")]
     lines = [
         f'"""What {skeleton.entry} must compute. The shapes and the types are set in the spec."""',

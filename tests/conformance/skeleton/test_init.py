@@ -48,6 +48,13 @@ FITTING = {
         }""",
         "a + (SHIFT_0 - SHIFT_1)",
     ),
+    "an image beside the macros of clDNN": (
+        """KERNEL(k)(write_only image2d_t b) {
+            const int row = get_global_id(2) * OUTPUT_SIZE_Y + get_global_id(1);
+            write_imagef(b, (int2)(get_global_id(0), row), 1.0f);
+        }""",
+        "np.ones((B, F, Y, 4 * X))",
+    ),
     "an image of a buffer": (
         """kernel void k(read_only image1d_buffer_t a, global float4* b) {
             b[get_global_id(0)] = read_imagef(a, (int)get_global_id(0));
