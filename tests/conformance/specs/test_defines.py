@@ -119,7 +119,8 @@ def test_the_stand_ins_read_and_write_blocks(keys, device, dtype):
 @pytest.mark.intel
 def test_blocks_of_half_in_a_column_of_work_items(keys):
     head = '#include "include/unit_type.cl"\nREQD_SUB_GROUP_SIZE(16)'
-    body = "for (uint p = 0; p < 4; p++) UNIT_BLOCK_WRITE(out, 64 * i + 16 * p, UNIT_BLOCK_READ(in, 64 * i + 16 * p));"
+    body = """for (uint p = 0; p < 4; p++)
+        UNIT_BLOCK_WRITE(out, 64 * i + 16 * p, UNIT_BLOCK_READ(in, 64 * i + 16 * p));"""
     launch = {"sizes": {"X": 64}, "global_size": "B * F * Y, 16", "local_size": "1, 16", "device": "intel"}
     verify(**keys(body, head, "__global half *in, __global half *out", dtype="f16", **launch)).assert_passed()
 
