@@ -12,10 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from clref.conformance.core.allocation import Garbage, Zone
+from clref.conformance.core.case import Symptom
 from clref.conformance.core.comparison import Fault, Finding
 from clref.conformance.diagnosis.experiments import Dependence
 from clref.conformance.diagnosis.mistakes import addressing, bounds, numerics, padding
 from clref.conformance.diagnosis.simulation import Contradiction, Mistake, Scene, listing
+from clref.conformance.executors.emulated import EMULATOR
 from clref.conformance.generation.values import SMALL_INTEGERS
 from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.outcome import Outcome
@@ -114,6 +116,13 @@ def _refused_launch(seen: Evidence) -> str | None:
     return mishap.text if mishap and mishap.is_about_sizes else None
 
 
+def _endless_loop(seen: Evidence) -> str | None:
+    report = seen.shown.shown.report
+    if report.symptom is Symptom.HUNG and report.device == EMULATOR:
+        return "a loop comes back to the very same state, so it can never end"
+    return None
+
+
 def _unused_bits(seen: Evidence) -> str | None:
     is_about_lanes = seen.kinds and seen.kinds <= {Fault.IN_LANES, Fault.NOT_ZEROED}
     if is_about_lanes and all(each.layout.dtype.is_sign for each in seen.findings):
@@ -183,6 +192,7 @@ def _race(seen: Evidence) -> str | None:
 
 MEASURED: tuple[tuple[str, Callable[[Evidence], str | None]], ...] = (
     (LAUNCH, _refused_launch),
+    ("endless loop", _endless_loop),
     (SURPLUS, lambda seen: seen.dependence.surplus_items),
     (PACKING, _unused_bits),
     ("spare lanes left dirty", _stale_lanes),
@@ -247,7 +257,8 @@ def simulated_causes(truth: Truth, shown: Outcome, outcomes: Sequence[Outcome]) 
         for mistake in row.mistakes(relevant):
             # Of several fits, those that blame further tensors, to no effect, add nothing.
             if blamed in (None, mistake.roles) and (cases := _reproduces(mistake, relevant, shown, least)):
-                evidence = f"replayed in the reference, this gives the kernel's output in {cases} cases"
+                counted = f"{cases} cases" if cases > 1 else "this case"
+                evidence = f"replayed in the reference, this gives the kernel's output in {counted}"
                 found.append(Cause(row.name, where + mistake.text, evidence))
                 blamed = mistake.roles
                 if not row.names_all:

@@ -109,7 +109,9 @@ def _atoms(space: Space, cases: list[Config], seen: int) -> Iterator[tuple[str, 
             each for each in {*tried, *_LIMITS} if {each, each + 1} <= tried or each in _LIMITS
         ):
             yield f"{name} > {edge}", [value > edge for value in values]
-            yield f"{name} < {edge + 1}", [value <= edge for value in values]
+            # Cases beyond the usual range run on few values, so their passing proves no upper bound.
+            if edge < space.ranges[name][1]:
+                yield f"{name} < {edge + 1}", [value <= edge for value in values]
     for first, second in itertools.combinations(sizes, 2):
         for symbol, compare in (("!=", operator.ne), (">", operator.gt), ("<", operator.lt)):
             yield f"{first} {symbol} {second}", list(map(compare, sizes[first], sizes[second]))

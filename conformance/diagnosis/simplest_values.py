@@ -60,5 +60,5 @@ def _describe(name: str, axes: str, values: Array) -> str:
     places = np.argwhere(values != 0)
     if len(places) > _SHOWN:
         return f"{name} was shrunk to {len(places)} values that are not 0"
-    left = [f"{values[tuple(place)]} at {' '.join(map('{}={}'.format, axes, place))}" for place in places]
+    left = [f"{values[tuple(place)]!s} at {' '.join(map('{}={}'.format, axes, place))}" for place in places]
     return f"{name} was shrunk to zeros, but for {', '.join(left)}" if left else f"{name} was shrunk to zeros"

@@ -34,7 +34,7 @@ class ValueKind(StrEnum):
     ALL_NEGATIVE = "negative real values"
     FAR_NEGATIVE = "large negative real values"
     OFFSET = "large real values that lie close together"
-    CONSTANT = "one real value throughout"
+    CONSTANT = "real values that are all equal"
     EVERY_BIT = "integers that use every bit"
     LARGE_INTEGERS = "integers that f32 cannot hold"
     WHOLE_RANGE = "real values over their whole range"

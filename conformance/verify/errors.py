@@ -40,12 +40,17 @@ def measures(report: Report, name: str, place: tuple[int, ...]) -> dict[str, Any
     }
 
 
+def _rounded(number: float) -> str:
+    """To two digits, but 260 and not 2.6e+02."""
+    return f"{float(f'{number:.2g}'):g}"
+
+
 def describe_measures(found: dict[str, Any]) -> str:
     if found["absolute"] is None:
         return "not finite"
-    relative = "" if found["relative"] is None else f"{found['relative']:.2g} relative, "
-    allowed = f"{found['allowed']:.2g} was allowed" if found["allowed"] else "none was allowed"
-    return f"{found['absolute']:.2g} absolute, {relative}{found['ulp']:,} ULP; {allowed}"
+    relative = "" if found["relative"] is None else f"{_rounded(found['relative'])} relative, "
+    allowed = f"{_rounded(found['allowed'])} was allowed" if found["allowed"] else "none was allowed"
+    return f"{_rounded(found['absolute'])} absolute, {relative}{found['ulp']:,} ULP; {allowed}"
 
 
 def largest_error(report: Report) -> dict[str, Any] | None:
@@ -97,7 +102,7 @@ def _instability(sweep: Sweep, records: list[tuple[Passed, float]]) -> str | Non
         at = gauge.line_of_most_error(passed.output, passed.place)
     return (
         f"the kernel is unstable, so a fault could hide in its allowance. At {passed.config}, "
-        f"on {passed.kind}, its rounding gives an error of {passed.error:.2g}, which is {times:,.0f} times "
+        f"on {passed.kind}, its rounding gives an error of {_rounded(passed.error)}, which is {times:,.0f} times "
         "what the precision of the inputs explains" + (f". Most of it arises at {at}" if at else "")
     )
 

@@ -29,7 +29,7 @@ from clref.conformance.specs.spec import Spec
 from clref.conformance.specs.sweep import Sweep
 from clref.conformance.specs.two_truths import expectation
 from clref.conformance.verify.smallest import smallest_failure
-from clref.conformance.verify.wording import failure_report, ways_back
+from clref.conformance.verify.wording import axis_legend, failure_report, ways_back
 from clref.layouts.errors import BuildError, EmulatorLimit, InputError
 
 
@@ -69,7 +69,10 @@ def explain(sweep: Sweep, space: Space, tries: int) -> tuple[Failure, Archive]:
     if has_passed:
         depends.append("the result varies: this case passed when it ran again")
     report = with_observations(report, located)
-    failure = failure_report(shown, report, values, outcomes, condition, depends, causes, located, hints)
+    legend = axis_legend(truth.spec, config)
+    failure = failure_report(
+        shown, report, values, outcomes, condition, depends, causes, located, hints, legend
+    )
     saved = _archive(report, truth.spec, failure, located, dependence)
     if located.disagrees and sweep.route.device:
         failure.replay_options = ("--device", sweep.route.device.description.name)

@@ -10,8 +10,10 @@ from clref.conformance.diagnosis.causes import Cause
 from clref.conformance.diagnosis.locating import Located
 from clref.conformance.diagnosis.simulation import listing
 from clref.conformance.generation.values import FINITE
+from clref.conformance.specs.config import Config
 from clref.conformance.specs.outcome import Outcome
 from clref.conformance.specs.space import Space
+from clref.conformance.specs.spec import Spec
 from clref.conformance.verify.errors import describe_measures, largest_error
 from clref.layouts.launch.observation import ALLOWABLE, Observation
 
@@ -43,16 +45,20 @@ def failure_report(
     causes: Sequence[Cause],
     located: Located,
     hints: list[str],
+    legend: list[str],
 ) -> Failure:
     """`report` is on the run to show, and `values` says how its values were shrunk."""
     run, config, case = shown.shown, shown.config, report.case
     if condition:
         when = f" when {condition}"
+    elif (failures := sum(each.failed for each in outcomes)) < len(outcomes):
+        when = f" in {failures} of the {len(outcomes)} cases that were tried"
     else:
-        when = " in every case" if len(outcomes) > 1 and all(each.failed for each in outcomes) else ""
+        when = " in every case" if failures > 1 else ""
     lines = [f"{case.origin.name}: fails{when}", f"smallest failing case: {config}".strip(), *case.describe()]
+    lines += legend
     if case.inputs:
-        lines.append(f"  inputs: {run.kind}, amid {run.garbage}")
+        lines.append(f"  inputs{', before shrinking' if values else ''}: {run.kind}, amid {run.garbage}")
     lines += [
         *(f"  {each}" for each in values),
         *report.describe(),
@@ -82,12 +88,25 @@ def failure_report(
     return Failure("\n".join(lines), details=details)
 
 
+def axis_legend(spec: Spec, config: Config) -> list[str]:
+    """Coordinates go by the format's axes. This says which of the spec's sizes each axis runs along."""
+    by_words: dict[str, list[str]] = {}
+    for role, tensor in spec.tensors.items():
+        pairs = list(zip(config.layouts[role].axes, tensor.shape or (), strict=False))
+        if any(formula.names and axis.upper() not in formula.names for axis, formula in pairs):
+            words = listing(
+                [f"{axis} runs along {formula}" for axis, formula in pairs if formula.text != "1"]
+            )
+            by_words.setdefault(words, []).append(role)
+    return [f"  in {listing(roles)}, {words}" for words, roles in by_words.items()]
+
+
 def ways_back(shown: Outcome, outcomes: Sequence[Outcome], space: Space) -> list[str]:
     """If only the values or sizes that were chosen by default fail, how to say that they never occur."""
     failed, lines = [each for each in outcomes if each.failed], []
     if all(each.shown.kind in FINITE for each in failed):
         lines.append(
-            "small integers pass; if such values as these never occur, give the input a range, "
+            f"small integers pass; if {shown.shown.kind} never occur, give the input a range, "
             'or set values = "exact"'
         )
     if all(each.config.is_far for each in failed):

@@ -102,6 +102,14 @@ def test_docstring_examples(module):
     assert attempted and not failed
 
 
+@pytest.mark.parametrize(("language", "files"), [("toml", "*.toml"), ("python", "truth.py")])
+def test_the_excerpts_in_the_page_on_specs_are_from_examples_that_run(language, files):
+    examples = [path.read_text() for path in (ROOT / "examples" / "keys").glob(files)]
+    assert blocks("spec.md", language)
+    for excerpt in blocks("spec.md", language):
+        assert any(excerpt in each for each in examples), excerpt
+
+
 def test_the_example_of_a_known_answer(cli):
     Path("example.json").write_text("[{}]".format(*blocks("check.md", "json")))
     assert "1 passed" in cli("vectors", "example.json")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from clref.conformance.core.tolerance import errors_between
 from clref.conformance.diagnosis.altered_arithmetic import Alteration, in_order
 from clref.conformance.diagnosis.simulation import Mistake, Scene, Writes
 from clref.conformance.generation.values import SMALL_INTEGERS, ValueKind
@@ -143,7 +144,10 @@ def negatives_lost(scenes: Sequence[Scene]) -> Iterator[Mistake]:
 
 def _altered(text: str, alterations: Sequence[Alteration]) -> Iterator[Mistake]:
     def replay(alteration: Alteration, scene: Scene) -> Writes:
-        return scene.in_place(scene.compute({}, alteration), signed_zeros=False)
+        altered, own = scene.compute({}, alteration), scene.stored(scene.unconverted({}))
+        # Where the truth in its own types goes wrong in the same way, the alteration explains nothing.
+        is_idle = (errors_between(own, altered) == 0) & (errors_between(own, scene.expected) > 0)
+        return scene.in_place(altered, unsure=scene.offsets[is_idle], signed_zeros=False)
 
     return (Mistake(text, partial(replay, alteration)) for alteration in alterations)
 

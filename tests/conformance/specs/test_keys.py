@@ -9,7 +9,7 @@ from hypothesis import given, settings
 import clref
 from clref.layouts.errors import InputError
 
-KEYS = Path(__file__).with_name("keys")
+KEYS = Path(__file__).parents[3] / "examples" / "keys"
 FAULTS = {
     "image": ("plain, at)", "plain, (int2)(at.x, 0))", {"F": 1, "X": 1}),
     "buffer_image": ("(in, i)", "(in, i & ~2)", {"N": 3}),
