@@ -85,7 +85,8 @@ def spec_test(spec: Path | str | None = None, /, **keys: Any) -> Callable[..., N
     def test(clref_verify: Callable[..., Any]) -> None:
         clref_verify(path, **keys)
 
-    return test
+    # So that it can stand in a class too.
+    return staticmethod(test)
 
 
 def _case_folders(config: pytest.Config) -> list[Path]:

@@ -99,8 +99,7 @@ def replay_current(path: Path, root: Path, device: str | int | None = None) -> S
     saved = load(path)
     if not _kind_of(saved).has_users_kernel:
         return replay(path, device=device)
-    with reading(path):
-        edits = find_current(saved, root)
+    edits = find_current(saved, path, root)
     summary = replay(path, device=device, sources=edits.sources, spec=edits.spec)
     if not any(edits):
         summary.notes.append(f"the kernel's files were not found below {root}, so the saved kernel ran")

@@ -1,4 +1,4 @@
-"""The `clref` command: finds a subcommand, and turns errors into one line and an exit status."""
+"""The `clref` command: it finds a subcommand, and runs it."""
 
 import importlib
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 import clref
-from clref.cli.render import fail
-from clref.layouts.errors import EXIT_STATUS, DeviceError, Error, LaunchError, unknown
+from clref.cli.endings import ending_in_one_line
+from clref.layouts.errors import unknown
 
 # Each is a module of this package with a `command`, imported only when used so that start-up stays short.
 COMMANDS = (
@@ -15,7 +15,6 @@ COMMANDS = (
     *("explain", "map", "translate", "convert", "diff", "identify"),
     *("select", "formats", "devices"),
 )
-_INTERRUPTED = 130
 
 
 class _Commands(click.Group):
@@ -29,24 +28,8 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        as_json = "--json" in ctx.args
-        try:
+        with ending_in_one_line(list(ctx.args)):
             return super().invoke(ctx)
-        except click.UsageError as error:
-            fail(f"{error.format_message()} (see --help)", EXIT_STATUS["error"], as_json)
-        except DeviceError as error:
-            fail(str(error), EXIT_STATUS["inconclusive"], as_json)
-        except LaunchError as error:
-            fail(str(error), EXIT_STATUS["fail"], as_json)
-        except Error as error:
-            fail(str(error), EXIT_STATUS["error"], as_json)
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-            fail(message, EXIT_STATUS["error"], as_json)
-        except KeyboardInterrupt:
-            fail("interrupted", _INTERRUPTED, as_json)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

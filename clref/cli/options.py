@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
+from clref.cli.render import write_unfinished_junit
 from clref.layouts.errors import quote
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -17,6 +18,16 @@ def _read_shard(ctx: click.Context, param: click.Parameter, text: str) -> tuple[
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise click.BadParameter(f"{quote(text)} is no shard; write I/N with I from 1 to N, like 2/4")
     return int(match[1]), int(match[2])
+
+
+def _claim_junit(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+    """Before the run, so that a bad path costs no time, and a run that is killed leaves no old pass."""
+    try:
+        if path:
+            write_unfinished_junit(path, "the run did not finish")
+    except OSError as error:
+        raise click.BadParameter(f"{path} cannot be written: {error.strerror or error}") from None
+    return path
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
@@ -42,7 +53,10 @@ seed_option = click.option(
     "--seed", type=int, default=0, show_default=True, help="The same seed gives the same cases."
 )
 junit_option = click.option(
-    "--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML."
+    "--junit",
+    type=click.Path(dir_okay=False, path_type=Path),
+    callback=_claim_junit,
+    help="Also write JUnit XML.",
 )
 save_option = click.option(
     "--save-to",

@@ -71,13 +71,28 @@ def finish(
     summary: "Summary", as_json: bool, headings: tuple[str, str] | None, junit: Path | None = None
 ) -> NoReturn:
     """Print the summary and exit with its status. `headings` name the table's first two columns."""
-    if junit:
-        summary.write_junit(junit, f"clref.{click.get_current_context().info_name}")
+    status, trouble = EXIT_STATUS[summary.verdict], None
+    # The file comes first, since printing may meet a closed pipe.
+    try:
+        if junit:
+            summary.write_junit(junit, f"clref.{click.get_current_context().info_name}")
+    except OSError as error:
+        trouble = f"the JUnit file {junit} could not be written: {error.strerror or error}"
     if as_json:
         print_json(summary.to_json())
     else:
         _print_summary(summary, headings)
-    sys.exit(EXIT_STATUS[summary.verdict])
+    if trouble:
+        fail(trouble, status or EXIT_STATUS["error"])
+    sys.exit(status)
+
+
+def write_unfinished_junit(path: Path, reason: str) -> None:
+    """It takes the place of an earlier run's file. A stream such as /dev/stdout has none."""
+    from clref.conformance.core.summary import Summary
+
+    if path.is_file() or not path.exists():
+        Summary([], 0, None, inconclusive=reason).write_junit(path, "clref")
 
 
 def _print_summary(summary: "Summary", headings: tuple[str, str] | None) -> None:

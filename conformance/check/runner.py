@@ -35,6 +35,7 @@ BRIEF_EXAMPLES, _BRIEF_SPECIALISED_EXAMPLES = 10, 2
 _BATCH_EXAMPLES = 250
 _SHRINK_TRIES = 400
 # A specialised try costs a build, a crash costs a new process, and a hang costs the timeout.
+_MOST_EXAMPLES = 1_000_000
 _COSTLY_TRIES = {Symptom.NO_BUILD: 25, Symptom.CRASHED: 12, Symptom.HUNG: 0}
 
 
@@ -65,8 +66,10 @@ def check(
     targets = _targets(_names(ops), _names(kernels))
     formats = tuple(find_format(name).name for name in _names(formats))
     dtypes = tuple(data_type(name).name for name in _names(dtypes))
-    if examples is not None:
-        whole(examples, "the number of examples", 0)
+    if examples is not None and whole(examples, "the number of examples", 0) > _MOST_EXAMPLES:
+        raise InputError(
+            f"examples is {examples}; give {_MOST_EXAMPLES:,} at most, and use other seeds for more"
+        )
     if len(wholes(shard, "the shard", 1)) != 2 or shard[0] > shard[1]:
         raise InputError(f"the shard {shard} does not exist; give a pair from (1, N) to (N, N)")
     found = None if is_emulator(device) else find_device(device)

@@ -9,7 +9,6 @@ import importlib.metadata
 import json
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,7 +23,7 @@ from clref.conformance.core.migration import VERSION, upgraded
 from clref.conformance.core.saved_program import describe_program
 from clref.conformance.core.tolerance import Lanes, Measure, Tolerance
 from clref.layouts.dtypes import Array, native_dtype, to_native
-from clref.layouts.errors import Error, InputError, quote
+from clref.layouts.errors import InputError, quote
 from clref.layouts.launch.binding import Access, Binding, ImageFormat
 from clref.layouts.layout import Layout
 from clref.layouts.ops import find_op
@@ -35,7 +34,6 @@ from clref.opencl_backend.execution import Build
 
 _DESCRIPTION = "description"
 _TOLERANCE_ARRAYS = ("allowance", "second", "measured")
-_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, EOFError, RuntimeError)
 
 
 @dataclass(frozen=True)
@@ -211,8 +209,8 @@ def reading(path: Path | str) -> Iterator[None]:
     """Turn whatever goes wrong while a saved case is taken apart into one clear error."""
     try:
         yield
-    except (Error, zipfile.BadZipFile, zlib.error, MemoryError, *_DAMAGE) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+    except Exception as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
         raise InputError(
             f"{path} is damaged or is not a saved case ({cause}); fetch or save it again"
         ) from None

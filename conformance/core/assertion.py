@@ -7,7 +7,8 @@ import numpy as np
 from clref.conformance.core.allocation import Allocation
 from clref.conformance.core.comparison import compare
 from clref.conformance.core.tolerance import Lanes, Tolerance
-from clref.layouts.errors import unknown
+from clref.layouts.dtypes import Array
+from clref.layouts.errors import InputError, unknown
 from clref.layouts.integers import whole
 from clref.layouts.layout import Layout, as_layout
 from clref.layouts.validate import checked_array, checked_bytes
@@ -36,8 +37,21 @@ def assert_buffers_equal(
         raise unknown("rule for lanes", lanes, _LANE_RULES)
     if np.ndim(expected) > 1:
         expected = pack(checked_array(expected, layout), layout)
-    got, wanted = checked_bytes(actual, layout), checked_bytes(expected, layout)
-    start = Allocation(layout, 0, wanted if before is None else checked_bytes(before, layout))
+    got, wanted = _bytes_of(actual, layout), _bytes_of(expected, layout)
+    start = Allocation(layout, 0, wanted if before is None else _bytes_of(before, layout))
     tolerance = Tolerance(whole(ulp, "ulp", 0), Lanes(lanes))
     if findings := compare("output", start, start.with_raw(got), unpack(wanted, layout), tolerance):
         raise AssertionError("\n".join([f"{layout} differs", *map(str, findings)]))
+
+
+def _bytes_of(buffer: Any, layout: Layout) -> Array:
+    """An array of another type is a slip, unless that type is one for raw bits."""
+    raw, word = checked_bytes(buffer, layout), layout.dtype.word
+    if isinstance(buffer, np.ndarray) and (dtype := buffer.dtype.newbyteorder("=")) != word:
+        is_signed_twin = dtype.kind == "i" and not layout.dtype.is_float and dtype.itemsize == word.itemsize
+        if dtype.kind != "u" and dtype != np.int8 and not is_signed_twin:
+            raise InputError(
+                f"the array holds {dtype}, but {layout} holds {layout.dtype}; "
+                "correct the layout, or pass array.view(np.uint8) to compare its bytes as that type"
+            )
+    return raw

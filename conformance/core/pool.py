@@ -8,12 +8,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
-from clref.layouts.errors import Error
+from clref.layouts.errors import Error, InputError
 from clref.layouts.system.limits import core_count
 from clref.layouts.system.worker import InlineWorker, Worker
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+_MOST_JOBS = 256
 _warm: collections.defaultdict[Hashable, list[InlineWorker]] = collections.defaultdict(list)
 
 
@@ -28,6 +29,8 @@ class Pool:
     """
 
     def __init__(self, jobs: int, key: Hashable = None) -> None:
+        if jobs > _MOST_JOBS:
+            raise InputError(f"jobs is {jobs}; each is a process, so give {_MOST_JOBS} at most")
         self.size, self._key = max(jobs, 1), key if jobs else None
         warm = _warm[self._key]
         self._workers = [warm.pop() if warm else Worker() for _ in range(jobs)] or [InlineWorker()]

@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import inspect
 import sys
+import sysconfig
 import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -13,8 +14,16 @@ from typing import Any
 
 from clref.layouts.errors import Error, InputError, unknown
 from clref.layouts.system.files import read_text, shown_path
+from clref.layouts.system.time_limit import TookTooLong, call_within
 
-_PACKAGE = Path(__file__).parents[1]
+_NOT_THE_USERS = (
+    *(Path(__file__).parents[2] / folder for folder in ("conformance", "layouts")),
+    Path(sysconfig.get_path("stdlib")),
+)
+
+
+class TimeLimit(Error):
+    """A function of a spec did not return. Callers would put an `InputError` down to their values."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,17 +74,33 @@ def by_name(function: UserFunction) -> UserFunction | None:
     return UserFunction(f"{module.__name__ if is_importable else file}:{target.__name__}", function.folder)
 
 
+def call_function(key: str, seconds: float, function: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
+    """`key` is the key of the spec that names the function."""
+    try:
+        return call_within(seconds, lambda: function(*args, **named))
+    except TookTooLong as late:
+        raise TimeLimit(
+            f"{key} gave no answer within {seconds:g} s, and was still running{_own_place(late.stack)}; "
+            "if it is only slow, raise timeout"
+        ) from None
+
+
 def describe_exception(error: BaseException) -> str:
-    """With the last place in the user's own code."""
+    return (
+        f"raised {type(error).__name__}{_own_place(traceback.extract_tb(error.__traceback__)[1:])}: {error}"
+    )
+
+
+def _own_place(stack: Iterable[traceback.FrameSummary]) -> str:
+    """The last place in the user's own code."""
     frames = [
         frame
-        for frame in traceback.extract_tb(error.__traceback__)[1:]
+        for frame in stack
         if "site-packages" not in frame.filename
         and "<" not in frame.filename
-        and not Path(frame.filename).is_relative_to(_PACKAGE)
+        and not any(map(Path(frame.filename).is_relative_to, _NOT_THE_USERS))
     ]
-    place = f" at {shown_path(Path(frames[-1].filename))}:{frames[-1].lineno}" if frames else ""
-    return f"raised {type(error).__name__}{place}: {error}"
+    return f" at {shown_path(Path(frames[-1].filename))}:{frames[-1].lineno}" if frames else ""
 
 
 def _load(place: str, path: Path) -> Any:

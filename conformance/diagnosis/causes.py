@@ -14,6 +14,7 @@ import numpy as np
 from clref.conformance.core.allocation import Garbage, Zone
 from clref.conformance.core.case import Symptom
 from clref.conformance.core.comparison import Fault, Finding
+from clref.conformance.core.python_loader import TimeLimit
 from clref.conformance.diagnosis.experiments import Dependence
 from clref.conformance.diagnosis.mistakes import addressing, bounds, numerics, padding
 from clref.conformance.diagnosis.simulation import Contradiction, Mistake, Scene, listing
@@ -287,7 +288,7 @@ def _reproduces(mistake: Mistake, scenes: Sequence[Scene], shown: Outcome, least
         try:
             with np.errstate(all="ignore"):
                 writes = mistake.replay(scene)
-        except Contradiction:
+        except (Contradiction, TimeLimit):
             return 0
         except (Exception, SystemExit):
             # A replay feeds the user's function shapes and values that it was never meant for.

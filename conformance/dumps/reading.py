@@ -1,6 +1,7 @@
 """From a dump to its tensor in logical order, with a note for everything that had to be assumed."""
 
 import contextlib
+import dataclasses
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -167,6 +168,17 @@ def _check_size(buffer: RawBuffer, request: _Request, unit: str, is_allocation: 
 
 
 def _from_text(source: Text, request: _Request) -> Dump:
+    dump = _from_whole_text(source, request)
+    if not source.cut_line:
+        return dump
+    note = WarningNote(
+        f"warning: the last line is {source.cut_line}, with neither six decimals nor a line end, "
+        "so the file seems to be cut short and its last value is in doubt"
+    )
+    return dataclasses.replace(dump, notes=(*dump.notes, note))
+
+
+def _from_whole_text(source: Text, request: _Request) -> Dump:
     header, values, given = source.header, source.values, request.layout
     if header is None:
         if given is None:

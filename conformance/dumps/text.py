@@ -22,6 +22,8 @@ _HEADER = re.compile(
     r"shape:\s*(?:(\[[^][]*\])|([0-9\s]+))\s*\(\s*(?:count:)?\s*([0-9]{1,30})(.*)\)\s*(raw\s+data)?"
 )
 _CLEAN = re.compile(r"(?:-?[0-9]{1,9}+\.[0-9]{6}\n)++")
+_CUT_END = re.compile(r"[.,][0-9]{6}\s*\n(-?[0-9]+(?:[.,][0-9]{0,5})?)\Z")
+_TAIL = 128
 _MINUS_ZERO = 10**16
 _AXES_OF_OLD_HEADERS = {4: "bfyx", 5: "bfzyx", 6: "bfwzyx"}
 # By the character that gives each away, since looking for one is much faster than any pattern.
@@ -54,6 +56,8 @@ class Text(NamedTuple):
     """f32, or float64 if `has_only_integers`."""
     has_only_integers: bool
     """Only 1-bit and 4-bit data is printed without decimals."""
+    cut_line: str = ""
+    """The last line, if it seems to have lost its end."""
 
 
 def printed(values: Array) -> Array:
@@ -79,7 +83,9 @@ def read_text(path: Path) -> Text:
             number += 1
         else:
             chunks = itertools.chain([first], chunks)
+        tail = ""
         for chunk in chunks:
+            tail = (tail + chunk[-_TAIL:])[-_TAIL:]
             is_integral = not any(mark in chunk for mark in ".,nNeE")
             with np.errstate(over="ignore"):
                 parts.append(_read_values(chunk, number).astype(np.float64 if is_integral else np.float32))
@@ -88,7 +94,8 @@ def read_text(path: Path) -> Text:
             require_memory(2 * size_bytes, "reading this dump")
     with np.errstate(over="ignore"):
         values = np.concatenate([np.empty(0), *parts], dtype=np.float64 if has_only_integers else np.float32)
-    return Text(header, values, has_only_integers)
+    cut = _CUT_END.search(tail)
+    return Text(header, values, has_only_integers, cut[1] if cut else "")
 
 
 def _read_header(line: str) -> Header:

@@ -7,7 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from clref.conformance.core.python_loader import UserFunction, describe_exception, load_function
+from clref.conformance.core.python_loader import (
+    TimeLimit,
+    UserFunction,
+    call_function,
+    describe_exception,
+    load_function,
+)
 from clref.conformance.specs.config import Config
 from clref.conformance.specs.spec import Spec
 from clref.layouts.dtypes import Array
@@ -112,7 +118,9 @@ def _made(spec: Spec, config: Config, role: str, make: UserFunction, random: np.
         takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters)
         asked = {each.name for each in parameters}
         named = {name: value for name, value in config.names.items() if takes_all or name in asked}
-        values = np.asarray(function(random, shape, **named))
+        values = np.asarray(call_function("make", spec.python_seconds, function, random, shape, **named))
+    except TimeLimit:
+        raise
     except (Exception, SystemExit) as error:
         raise InputError(f"{subject} {describe_exception(error)}") from error
     if not np.can_cast(values.dtype, np.float64, "same_kind"):

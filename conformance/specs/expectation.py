@@ -8,7 +8,12 @@ from typing import Any
 import numpy as np
 
 from clref.conformance.core.case import Case
-from clref.conformance.core.python_loader import UserFunction, describe_exception, load_function
+from clref.conformance.core.python_loader import (
+    UserFunction,
+    call_function,
+    describe_exception,
+    load_function,
+)
 from clref.conformance.executors.routes import Route
 from clref.conformance.specs.config import Config, op_inputs
 from clref.conformance.specs.spec import Spec
@@ -119,7 +124,8 @@ class Truth:
             known: dict[str, Any] = {**config.names, **config.params}
             named = {name: known[name] for name in self._asks_for & known.keys()}
             # Copies, since a function may well work in place.
-            return self._function(*(wrap(each.copy()) for each in self._arrays(inputs)), **named)
+            copies = [wrap(each.copy()) for each in self._arrays(inputs)]
+            return call_function("expect", self.spec.python_seconds, self._function, *copies, **named)
 
     def _arrays(self, inputs: Mapping[str, Array]) -> list[Array]:
         """Each with as many axes as its shape was written with."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from clref.conformance.core.python_loader import describe_exception, load_function
+from clref.conformance.core.python_loader import TimeLimit, call_function, describe_exception, load_function
 from clref.conformance.specs.keys import as_list, as_table, read_defines
 from clref.conformance.specs.launch_keys import LAUNCH_KEYS, LaunchSpec, read_launches
 from clref.conformance.specs.names import Unfit, Values
@@ -26,7 +26,7 @@ def host_plan(
     if not spec.host or not isinstance(spec.kernel, KernelSource):
         return spec.defines, spec.launches
     try:
-        answer = _ask(spec.host, sizes, layouts)
+        answer = _ask(spec.host, spec.python_seconds, sizes, layouts)
         keys = {**spec.host.keys, **_in_spec_forms(answer)}
         given = {**spec.defines, **as_table(_plain(answer.get("defines", {})), "defines")}
         defines = read_defines({name: value for name, value in given.items() if value is not None})
@@ -38,14 +38,16 @@ def host_plan(
         raise InputError(f"host, for {shown or 'the only shape'}: {error}") from None
 
 
-def _ask(host: Host, sizes: Values, layouts: Mapping[str, Layout]) -> dict[str, Any]:
+def _ask(host: Host, seconds: float, sizes: Values, layouts: Mapping[str, Layout]) -> dict[str, Any]:
     function, named = load_function(host.function), {"sizes": dict(sizes), "layouts": dict(layouts)}
     try:
         asked = inspect.signature(function).parameters.keys()
         if asked and asked <= named.keys():
-            answer = function(**{name: named[name] for name in asked})
+            answer = call_function("host", seconds, function, **{name: named[name] for name in asked})
         else:
-            answer = function(*named.values())
+            answer = call_function("host", seconds, function, *named.values())
+    except TimeLimit:
+        raise
     except (Exception, SystemExit) as error:
         raise InputError(f"it {describe_exception(error)}") from error
     if answer is None:

@@ -82,3 +82,9 @@ def read_defines(given: Any) -> dict[str, Any]:
                 f"the define {name} is {quote(value)}; give a number, a formula, a text or a list"
             )
     return defines
+
+
+def read_timeout(given: Any) -> float:
+    if isinstance(given, bool) or not isinstance(given, int | float) or not 0 < given <= 1e6:
+        raise InputError(f"timeout is {quote(given)}; give seconds, above 0 and up to a million")
+    return float(given)

@@ -16,6 +16,7 @@ from clref.layouts.formulas.reals import RealFormula
 from clref.layouts.launch.binding import CHANNEL_TYPES, ORDERS, Access, Binding, ImageFormat
 from clref.layouts.launch.program import SCALARS, VECTORS, Argument, Launch
 from clref.layouts.layout import Layout
+from clref.layouts.system.limits import require_memory
 
 
 def make_launch(launch: LaunchSpec, values: Values) -> Launch:
@@ -74,7 +75,8 @@ def _argument(kind: str, given: Any, values: Values) -> Any:
     if not isinstance(given, Formula):
         return given
     if kind not in SCALARS:
-        return _at_least(1, given, values)
+        require_memory(size_bytes := _at_least(1, given, values), f'the argument "{kind}: {given}"')
+        return size_bytes
     if isinstance(given, RealFormula):
         _require_names(given, values)
         return repr(given.real_value(values))

@@ -19,6 +19,7 @@ from clref.conformance.specs.keys import (
     formulas,
     one_of,
     read_defines,
+    read_timeout,
 )
 from clref.conformance.specs.launch_keys import LAUNCH_KEYS, Buffers, LaunchSpec, read_launches
 from clref.conformance.specs.size_keys import names_behind, read_lets, read_sizes
@@ -38,7 +39,7 @@ from clref.conformance.specs.tolerance_keys import (
     by_type,
 )
 from clref.layouts.dtypes import DataType
-from clref.layouts.errors import InputError, quote, unknown
+from clref.layouts.errors import InputError, unknown
 from clref.layouts.format import AXIS_ALIASES, AXIS_ORDER, Format
 from clref.layouts.formulas.formula import Formula
 from clref.layouts.launch.binding import Access
@@ -55,6 +56,8 @@ KEYS = (
     *EMULATION_KEYS,
 )
 _SOURCE_KEYS = ("source", "include", "options", *LAUNCH_KEYS, "launch", "host", *EMULATION_KEYS)
+_PYTHON_SECONDS = 120
+"""Generous, since a truth may be plain loops, or compile itself on its first call."""
 _TRUTH_KEYS = ("expect", "op", "against")
 _AXIS_SIZES = frozenset((AXIS_ORDER + "".join(AXIS_ALIASES)).upper())
 
@@ -81,6 +84,8 @@ class Spec:
     assume: Formula | None
     sizes: Mapping[str, tuple[int, int]]
     timeout: float
+    python_seconds: float
+    """For one call of `expect`, `make` or `host`."""
     emulation: Emulation
     sub_group_sizes: tuple[int, ...]
     """To try if the kernel requires none. Empty means the usual ones."""
@@ -131,9 +136,10 @@ class Spec:
 def load_spec(path: Path | str, **changes: Any) -> Spec:
     """The spec in a TOML file. Keyword arguments replace its keys."""
     path = Path(path)
+    text = read_text(path, "the spec")
     try:
-        keys = tomllib.loads(read_text(path, "the spec"))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        keys = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
     try:
         spec = make_spec(changed(keys, changes), path.parent)
@@ -211,7 +217,8 @@ def make_spec(keys: Mapping[str, Any], folder: Path) -> Spec:
         values=one_of(keys.get("values", "auto"), "kind of values", ("auto", "exact", "any")),
         assume=Formula.parse(" && ".join(f"({each})" for each in conditions)) if conditions else None,
         sizes=sizes,
-        timeout=_timeout(keys.get("timeout", TIMEOUT_SECONDS)),
+        timeout=read_timeout(keys.get("timeout", TIMEOUT_SECONDS)),
+        python_seconds=read_timeout(keys.get("timeout", _PYTHON_SECONDS)),
         emulation=read_emulation(keys),
         sub_group_sizes=read_sub_group_sizes(keys),
         macros=one_of(keys.get("macros", "cldnn"), "set of macros", ("cldnn", "none")),
@@ -267,12 +274,6 @@ def _require_known_sizes(
                 f"the shape of {role} uses {min(free)}, which is no axis; give its range in [sizes], "
                 "or derive it from other sizes in [let]"
             )
-
-
-def _timeout(given: Any) -> float:
-    if isinstance(given, bool) or not isinstance(given, int | float) or not 0 < given <= 1e6:
-        raise InputError(f"timeout is {quote(given)}; give seconds, above 0 and up to a million")
-    return float(given)
 
 
 def _against(given: Any, folder: Path, tensors: Mapping[str, TensorSpec]) -> Spec:

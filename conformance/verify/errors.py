@@ -102,8 +102,9 @@ def _instability(sweep: Sweep, records: list[tuple[Passed, float]]) -> str | Non
         at = gauge.line_of_most_error(passed.output, passed.place)
     return (
         f"the kernel is unstable, so a fault could hide in its allowance. At {passed.config}, "
-        f"on {passed.kind}, its rounding gives an error of {_rounded(passed.error)}, which is {times:,.0f} times "
-        "what the precision of the inputs explains" + (f". Most of it arises at {at}" if at else "")
+        f"on {passed.kind}, its rounding gives an error of {_rounded(passed.error)}, which is "
+        f"{times:,.0f} times what the precision of the inputs explains"
+        + (f". Most of it arises at {at}" if at else "")
     )
 
 

@@ -23,6 +23,7 @@ from clref.conformance.executors.routes import Route, Wanted, on_capable_route
 from clref.conformance.specs.against import truth_of
 from clref.conformance.specs.cases import refitted
 from clref.conformance.specs.config import assemble, config_for, make_program
+from clref.conformance.specs.keys import read_timeout
 from clref.conformance.specs.spec import Spec, load_spec
 from clref.conformance.specs.tensor_keys import SCRATCH_ROLE
 from clref.conformance.specs.tolerance_keys import Stated
@@ -40,22 +41,40 @@ class Edits(NamedTuple):
     spec: Path | None = None
 
 
-def find_current(saved: Archive, root: Path) -> Edits:
+def find_current(saved: Archive, path: Path, root: Path) -> Edits:
     """Today's version of the kernel, looked for below `root`."""
-    origin = saved.description.get("origin", {})
-
-    def found(name: str) -> Path | None:
-        parts = Path(name).parts
-        places = (root.joinpath(*parts[start:]) for start in range(len(parts)))
-        return next(
-            (each for each in places if each.is_file() and each.resolve().is_relative_to(root.resolve())),
-            None,
-        )
-
-    if "spec" in origin and (spec := found(origin["spec"])):
+    with reading(path):
+        origin = saved.description.get("origin", {})
+        spec = _found_below(root, origin["spec"]) if "spec" in origin else None
+        sources = [_found_below(root, each) for each in origin.get("sources", [])]
+    if spec and _has_sources(spec, origin):
         return Edits(spec=spec)
-    sources = [found(each) for each in origin.get("sources", [])]
     return Edits(list(filter(None, sources)) if all(sources) else ())
+
+
+def _found_below(root: Path, name: str) -> Path | None:
+    """The saved path is relative to wherever clref ran, so its first folders may lead to `root`.
+
+    Any other folder that is left off would lead to an unrelated file of the same name.
+    """
+    root, parts = root.resolve(), Path(name).parts
+    is_from_outside = Path(name).is_absolute() or parts[0] == ".."
+    for start in range(len(parts)):
+        lead = tuple(part for part in parts[:start] if part != "..")
+        keeps_folder = is_from_outside and start < len(parts) - 1
+        path = root.joinpath(*parts[start:])
+        leads_to_root = root.parts[len(root.parts) - len(lead) :] == lead
+        if (leads_to_root or keeps_folder) and path.is_file() and path.resolve().is_relative_to(root):
+            return path
+    return None
+
+
+def _has_sources(spec: Path, origin: Mapping[str, Any]) -> bool:
+    """Whether it is still about a source file of the saved case."""
+    saved, today = (
+        {Path(each).name for each in files.get("sources", ())} for files in (origin, load_spec(spec).origin)
+    )
+    return bool(saved & today) or not saved
 
 
 def edited_program(
@@ -71,7 +90,7 @@ def edited_program(
             name: value if isinstance(value, str) else whole(value, name)
             for name, value in described["choices"].items()
         }
-        origin = Origin(str(described["name"]), choices, timeout=float(described["timeout"]))
+        origin = Origin(str(described["name"]), choices, timeout=read_timeout(described["timeout"]))
     if edits.spec:
         spec = load_spec(edits.spec)
         emulation = spec.emulation

@@ -64,7 +64,9 @@ def logical_lines(text: str, file: str) -> Iterator[LogicalLine]:
 
 
 def line_directive(at: SourceLine) -> str:
-    escaped = re.sub(r'[\\"]', r"\\\g<0>", at.file)
+    # A compiler takes only UTF-8, whatever bytes the path has.
+    name = at.file.encode(errors="surrogateescape").decode(errors="replace")
+    escaped = re.sub(r'[\\"]', r"\\\g<0>", name)
     return f'#line {at.line} "{escaped}"\n'
 
 

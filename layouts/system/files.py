@@ -41,7 +41,7 @@ def read_text(path: Path, what: str) -> str:
         with path.open("rb") as file:
             content = file.read(MAX_TEXT_BYTES + 1)
     except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {what} {path}: {getattr(error, 'strerror', error)}") from None
+        raise InputError(f"cannot read {what} {path}: {getattr(error, 'strerror', None) or error}") from None
     if len(content) > MAX_TEXT_BYTES:
         raise InputError(f"{what} {path} has over {MAX_TEXT_BYTES:,} bytes; is it the right file?")
     return re.sub(r"\r\n?", "\n", decode(content)).rstrip("\x1a")

@@ -163,8 +163,13 @@ def serve() -> None:
             _send(replies, ("result", function(*args)))
         except Error as error:
             _send(replies, ("error", error))
-        except Exception:
-            _send(replies, ("error", RuntimeError(f"in a worker process:\n{traceback.format_exc()}")))
+        except MemoryError as error:
+            _send(replies, ("error", MemoryError(str(error))))
+        except Exception as error:
+            # The exception itself may not survive pickling.
+            unforeseen = RuntimeError(f"{type(error).__name__} in a worker process: {error}")
+            unforeseen.add_note(traceback.format_exc())
+            _send(replies, ("error", unforeseen))
 
 
 def _send(stream: IO[bytes], value: Any) -> None:
