@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from clref.layouts.errors import unknown
+from clref.layouts.errors import InputError, unknown
 from clref.layouts.integers import whole
 
+HOPPER_TERMS = 16
+"""The products in one step of a tensor core."""
 _CHOICES = {
     "accumulator": ("f32", "f16", "f64"),
-    "product": ("fused", "f16", "f32", "bf16"),
+    "product": ("fused", "f16", "f32", "bf16", "hopper"),
     "bias": ("last", "first"),
     "store": ("nearest", "toward_zero"),
 }
@@ -20,8 +22,11 @@ class Arithmetic:
 
     accumulator: Literal["f32", "f16", "f64"] = "f32"
     """"f64" is the reference's float64 mode: nothing is rounded to a narrower type, not even the result."""
-    product: Literal["fused", "f16", "f32", "bf16"] = "fused"
-    """A fused multiply-add, or the type to which each product is rounded before it is added."""
+    product: Literal["fused", "f16", "f32", "bf16", "hopper"] = "fused"
+    """A fused multiply-add, or the type to which each product is rounded before it is added.
+
+    "hopper" adds f16 or bf16 products 16 at a time, as the tensor cores of an H100 do.
+    """
     channel_block: int = 1
     """A window's terms run over (c / n, y, x, c % n); 1 is the plain order c, y, x."""
     split_terms: int = 0
@@ -37,6 +42,8 @@ class Arithmetic:
                 raise unknown(name, getattr(self, name), choices)
         whole(self.channel_block, "channel_block", 1)
         whole(self.split_terms, "split_terms", 0)
+        if self.product == "hopper" and self.accumulator != "f32":
+            raise InputError(f"hopper products need the accumulator f32, not {self.accumulator}")
 
     @property
     def is_float64(self) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from clref.conformance.vectors import formats, primitives, selector
+from clref.conformance.vectors import formats, primitives, selector, tensor_cores
 from clref.conformance.vectors.assertions import Engines
 from clref.layouts.catalog import CLDNN_FORMATS, NAMES_OF_2019
 
@@ -26,6 +26,7 @@ KINDS = (
     VectorKind("winograd", ("kind", "input_shape", "output"), primitives.run_winograd),
     VectorKind("primitive", ("op", "inputs", "output"), primitives.run_primitive),
     VectorKind("definition", ("op", "given", "known"), primitives.run_definition),
+    VectorKind("tensor_core", ("unit", "a", "b", "c", "d"), tensor_cores.run_step),
     VectorKind("local_work_size", ("gws",), selector.run_local_work_size),
     VectorKind("fb_io_b8_f8", ("batch", "input_elements"), selector.run_fb_io_b8_f8),
     VectorKind("convolution_padding", ("required_before",), selector.run_convolution_padding),

@@ -148,6 +148,6 @@ def _run_one(
 
 
 def _title(vector: dict[str, Any], kind: VectorKind) -> str:
-    telling = ("op", "tag", "format", "dtype", "shape", "input_shape", "gws", "params")
+    telling = ("op", "tag", "format", "dtype", "shape", "input_shape", "gws", "params", "a", "b", "c")
     facts = [f"{name}={quote(vector[name], 200)}" for name in telling if name in vector]
     return f"{kind.name} vector: {', '.join(facts)}"

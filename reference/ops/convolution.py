@@ -33,7 +33,10 @@ def convolution(problem: Problem[Convolution], arrays: Arrays, arithmetic: Arith
     step = max(64, _SLAB_ELEMENTS // outputs)
     slabs = [
         sum_products(
-            ((taps[y, x][c, ..., at : at + step], factors[c, y, x]) for c, y, x in order), arithmetic, bias
+            ((taps[y, x][c, ..., at : at + step], factors[c, y, x]) for c, y, x in order),
+            arithmetic,
+            bias,
+            problem.input.dtype,
         )
         for at in range(0, batch * size[0] * size[1], step)
     ]

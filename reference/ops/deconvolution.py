@@ -33,5 +33,6 @@ def deconvolution(problem: Problem[Deconvolution], arrays: Arrays, arithmetic: A
         return values, factors
 
     terms = (term(*tap) for tap in window_order(channels, rows, columns, arithmetic))
-    total = sum_products(terms, arithmetic, None if bias is None else bias.reshape(op.groups, -1, 1, 1))
+    bias = None if bias is None else bias.reshape(op.groups, -1, 1, 1)
+    total = sum_products(terms, arithmetic, bias, problem.input.dtype)
     return weighted.finish_float(total.reshape(problem.output.shape), problem, arithmetic)

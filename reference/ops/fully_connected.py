@@ -24,7 +24,8 @@ def fully_connected(problem: Problem[FullyConnected], arrays: Arrays, arithmetic
     columns = np.moveaxis(weights.reshape(-1, *source.shape[1:]), 0, -1)[..., None, None].copy()
     _, channels, height, width = source.shape
     terms = ((rows[term], columns[term]) for term in window_order(channels, height, width, arithmetic))
-    return weighted.finish_float(sum_products(terms, arithmetic, bias), problem, arithmetic)
+    total = sum_products(terms, arithmetic, bias, problem.input.dtype)
+    return weighted.finish_float(total, problem, arithmetic)
 
 
 def _decompressed(problem: Problem[FullyConnected], arrays: Arrays, arithmetic: Arithmetic) -> Array:

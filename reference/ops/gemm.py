@@ -19,7 +19,11 @@ def gemm(problem: Problem[Gemm], arrays: Arrays, arithmetic: Arithmetic) -> Arra
         for role, is_transposed in zip(op.roles, (op.transpose_input0, op.transpose_input1), strict=True)
     )
     terms = ((left[..., k, None], right[..., k, None, :]) for k in range(left.shape[-1]))
-    result: Array = widened(op.alpha, arithmetic) * widened(sum_products(terms, arithmetic), arithmetic)
+    dtype = problem.input.dtype
+    total = sum_products(
+        terms, arithmetic, operands=dtype if problem.inputs["input1"].dtype is dtype else None
+    )
+    result: Array = widened(op.alpha, arithmetic) * widened(total, arithmetic)
     if op.adds(problem.inputs):
         result = result + widened(op.beta, arithmetic) * widened(
             _repeated(arrays["input2"], shape), arithmetic

@@ -6,7 +6,14 @@ import pytest
 from clref.conformance.vectors.runner import BUNDLED
 from clref.layouts.ops import OPS, elementwise, lrn, pooling, reductions, remapping, reorder, weighted
 
-COUNTS = {"formats": 410, "winograd": 17, "primitives": 43, "selector": 572, "definitions": 268}
+COUNTS = {
+    "formats": 410,
+    "winograd": 17,
+    "primitives": 43,
+    "selector": 572,
+    "definitions": 268,
+    "tensor_core": 279,
+}
 
 
 def vectors(name, part=None):
