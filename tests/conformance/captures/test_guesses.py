@@ -72,10 +72,16 @@ def test_a_global_variable(doubling, cli):
 
 @pytest.mark.parametrize(
     ("options", "error", "status"),
-    [("-cl-fast-relaxed-math", 4e-4, 3), ("-cl-fast-relaxed-math", 0.1, 1), ("", 4e-4, 1)],
+    [("-cl-fast-relaxed-math", 4e-4, 0), ("-cl-fast-relaxed-math", 0.1, 1), ("", 4e-4, 1)],
 )
 def test_relaxed_mathematics(doubling, cli, options, error, status):
+    """A relaxed sine may be off by 2**-11, which is 4.9e-4."""
     cli("inspect", doubling("out[i] = sin(in[i]);", np.sin(RAMP) + error, options=options), status=status)
+
+
+def test_a_small_error_that_no_rough_function_explains_is_left_open(doubling, cli):
+    folder = doubling(recorded=2 * RAMP + 0.01, options="-cl-fast-relaxed-math")
+    assert "lets a device be that inaccurate" in cli("inspect", folder, status=3)
 
 
 @pytest.mark.parametrize(
