@@ -1,7 +1,7 @@
 """A `Case` holds every byte of one run; an `Executor` runs it, and gives an `Execution`."""
 
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from clref.conformance.core.allocation import Allocation
 from clref.conformance.core.python_loader import UserFunction
-from clref.conformance.core.tolerance import Tolerance
+from clref.conformance.core.tolerance import Measure, Tolerance
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import BuildError, LaunchError, LaunchSizeError
 from clref.layouts.launch.binding import Access, Binding
@@ -130,6 +130,14 @@ class Case:
         if not isinstance(self.program, BuiltIn):
             raise AttributeError("only a case of a built-in kernel has a problem, a kernel and a build")
         return self.program
+
+    def with_other_fusing(self) -> "Case":
+        way = Fusing.SEPARATE if self.emulation.fusing is Fusing.FUSED else Fusing.FUSED
+        return replace(self, emulation=replace(self.emulation, fusing=way))
+
+    def with_measured_rounding(self) -> "Case":
+        measured = {name: replace(each, measure=Measure.ROUNDING) for name, each in self.tolerances.items()}
+        return replace(self, tolerances=measured)
 
     def describe(self) -> list[str]:
         """A line for each tensor, and one for the launches."""

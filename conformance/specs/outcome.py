@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from clref.conformance.core.allocation import Garbage
-from clref.conformance.core.case import Compiled, Symptom
+from clref.conformance.core.case import Compiled, Fusing, Symptom
 from clref.conformance.core.comparison import Fault
-from clref.conformance.core.report import Report
+from clref.conformance.core.report import Report, judge
 from clref.conformance.executors.panel import Panel
 from clref.conformance.generation.values import FINITE, WIDE, ValueKind
 from clref.conformance.specs.config import Config
@@ -18,6 +18,7 @@ from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.leeway import Leeway
 from clref.conformance.specs.samples import Sampler, Share, allowing_any_order
 from clref.conformance.specs.sensitivity import guessed_allowances
+from clref.conformance.specs.spec import Spec
 
 _KEPT_SLOTS = 2**16
 _KEPT_FAILURES = 4
@@ -104,6 +105,18 @@ def _may_have_rounded(report: Report, kind: ValueKind) -> bool:
     )
 
 
+def _only_fusing_exceeds_ulp(panel: Panel, spec: Spec, report: Report) -> bool:
+    """A stated `ulp` was found on a device that either fuses or does not, so the other way is a new run."""
+    case = report.case
+    is_stated = all(
+        each.ulp and not (each.measure or each.rtol or each.atol) for each in case.tolerances.values()
+    )
+    is_default = spec.values == "auto" and spec.emulation.fusing is Fusing.BOTH
+    if not (report.findings and report.execution.compiled.has_fusable and is_stated and is_default):
+        return False
+    return judge(case.with_other_fusing(), panel.emulator).passed
+
+
 def try_config(
     panel: Panel, truth: Truth, config: Config, seed: int, share: Share, leeway: Leeway | None = None
 ) -> Outcome:
@@ -115,6 +128,8 @@ def try_config(
     )
     for turn, (kind, garbage, case) in enumerate(sampler):
         report = panel.judge(case, excuse_for(truth, config, kind))
+        if _only_fusing_exceeds_ulp(panel, truth.spec, report):
+            report = panel.judge(case.with_measured_rounding(), excuse_for(truth, config, kind))
         if report.unmeasured and not sampler.counts_unmeasured(kind):
             if kind in FINITE and all(each.kind is Fault.WRONG for each in report.findings):
                 outcome.lacks_real_values = True

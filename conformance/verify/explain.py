@@ -8,7 +8,6 @@ from clref.conformance.core.archive import Archive, write_case
 from clref.conformance.core.case import Case, Symptom
 from clref.conformance.core.report import Report, judge
 from clref.conformance.core.summary import Failure
-from clref.conformance.core.tolerance import Measure
 from clref.conformance.diagnosis.causes import measured_causes, simulated_causes
 from clref.conformance.diagnosis.conditions import separating_condition
 from clref.conformance.diagnosis.dependencies import needed_inputs
@@ -136,10 +135,7 @@ def _about_the_tolerance(panel: Panel, report: Report) -> list[str]:
     tolerances = report.case.tolerances
     if report.symptom is not Symptom.WRONG or any(each.measure for each in tolerances.values()):
         return []
-    measured = {
-        name: dataclasses.replace(each, measure=Measure.ROUNDING) for name, each in tolerances.items()
-    }
-    if not panel.measured(report.with_tolerances(measured)):
+    if not panel.measured(report.with_tolerances(report.case.with_measured_rounding().tolerances)):
         return []
     return [
         "in this case the kernel's own rounding can explain the error; to have that measured in every case, "

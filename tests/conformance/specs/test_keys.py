@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 
@@ -86,6 +87,12 @@ def test_a_size_is_drawn_at_zero_and_at_both_ends():
     cases = verify(KEYS / "scalars.toml").settings["cases"]
     drawn = {next((word for word in case.split() if word.startswith("P=")), "P=0") for case in cases}
     assert {"P=-2", "P=0", "P=3"} <= drawn
+
+
+def test_a_stated_ulp_has_to_hold_for_only_one_way_of_fusing():
+    keys = {"ulp": 4, "sizes": {"N": 3, "P": [1, 3]}, "expect": lambda x, N, P: x * np.float32(1 / N) + P}
+    assert verify(KEYS / "scalars.toml", **keys).exit_status == 0
+    assert verify(KEYS / "scalars.toml", fusing="fused", shrink=0, **keys).exit_status == 1
 
 
 def test_a_host_declines_cases():
