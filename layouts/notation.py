@@ -7,12 +7,16 @@ import re
 from collections.abc import Callable, Mapping
 from functools import partial
 
+import numpy as np
+
+from clref.layouts.dtypes import Array
 from clref.layouts.errors import InputError, quote
 from clref.layouts.format_lookup import find_format
 from clref.layouts.spellings import onednn_log, openvino_log
 from clref.layouts.spellings.fields import Fields
 
 MAX_LENGTH = 4096
+_MOST_SPANS = 4
 _EXAMPLE = "f16:b_fs_yx_fsv16:2x17x3x5:y=1,x=1+2"
 _NUMBER = r"\s*(-?[0-9]{1,30})\s*"
 _PADDING = re.compile(rf"{_NUMBER}(?:\+{_NUMBER})?")
@@ -112,6 +116,13 @@ def read_coordinate(text: str) -> dict[str, int]:
 
 def write_coordinate(coordinate: Mapping[str, object]) -> str:
     return ",".join(f"{axis}={value}" for axis, value in coordinate.items())
+
+
+def write_spans(values: Array) -> str:
+    """Sorted integers, as in "0..15,32"."""
+    runs = np.split(values, np.flatnonzero(np.diff(values) > 1) + 1) if values.size else []
+    spans = [f"{run[0]}..{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    return ",".join([*spans[:_MOST_SPANS], "..."] if len(spans) > _MOST_SPANS else spans)
 
 
 def _read_padding(text: str, fields: Fields) -> None:

@@ -9,11 +9,11 @@ from clref.conformance.specs.config import Config
 from clref.conformance.specs.expectation import Truth
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import InputError
+from clref.layouts.notation import write_spans
 
 Box: TypeAlias = Sequence[Array]
 """For each axis of a tensor, some coordinates."""
 _MOST_CALLS_PER_AXIS = 96
-_MOST_SPANS = 4
 
 
 def needed_inputs(
@@ -66,11 +66,4 @@ def _other_values(values: Array, is_bits: bool) -> list[Array]:
 
 def describe_box(axes: str, box: Box) -> str:
     """As in "b=0 f=0..15,32 y=0 x=1"."""
-    words = []
-    for axis, values in zip(axes, box, strict=True):
-        runs = np.split(values, np.flatnonzero(np.diff(values) > 1) + 1) if values.size else []
-        spans = [f"{run[0]}..{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
-        words.append(
-            f"{axis}={','.join([*spans[:_MOST_SPANS], '...'] if len(spans) > _MOST_SPANS else spans)}"
-        )
-    return " ".join(words)
+    return " ".join(f"{axis}={write_spans(values)}" for axis, values in zip(axes, box, strict=True))

@@ -211,7 +211,14 @@ def _to_float(instruction: Instruction) -> Operation:
 
 def _bitcast(instruction: Instruction) -> Operation:
     wanted = _result_type(instruction)
-    return lambda machine, value: machine.marker.reinterpreted(value, wanted.dtype, wanted.count)
+
+    def run(machine: LaunchMachine, value: Value) -> Value:
+        result = machine.marker.reinterpreted(value, wanted.dtype, wanted.count)
+        if machine.noise and machine.noise.moves_bf16:
+            return Value(machine.noise.reinterpreted(value.data, result.data, machine.at), result.marks)
+        return result
+
+    return run
 
 
 def select(machine: LaunchMachine, condition: Value, a: Value, b: Value) -> Value:

@@ -1,5 +1,6 @@
 """Round each inexact operation another way, within the error that OpenCL allows it."""
 
+import collections
 import functools
 import random
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import BF16, Array
 from clref.layouts.launch.observation import SourceLine
 
 _MOST_IN_HALF = 2
@@ -18,6 +19,8 @@ _FORMS: dict[int, tuple[Any, Any, float]] = {
     8: (np.uint64(0x7FF << 52), np.float64(2.0**1023), 2.0**-52),
 }
 _LEAST_STOCK = 2**15
+_MOST_TAKEN_APART = 16
+"""A kernel may round all the components of a vector, one by one, before it uses the first."""
 _RUNNING_RATIO = 64
 """A sum that is this many times its next term counts as a running one."""
 
@@ -58,6 +61,8 @@ class Noise:
     """Stop exp at the largest half. That shows what a sigmoid's tail loses by overflowing to a zero."""
     is_relaxed: bool = False
     """Let every function of floats err as the native_ ones do, which a build option may allow a device."""
+    moves_bf16: bool = False
+    """Move a float that the kernel has rounded to bf16 by hand, if it goes on to compute with it."""
     only: SourceLine | None = None
     """Move the operations of this line alone."""
 
@@ -66,6 +71,7 @@ class Noise:
         self._lines: set[SourceLine] = set()
         self._moved_literals: dict[tuple[str, tuple[int, ...], bytes], Array] = {}
         self._has_literals = self._left_half_range = False
+        self._taken_apart: collections.deque[Array] = collections.deque(maxlen=_MOST_TAKEN_APART)
 
     @property
     def seen(self) -> Rounded:
@@ -110,6 +116,30 @@ class Noise:
             self._lines.add(at)
             self._left_half_range = True
         return np.where(overflows, _LARGEST_HALF, wide)
+
+    def reinterpreted(self, given: Array, result: Array, at: SourceLine) -> Array:
+        """`result` has the bits of `given`, in another type.
+
+        OpenCL has no bf16, so a kernel rounds to it with integers, between as_uint and as_float. That is
+        recognised by its result: the nearest bf16 to a float which the same work-item has just taken apart.
+        A result that is only stored never comes back as a float, and so has to be the nearest.
+        """
+        if given.dtype == np.float32:
+            self._taken_apart.append(given)
+            return result
+        if result.dtype != np.float32 or self.only not in (None, at):
+            return result
+        for source in (each for each in reversed(self._taken_apart) if each.shape == result.shape):
+            nearest = source.astype(BF16.numpy)
+            is_rounded = (result == nearest) & (result != source) & np.isfinite(result) & (result != 0)
+            if is_rounded.any():
+                self._lines.add(at)
+                steps = np.spacing(nearest).astype(np.float64) * self._shares(source.size).reshape(
+                    source.shape
+                )
+                moved = (source + steps).astype(BF16.numpy).astype(np.float32)
+                return np.where(is_rounded & np.isfinite(moved), moved, result)
+        return result
 
     def _shares(self, count: int) -> Array:
         """Random numbers from -1 to 1. To cut them from a stock is much quicker than to draw them."""
