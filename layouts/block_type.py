@@ -3,6 +3,7 @@
 It is no `DataType`, since a value has no slot of its own. Such a tensor is laid out as its bytes.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,3 +28,8 @@ class BlockType(NamedTuple):
 
     def __str__(self) -> str:
         return self.name
+
+
+def block_axis(shape: Sequence[int]) -> int:
+    """Where the blocks run in the shape of a tensor's bytes: along the last extent that is not 1."""
+    return max(axis for axis, extent in enumerate(shape) if extent > 1)

@@ -203,9 +203,13 @@ def native_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return _NATIVE[dtype].numpy if dtype in _NATIVE else dtype
 
 
+def is_native(dtype: np.dtype[Any]) -> bool:
+    return dtype not in _NATIVE
+
+
 def to_native(values: Array) -> Array:
     """The same values in `native_dtype`; the array itself if it has that already."""
-    if values.dtype not in _NATIVE:
+    if is_native(values.dtype):
         return values
     with np.errstate(invalid="ignore"):  # A signalling NaN.
         return values.astype(native_dtype(values.dtype))

@@ -22,8 +22,10 @@ from clref.conformance.core.comparison import Finding, compare_all
 from clref.conformance.core.migration import VERSION, upgraded
 from clref.conformance.core.saved_program import describe_program
 from clref.conformance.core.tolerance import Lanes, Measure, Tolerance
-from clref.layouts.dtypes import Array, native_dtype, to_native
+from clref.layouts.block_type import BlockType, block_axis
+from clref.layouts.dtypes import U8, Array, native_dtype, to_native
 from clref.layouts.errors import InputError, quote
+from clref.layouts.integers import whole
 from clref.layouts.launch.binding import Access, Binding, ImageFormat
 from clref.layouts.layout import Layout
 from clref.layouts.ops import find_op
@@ -81,9 +83,9 @@ class Archive:
             alias = saved.get("alias")
             if alias is not None and self.layouts[alias] != layout:
                 raise ValueError(f"{name} and {alias} are one buffer, but have two layouts")
-            found.append(
-                Binding(name, layout, Access(saved["access"]), image, alias, bool(saved.get("has_init")))
-            )
+            access, has_init = Access(saved["access"]), bool(saved.get("has_init"))
+            blocks = _block_type(layout, *saved["blocks"]) if saved.get("blocks") else None
+            found.append(Binding(name, layout, access, image, alias, has_init, blocks=blocks))
         return tuple(found)
 
     def _allocations(self, moment: str) -> dict[str, Allocation]:
@@ -173,6 +175,13 @@ def nearest_right(case: Case, execution: Execution, findings: Sequence[Finding],
         if finding.tensor == name:
             right = right.with_slots(finding.offsets + right.origin, finding.expected)
     return right.raw
+
+
+def _block_type(layout: Layout, name: str, values: int, size_bytes: int) -> BlockType:
+    block = BlockType(str(name), whole(values, "a block's values", 1), whole(size_bytes, "its bytes", 2))
+    if layout.dtype is not U8 or layout.shape[block_axis(layout.shape)] % block.size_bytes:
+        raise ValueError(f"{layout} holds no whole blocks of {block}")
+    return block
 
 
 def _describe_binding(binding: Binding) -> dict[str, Any]:

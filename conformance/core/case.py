@@ -10,6 +10,7 @@ import numpy as np
 from clref.conformance.core.allocation import Allocation
 from clref.conformance.core.python_loader import UserFunction
 from clref.conformance.core.tolerance import Measure, Tolerance
+from clref.layouts.block_type import BlockType
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import BuildError, LaunchError, LaunchSizeError
 from clref.layouts.launch.binding import Access, Binding
@@ -95,6 +96,11 @@ class Case:
         return {each.name: each.alias for each in self.bindings if each.alias}
 
     @property
+    def blocks(self) -> dict[str, BlockType]:
+        """For each input of a block type, that type."""
+        return {each.name: each.blocks for each in self.bindings if each.blocks}
+
+    @property
     def layouts(self) -> dict[str, Layout]:
         return {each.name: each.layout for each in self.bindings}
 
@@ -157,6 +163,8 @@ def _describe_buffer(binding: Binding) -> str:
     if binding.access is Access.SCRATCH:
         return f"{binding.layout.size_bytes} bytes"
     words = [f"the buffer of {binding.alias}" if binding.alias else str(binding.layout)]
+    if binding.blocks:
+        words.append(f"the bytes of {binding.blocks} blocks")
     if image := binding.image:
         size = f"{image.width} by {image.height}" if image.height else image.width
         words.append(f"as an image of {size} {image.order} texels")

@@ -7,8 +7,10 @@ import numpy as np
 
 from clref.conformance.specs.config import Config
 from clref.conformance.specs.expectation import Truth
-from clref.layouts.dtypes import Array
+from clref.layouts.block_type import BlockType, block_axis
+from clref.layouts.dtypes import Array, is_floating
 from clref.layouts.errors import InputError
+from clref.layouts.layout import Layout
 from clref.layouts.notation import write_spans
 
 Box: TypeAlias = Sequence[Array]
@@ -61,9 +63,13 @@ def _other_values(values: Array, is_bits: bool) -> list[Array]:
             (values - steps).astype(values.dtype),
             (values == 0).astype(values.dtype),
         ]
-    return [np.full_like(values, np.nan), *others[:2]] if values.dtype.kind == "f" else others
+    return [np.full_like(values, np.nan), *others[:2]] if is_floating(values.dtype) else others
 
 
-def describe_box(axes: str, box: Box) -> str:
-    """As in "b=0 f=0..15,32 y=0 x=1"."""
-    return " ".join(f"{axis}={write_spans(values)}" for axis, values in zip(axes, box, strict=True))
+def describe_box(layout: Layout, box: Box, blocks: BlockType | None) -> str:
+    """As in "b=0 f=0..15,32 y=0 x=1", or with blocks "b=0 bytes 2..17 of block 1"."""
+    words = [f"{axis}={write_spans(values)}" for axis, values in zip(layout.axes, box, strict=True)]
+    if blocks:
+        axis = block_axis(layout.shape)
+        words[axis:] = [blocks.describe(box[axis])]
+    return " ".join(words)

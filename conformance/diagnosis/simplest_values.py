@@ -29,7 +29,7 @@ def with_simplest_values(
     inputs = {
         name: each
         for name, each in case.inputs.items()
-        if not case.layouts[name].dtype.is_sign and name not in fixed
+        if not case.layouts[name].dtype.is_sign and name not in (*fixed, *case.blocks)
     }
     if (
         report.symptom is not Symptom.WRONG

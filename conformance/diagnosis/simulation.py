@@ -15,7 +15,7 @@ from clref.conformance.diagnosis.altered_arithmetic import Alteration, intercept
 from clref.conformance.specs.config import Config, make_config
 from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.outcome import Run
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, to_native
 from clref.layouts.errors import InputError
 from clref.layouts.layout import Layout
 from clref.reference.conversion import convert
@@ -114,6 +114,8 @@ class Scene:
         inputs = {**self.inputs, **changed}
         if alteration:
             wrap = functools.partial(intercepted, alteration=alteration)
+            if not self.config.problem:
+                inputs = {role: to_native(each) for role, each in inputs.items()}
             answer = self.truth.unchecked(self.config, inputs, wrap, alteration.arithmetic)
         else:
             answer = self.truth.unchecked(self.config, inputs)

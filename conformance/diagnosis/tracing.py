@@ -72,7 +72,10 @@ def trace_element(
     if stores and is_result:
         _add_loads(trace, case, stores[-1].loads, needed)
     if needed is not None:
-        parts = [f"{role} at {describe_box(case.layouts[role].axes, box)}" for role, box in needed.items()]
+        parts = [
+            f"{role} at {describe_box(case.layouts[role], box, case.blocks.get(role))}"
+            for role, box in needed.items()
+        ]
         trace.lines.append(f"  the truth depends on {listing(parts) if parts else 'no input'}")
     return trace
 
@@ -84,13 +87,13 @@ def _add_loads(trace: Trace, case: Case, loads: Sequence["Load"], needed: Mappin
     known = sorted((each for each in loads if each.buffer in tensors), key=lambda each: each[:2])
     for (at, buffer), group in itertools.groupby(known, key=lambda each: (each.at, each.buffer)):
         name = case.aliases.get(buffer, buffer)
-        layout, bits = case.layouts[name], case.layouts[name].dtype.size_bits
+        bits = case.layouts[name].dtype.size_bits
         spans = [
             range(each.offset_bytes * 8 // bits, -(-(each.offset_bytes + each.size_bytes) * 8 // bits))
             for each in group
         ]
         offsets = np.unique(np.fromiter(itertools.chain(*spans), np.int64))
-        for chosen, what, is_stray in _sorted_out(layout, offsets, name, name in case.expected, needed):
+        for chosen, what, is_stray in _sorted_out(case, offsets, name, needed):
             if chosen.size:
                 text = (
                     f"reads {name} at {_offsets(chosen)}, which {'is' if chosen.size == 1 else 'are'} {what}"
@@ -106,9 +109,10 @@ def _add_loads(trace: Trace, case: Case, loads: Sequence["Load"], needed: Mappin
 
 
 def _sorted_out(
-    layout: Layout, offsets: Array, name: str, is_output: bool, needed: Mapping[str, Box] | None
+    case: Case, offsets: Array, name: str, needed: Mapping[str, Box] | None
 ) -> list[tuple[Array, str, bool]]:
     """The offsets by where they lie: each part with words for it, and with whether it is stray."""
+    layout, is_output = case.layouts[name], name in case.expected
     regions = layout.regions_at(offsets)
     parts = [(offsets[regions[region]], words, True) for region, words in _REGIONS.items()]
     parts += [
@@ -121,7 +125,9 @@ def _sorted_out(
     for values, allowed in zip(coordinates, (needed or {}).get(name, ()), strict=False):
         is_needed &= np.isin(values, allowed)
     for chosen, is_stray in ((~is_needed, True), (is_needed, False)):
-        words = describe_box(layout.axes, [np.unique(values[chosen]) for values in coordinates])
+        words = describe_box(
+            layout, [np.unique(values[chosen]) for values in coordinates], case.blocks.get(name)
+        )
         if is_stray:
             words += ", as it was before the launch" if is_output else ", on which the truth does not depend"
         parts.append((data[chosen], words, is_stray))

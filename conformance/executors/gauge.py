@@ -16,8 +16,9 @@ from clref.conformance.core.comparison import Fault, Finding
 from clref.conformance.core.report import Report
 from clref.conformance.core.tolerance import Measure, errors_between, largest_finite, last_place
 from clref.conformance.executors.emulated import EMULATOR
-from clref.layouts.dtypes import F16, Array
+from clref.layouts.dtypes import BF16, F16, F64, Array
 from clref.layouts.errors import EmulatorLimit
+from clref.layouts.launch.binding import float_types
 from clref.layouts.launch.observation import SourceLine
 from clref.reference.emulator.rounding import Noise, Rounded
 
@@ -25,8 +26,12 @@ Emulator: TypeAlias = Callable[[Case, Noise | None], Execution]
 MOST_RERUNS = 64
 SPREADS_ALLOWED = 4
 _MOST_DEVICE_RERUNS = 32
-_FLOOR, _HALF_FLOOR = 2.0**-44, 2.0**-15
-"""Times the largest input. An intermediate value may leave its type's range and do no more harm than this."""
+_TRUTH_ULPS = 256
+"""What the truth may be off by, in last places of the largest input and in the wider type that it gets."""
+_HALF_FLOOR = F16.least_normal / 2
+"""Times the largest input. An intermediate value may leave half's range and do no more harm than this."""
+_LARGEST_INTEGER = 2**15
+"""A larger one may well be packed codes, and says nothing about the size of a result."""
 _EXTREME_RERUNS = 2
 _QUICK_RERUNS = 4
 _HOPELESS = 256
@@ -65,6 +70,7 @@ class Gauge:
         self._device_spreads = dict(self._spreads)
         self._reference_plain: dict[str, Array] = {}
         self._rounded, self._device_reruns = Rounded(), 0
+        self._floats = float_types(case.bindings)
         self.reruns = 0
 
     def serves(self, case: Case) -> bool:
@@ -132,17 +138,19 @@ class Gauge:
         return bool(may_move or may_rearrange)
 
     def _noise(self, seed: int, moves_exact: bool = False, only: SourceLine | None = None) -> Noise:
-        floats = [each.dtype.size_bytes for each in self.case.layouts.values() if each.dtype.is_float]
+        floats = self._floats
         measures = [each.measure for each in self.case.tolerances.values()]
+        narrowest = min((each.size_bytes for each in floats), default=4)
         return Noise(
             seed,
-            narrowest_bytes=min(floats, default=4) if self._has_truth else 2,
+            narrowest_bytes=max(narrowest, 2) if self._has_truth else 2,
             moves_conversions=bool(floats) or not self._has_truth,
             moves_exact=moves_exact,
             moves_running_sums=Measure.BUT_RUNNING_SUMS not in measures,
             is_extreme=seed < _EXTREME_RERUNS,
             caps_exponentials=seed == 0,
             is_relaxed=moves_exact and self._is_relaxed,
+            moves_bf16=BF16 in floats and Measure.BUT_RUNNING_SUMS not in measures,
             only=only,
         )
 
@@ -192,20 +200,19 @@ class Gauge:
         floors = (
             floor if self._rounded else floor * ((expected != 0) & (np.abs(expected) <= np.float64(floor)))
         )
-        return SPREADS_ALLOWED * spread + np.maximum(
-            floors, half_floor * (departs | self._rounded.left_half_range)
-        )
+        has_half = any(each.dtype is F16 for each in self.case.layouts.values())
+        may_lose_halves = (departs & has_half) | self._rounded.left_half_range
+        return SPREADS_ALLOWED * spread + np.maximum(floors, half_floor * may_lose_halves)
 
     @functools.cached_property
     def _floors(self) -> tuple[float, float]:
         if not self._has_truth:
             return 0, 0
         layouts, inputs = self.case.layouts, self.case.inputs
-        has_half = any(each.dtype is F16 for each in layouts.values())
-        floats = (inputs[role] for role in inputs if layouts[role].dtype.is_float)
-        return _FLOOR * largest_finite(inputs.values()), _HALF_FLOOR * largest_finite(
-            floats
-        ) if has_half else 0
+        largest_float = largest_finite(inputs[role] for role in inputs if layouts[role].dtype.is_float)
+        largest = max(largest_float, min(largest_finite(inputs.values()), _LARGEST_INTEGER))
+        truth_type = np.longdouble if self._floats == {F64} else np.float64
+        return _TRUTH_ULPS * float(np.finfo(truth_type).eps) * largest, _HALF_FLOOR * largest_float
 
     def _is_hopeless(self, errors: Mapping[str, Array], wrong: Mapping[str, Array]) -> bool:
         """An element that has not moved at all may lie at a step, as of floor, and move far next time."""

@@ -68,6 +68,8 @@ def _clashes(launch: Launch, parameters: Sequence[Parameter], bindings: Mapping[
             raise InputError(f"{what} is an image, but {problem}")
         if bindings[value].access is Access.SCRATCH:
             continue
+        if bindings[value].blocks:
+            continue
         if SCALARS.get(element, "").startswith("f") and element != layout.dtype.c_name:
             clashes.append(f"{what} points to {element}, but {value} holds {layout.dtype}")
     return clashes

@@ -7,6 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from clref.conformance.core.allocation import random_bytes
+from clref.conformance.generation.scales import Scales
 from clref.layouts.dtypes import Array, DataType, native_dtype
 from clref.layouts.layout import Layout
 from clref.reference.conversion import convert
@@ -149,11 +150,8 @@ def small_integers(random: np.random.Generator, layout: Layout, most: int, share
     return values.astype(layout.dtype.numpy)
 
 
-def finite_floats(
-    random: np.random.Generator, layout: Layout, kind: ValueKind, small: float, large: float
-) -> Array:
-    """`small` and `large` are the two scales beside 1."""
-    normal = random.standard_normal(layout.shape)
+def finite_floats(random: np.random.Generator, layout: Layout, kind: ValueKind, scales: Scales) -> Array:
+    normal, (small, large, offset) = random.standard_normal(layout.shape), scales
     makers: dict[ValueKind, Callable[[], Array]] = {
         ValueKind.AROUND_ONE: lambda: normal,
         ValueKind.QUARTERS: lambda: random.integers(-40, 41, layout.shape) / 4,
@@ -162,21 +160,26 @@ def finite_floats(
         ValueKind.ALL_POSITIVE: lambda: np.abs(normal),
         ValueKind.ALL_NEGATIVE: lambda: -np.abs(normal),
         ValueKind.FAR_NEGATIVE: lambda: -large * (1 + np.abs(normal)),
-        ValueKind.OFFSET: lambda: large + normal,
+        ValueKind.OFFSET: lambda: offset + normal,
         ValueKind.CONSTANT: lambda: np.full(layout.shape, normal.flat[0]),
     }
-    return makers[kind]().astype(layout.dtype.numpy)
+    values, dtype = makers[kind](), layout.dtype
+    if kind is ValueKind.LARGE and dtype.size_bits == 8:
+        # So few values fit in a byte that its largest and its smallest should be among them.
+        anything = random_values(random, dtype, layout.shape, ValueKind.ANY_BITS).astype(np.float64)
+        values = np.where(np.isfinite(anything) & (random.random(layout.shape) < 1 / 2), anything, values)
+    return values.astype(dtype.numpy)
 
 
 def wide_integers(random: np.random.Generator, layout: Layout, kind: ValueKind) -> Array:
-    """A small type's whole range, with its ends more often. Sums of wider values would soon overflow."""
+    """The whole range, with its ends more often, but for wide signed types, whose sums must not overflow."""
     dtype = layout.dtype
     if dtype.is_sign:
         return random_values(random, dtype, layout.shape, kind)
     reach = 2**25 if kind is ValueKind.LARGE_INTEGERS else 2**15
-    low, high = (
-        (int(dtype.min), int(dtype.max)) if dtype.size_bits <= 16 else (max(int(dtype.min), -reach), reach)
-    )
-    values = random.integers(low, high, layout.shape, endpoint=True)
+    is_whole = dtype.size_bits <= 16 or (dtype.min == 0 and kind is not ValueKind.LARGE_INTEGERS)
+    low, high = (int(dtype.min), int(dtype.max)) if is_whole else (max(int(dtype.min), -reach), reach)
+    ends = np.array([low, high], np.int64 if high < 2**63 else np.uint64)
+    values = random.integers(low, high, layout.shape, ends.dtype, endpoint=True)
     is_at_end = random.random(layout.shape) < 1 / 16
-    return np.where(is_at_end, random.choice([low, high], layout.shape), values).astype(dtype.numpy)
+    return np.where(is_at_end, random.choice(ends, layout.shape), values).astype(dtype.numpy)

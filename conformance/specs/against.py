@@ -15,6 +15,7 @@ from clref.conformance.core.pool import Pool
 from clref.conformance.core.report import Report
 from clref.conformance.executors.panel import Ledger, Panel
 from clref.conformance.executors.routes import Route
+from clref.conformance.specs.block_inputs import decoded
 from clref.conformance.specs.cases import make_case, starting_buffers
 from clref.conformance.specs.config import Config
 from clref.conformance.specs.expectation import Truth
@@ -99,6 +100,12 @@ class KernelTruth(Truth):
     def _case(self, config: Config, inputs: Mapping[str, Array], garbage: Garbage, turn: int) -> Case:
         """Any result passes it."""
         other, theirs, random = self._other, self._matching(config), np.random.default_rng(0)
+        ours = self.spec.blocks
+        if unlike := [role for role, block in other.blocks.items() if ours.get(role) != block]:
+            raise InputError(
+                f"against takes {unlike[0]} as {other.blocks[unlike[0]]}; give it that dtype here too"
+            )
+        inputs = decoded({role: ours[role] for role in ours.keys() - other.blocks.keys()}, inputs)
         given = {role: self._converted(config, theirs, role, each) for role, each in inputs.items()}
         outputs = {role: theirs.layouts[role] for role in other.outputs}
         anything = Expectation(

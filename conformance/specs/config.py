@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from clref.conformance.core.python_loader import UserFunction
+from clref.conformance.specs.block_inputs import layout_of_bytes, layout_of_values
 from clref.conformance.specs.bounds import init_of, range_of
 from clref.conformance.specs.defines import macro_text
 from clref.conformance.specs.host import host_plan
@@ -81,7 +82,7 @@ def make_config(spec: Spec, sizes: Mapping[str, int], choices: Choices) -> Confi
         known = {**choices, **derive(spec, sizes)}
         op = _op(spec, known)
         layouts = {role: _layout(spec, role, known) for role in spec.inputs}
-        inputs = ordered_inputs(op, op_inputs(op, layouts)) if op else {}
+        inputs = _operands(spec, op, layouts) if op else {}
         for role in spec.outputs:
             shape = op.output_shape(inputs) if op and not spec.tensors[role].shape else None
             source = spec.tensors[role].alias
@@ -96,8 +97,8 @@ def config_for(spec: Spec, layouts: Mapping[str, Layout], choices: Choices) -> C
     """For layouts that are given."""
     sizes = {name: value for name, value in choices.items() if name.isidentifier()}
     config = assemble(spec, sizes, choices, layouts)
-    op, inputs = _op(spec, config.names), {role: layouts[role] for role in spec.inputs}
-    problem = Problem(op, ordered_inputs(op, op_inputs(op, inputs)), layouts[spec.outputs[0]]) if op else None
+    op = _op(spec, config.names)
+    problem = Problem(op, _operands(spec, op, layouts), layouts[spec.outputs[0]]) if op else None
     return dataclasses.replace(config, problem=problem)
 
 
@@ -135,6 +136,11 @@ def _with_derived(spec: Spec, sizes: Mapping[str, int], values: Values) -> Value
     return {**sizes, **{name: values[name] for name in spec.lets if name in values}}
 
 
+def _operands(spec: Spec, op: Op, layouts: Mapping[str, Layout]) -> dict[str, Layout]:
+    inputs = {role: layout_of_values(layouts[role], spec.tensors[role].blocks) for role in spec.inputs}
+    return ordered_inputs(op, op_inputs(op, inputs))
+
+
 def op_inputs(op: Op, tensors: Mapping[str, Any]) -> dict[str, Any]:
     """By the op's own roles: input0, input1 and so on take, in order, those that no table names."""
     numbered = [role for role in tensors if role.startswith("input")]
@@ -163,7 +169,7 @@ def sizes_of(spec: Spec, layouts: Mapping[str, Layout]) -> dict[str, int]:
         raise InputError(f"the kernel has the tensors {', '.join(spec.tensors)}, not {', '.join(layouts)}")
     sizes = {name: low for name, (low, high) in spec.sizes.items() if low == high}
     for role in reversed(list(spec.tensors)):
-        layout = layouts[role]
+        layout = layout_of_values(layouts[role], spec.tensors[role].blocks)
         for formula, extent in zip(shape_formulas(spec, role, layout.format), layout.shape, strict=False):
             if formula.text in formula.names - spec.lets.keys():
                 sizes[formula.text] = extent
@@ -192,7 +198,6 @@ def _layout(spec: Spec, role: str, choices: Choices, shape: tuple[int, ...] | No
         {axis: choices.get(f"{owner('pad')}.{side}.{axis}", 0) for axis in format.axes if not format.image}
         for side in ("lower", "upper")
     )
-    shape += (1,) * (len(format.axes) - len(shape))
-    return Layout(
-        choices[f"{owner('dtypes')}.dtype"], format, shape, lower, upper, spec.tensors[role].fill or 0
-    )
+    tensor, whole_shape = spec.tensors[role], shape + (1,) * (len(format.axes) - len(shape))
+    layout = Layout(choices[f"{owner('dtypes')}.dtype"], format, whole_shape, lower, upper, tensor.fill or 0)
+    return layout_of_bytes(layout, tensor.blocks, len(shape) - 1) if tensor.blocks else layout

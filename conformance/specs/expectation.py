@@ -15,10 +15,11 @@ from clref.conformance.core.python_loader import (
     load_function,
 )
 from clref.conformance.executors.routes import Route
+from clref.conformance.specs.block_inputs import decoded
 from clref.conformance.specs.config import Config, op_inputs
 from clref.conformance.specs.spec import Spec
 from clref.layouts.arithmetic import Arithmetic
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, is_native, to_native
 from clref.layouts.errors import Error, InputError, unknown
 from clref.layouts.notation import write_shape
 from clref.reference.conversion import convert
@@ -93,7 +94,8 @@ class Truth:
         except Error:
             raise
         except (Exception, SystemExit) as error:
-            shapes = ", ".join(f"{each.dtype} {write_shape(each.shape)}" for each in self._arrays(inputs))
+            arrays = self._arrays(decoded(self.spec.blocks, inputs))
+            shapes = ", ".join(f"{each.dtype} {write_shape(each.shape)}" for each in arrays)
             raise InputError(
                 f"for {config}, with the inputs ({shapes}), expect {describe_exception(error)}"
             ) from error
@@ -102,11 +104,11 @@ class Truth:
     def by_output(self, answer: Any) -> dict[str, Array]:
         roles = self.spec.outputs
         if len(roles) == 1:
-            return {roles[0]: np.asarray(answer)}
+            return {roles[0]: to_native(np.asarray(answer))}
         if not isinstance(answer, tuple | list) or len(answer) != len(roles):
             given = f"{len(answer)} values" if isinstance(answer, tuple | list) else "one value"
             raise InputError(f"expect returns {given}; it must return a tuple with {', '.join(roles)}")
-        return dict(zip(roles, map(np.asarray, answer), strict=True))
+        return {role: to_native(np.asarray(each)) for role, each in zip(roles, answer, strict=True)}
 
     def unchecked(
         self,
@@ -116,16 +118,26 @@ class Truth:
         arithmetic: Arithmetic | None = None,
     ) -> Any:
         """Whatever the truth gives. Each input passes through `wrap`; `arithmetic` is for a built-in op."""
+        inputs = decoded(self.spec.blocks, inputs)
         with np.errstate(all="ignore"):
             if config.problem:
                 arrays = inputs if arithmetic else {role: wrap(each) for role, each in inputs.items()}
                 return evaluate(config.problem, op_inputs(config.problem.op, arrays), arithmetic)
-            assert self._function
-            known: dict[str, Any] = {**config.names, **config.params}
-            named = {name: known[name] for name in self._asks_for & known.keys()}
-            # Copies, since a function may well work in place.
-            copies = [wrap(each.copy()) for each in self._arrays(inputs)]
-            return call_function("expect", self.spec.python_seconds, self._function, *copies, **named)
+            try:
+                return self._call(config, inputs, wrap)
+            except (TypeError, ValueError, IndexError):
+                # Parts of NumPy, such as einsum and indexing, refuse the types of ml_dtypes.
+                if all(is_native(each.dtype) for each in inputs.values()):
+                    raise
+            return self._call(config, {role: to_native(each) for role, each in inputs.items()}, wrap)
+
+    def _call(self, config: Config, inputs: Mapping[str, Array], wrap: Callable[[Array], Array]) -> Any:
+        assert self._function
+        known: dict[str, Any] = {**config.names, **config.params}
+        named = {name: known[name] for name in self._asks_for & known.keys()}
+        # Copies, since a function may well work in place.
+        copies = [wrap(each.copy()) for each in self._arrays(inputs)]
+        return call_function("expect", self.spec.python_seconds, self._function, *copies, **named)
 
     def _arrays(self, inputs: Mapping[str, Array]) -> list[Array]:
         """Each with as many axes as its shape was written with."""

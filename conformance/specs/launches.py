@@ -33,7 +33,10 @@ def make_bindings(spec: Spec, layouts: Mapping[str, Layout], values: Values) -> 
     for role, layout in layouts.items():
         tensor = spec.tensors[role]
         image = _image(role, tensor.image, layout, values) if tensor.image else None
-        found.append(Binding(role, layout, tensor.access, image, tensor.alias, tensor.init is not None))
+        has_init = tensor.init is not None
+        found.append(
+            Binding(role, layout, tensor.access, image, tensor.alias, has_init, blocks=tensor.blocks)
+        )
     for name, (formula, init) in spec.scratch.items():
         # OpenCL has no empty buffer.
         layout = Layout("u8", "bfyx", (1, 1, 1, max(_at_least(0, formula, values), 1)))

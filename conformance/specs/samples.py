@@ -9,8 +9,11 @@ import numpy as np
 
 from clref.conformance.core.allocation import Garbage
 from clref.conformance.core.case import Case, Fusing, Program
+from clref.conformance.generation.blocks import random_blocks
+from clref.conformance.generation.scales import saturating_scale, scales_for
 from clref.conformance.generation.values import (
     FINITE_FLOATS,
+    REAL,
     SMALL_INTEGERS,
     WIDE,
     ValueKind,
@@ -25,14 +28,12 @@ from clref.conformance.specs.domains import held_to_domain
 from clref.conformance.specs.expectation import OutOfRange, Truth
 from clref.conformance.specs.sum_order import count_terms, order_allowances, sees_only_differences
 from clref.conformance.specs.two_truths import Expectation, casts_out_of_range, expectation
-from clref.layouts.dtypes import F16, Array
+from clref.layouts.dtypes import F32, Array, DataType
 from clref.layouts.errors import InputError
+from clref.layouts.launch.binding import float_types
 
-_WHOLE_IN_F16, _WHOLE_IN_F32 = 2**11, 2**24
 _SCALES = ((9, 1.0), (3, 1.0), (1, 1.0), (1, 1 / 4), (1, 1 / 32))
 """The largest value, and the share of values that are not zero."""
-_SINGLE_SCALES, _HALF_SCALES = (1e-4, 100.0), (2e-3, 8.0)
-"""The small and the large real values, whose squares and sums still fit the type."""
 
 
 class Sample(NamedTuple):
@@ -77,7 +78,8 @@ class Sampler:
         """Sets of values for which the truth, or a part of it, overflows or is undefined."""
         self._inputs = {role: config.layouts[role] for role in truth.spec.inputs}
         self._integer_roles = [role for role, each in self._inputs.items() if not each.dtype.is_float]
-        self._has_half = any(layout.dtype is F16 for layout in config.layouts.values())
+        dtypes = [each.dtype for each in config.layouts.values()]
+        self._halves = [each for each in dtypes if each.is_float and each.size_bits == 16]
         # The schedule is left out, so that two schedules of one configuration can be compared.
         identity = repr([str(layout) for layout in config.layouts.values()])
         self._seed = [seed % 2**64, zlib.crc32(identity.encode())]
@@ -107,9 +109,8 @@ class Sampler:
         spec, layouts = self.truth.spec, self.config.layouts
         if all(not spec.stated(name, layouts[name].dtype).is_empty for name in spec.outputs):
             return True
-        return kind is ValueKind.EVERY_BIT and all(
-            each.dtype.size_bits <= 8 for each in self._inputs.values()
-        )
+        are_bytes = not spec.blocks and all(each.dtype.size_bits <= 8 for each in self._inputs.values())
+        return kind is ValueKind.EVERY_BIT and are_bytes
 
     def _values(self) -> Iterator[_Values]:
         yield from self._exact_values()
@@ -124,11 +125,12 @@ class Sampler:
                     role: random_values(self._random, each.dtype, each.shape, kind)
                     for role, each in self._inputs.items()
                 }
+                inputs |= self._blocks(are_round=kind not in REAL)
                 yield self._with_truth(kind, held_to_domain(spec, config, inputs, self._random))
 
     def _exact_values(self) -> Iterator[_Values]:
         scale = _exact_scale(
-            self.truth, self.config, (self._integers(each, 1) for each in _SCALES), self._has_half
+            self.truth, self.config, (self._integers(each, 1) for each in _SCALES), self._halves
         )
         # A far case is slow, and is there for its size. Two runs are the least that use both pre-fills.
         has_real_values = self.truth.spec.values == "auto" and self._can_emulate(self.config.program)
@@ -141,8 +143,8 @@ class Sampler:
                 except OutOfRange:
                     if smaller == _SCALES[-1]:
                         raise
-        # Whoever sets sizes at which even a sum of ones outgrows f16 wants to know about it.
-        if self._has_half and self.truth.spec.sizes and scale[1] < 1:
+        # Whoever sets sizes at which even a sum of ones outgrows 16 bits wants to know about it.
+        if self._halves and self.truth.spec.sizes and scale[1] < 1:
             yield self._with_truth(ValueKind.ONES, self._integers((1, 1.0), 1))
 
     def _finite_values(self, kinds: list[ValueKind]) -> Iterator[_Values]:
@@ -154,7 +156,7 @@ class Sampler:
                 continue
             # The values of a kind are the same whatever other kinds were dealt.
             self._random = np.random.default_rng([*self._seed, list(ValueKind).index(kind)])
-            inputs = {role: self._finite(role, kind) for role in self._inputs}
+            inputs = {role: self._finite(role, kind) for role in self._inputs} | self._blocks(are_round=False)
             spread = list(self._inputs) if kind is ValueKind.WHOLE_RANGE else self._integer_roles
             inputs = held_to_domain(self.truth.spec, self.config, inputs, self._random, spread)
             found = self._if_defined(kind, inputs)
@@ -183,12 +185,18 @@ class Sampler:
         layout, outputs = self._inputs[role], [self.config.layouts[name] for name in self.truth.spec.outputs]
         if not layout.dtype.is_float:
             return wide_integers(self._random, layout, kind)
-        small, large = _HALF_SCALES if self._has_half else _SINGLE_SCALES
-        if kind is ValueKind.LARGE and all(each.dtype.size_bits == 8 for each in outputs):
-            # Or a quantiser would never have to saturate.
-            large = _SINGLE_SCALES[1]
+        scales = scales_for(float_types(self.config.bindings))
+        if kind is ValueKind.LARGE and all(1 < each.dtype.size_bits <= 8 for each in outputs):
+            types = ([each.dtype for each in group] for group in (self._inputs.values(), outputs))
+            scales = scales._replace(large=max(scales.large, saturating_scale(*types)))
         kind = ValueKind.AROUND_ONE if kind is ValueKind.WHOLE_RANGE else kind
-        return finite_floats(self._random, layout, kind, small, large)
+        return finite_floats(self._random, layout, kind, scales)
+
+    def _blocks(self, are_round: bool) -> dict[str, Array]:
+        return {
+            role: random_blocks(self._random, block, self._inputs[role].shape, are_round)
+            for role, block in self.truth.spec.blocks.items()
+        }
 
     def _if_defined(self, kind: ValueKind, inputs: dict[str, Array]) -> _Values | None:
         try:
@@ -204,6 +212,7 @@ class Sampler:
         inputs = {
             role: small_integers(self._random, each, *scale, sign) for role, each in self._inputs.items()
         }
+        inputs |= self._blocks(are_round=True)
         spread = self._integer_roles if scale == _SCALES[0] else []
         return held_to_domain(self.truth.spec, self.config, inputs, self._random, spread)
 
@@ -221,11 +230,13 @@ def allowing_any_order(truth: Truth, config: Config, kind: ValueKind, case: Case
 
 
 def _exact_scale(
-    truth: Truth, config: Config, trials: Iterator[dict[str, Array]], has_half: bool
+    truth: Truth, config: Config, trials: Iterator[dict[str, Array]], halves: list[DataType]
 ) -> tuple[int, float]:
     """The largest scale at which sums stay exact in the narrowest float, whatever their order."""
-    has_float = any(config.layouts[role].dtype.is_float for role in truth.spec.outputs)
-    limit = _WHOLE_IN_F16 if has_half else _WHOLE_IN_F32 if has_float else np.inf
+    floats = [each for role in truth.spec.outputs if (each := config.layouts[role].dtype).is_float]
+    # No sum is kept in 8 bits, so such a type only has to hold the result.
+    limits = [2**each.precision for each in (*halves, *([F32] if floats else []))]
+    limit = min([*limits, *(each.max / 2 for each in floats)], default=np.inf)
     terms, power = 0, 1
     for (most, share), inputs in zip(_SCALES, trials, strict=True):
         try:
@@ -233,7 +244,7 @@ def _exact_scale(
         except OutOfRange:
             continue
         # A result with fractions may be a mean or a norm, which hides a sum of values or of their products.
-        if has_half and not terms and any((each % 1).any() for each in results):
+        if halves and not terms and any((each % 1).any() for each in results):
             terms = count_terms(truth, config, most)
             power = 1 if sees_only_differences(truth, config, inputs) else 2
         hidden_sum = terms * most**power * min(2 * share, 1)

@@ -14,7 +14,7 @@ from clref.conformance.core.tolerance import errors_between, largest_finite
 from clref.conformance.specs.config import Config
 from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.sum_order import order_allowances
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import F32, Array, data_type
 from clref.layouts.errors import InputError
 
 _TRIALS = 8
@@ -23,8 +23,8 @@ _GUESSED_UNITS = 16
 
 def precision(config: Config) -> float:
     """The relative size of the last place of the narrowest float among the tensors."""
-    floats = [each.dtype.numpy for each in config.layouts.values() if each.dtype.is_float]
-    return max(float(np.finfo(each).eps) for each in floats or [np.dtype(np.float32)])
+    floats = [each.dtype for each in config.layouts.values() if each.dtype.is_float]
+    return max(each.epsilon for each in floats or [F32])
 
 
 def truth_spreads(truth: Truth, config: Config, inputs: Mapping[str, Array]) -> dict[str, Array]:
@@ -55,7 +55,7 @@ def guessed_allowances(truth: Truth, config: Config, case: Case) -> dict[str, Ar
 
 
 def _moved(values: Array, random: np.random.Generator) -> Array:
-    if values.dtype.kind != "f":
+    if not (dtype := data_type(values.dtype)).is_float:
         return values
-    goals = random.choice(np.array([-np.inf, np.inf], values.dtype), values.shape)
+    goals = random.choice(np.array([dtype.min, dtype.max], values.dtype), values.shape)
     return np.where(values == 0, values, np.nextafter(values, goals))

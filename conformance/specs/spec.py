@@ -2,7 +2,7 @@
 
 import dataclasses
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,6 +38,7 @@ from clref.conformance.specs.tolerance_keys import (
     Stated,
     by_type,
 )
+from clref.layouts.block_type import BlockType
 from clref.layouts.dtypes import DataType
 from clref.layouts.errors import InputError, unknown
 from clref.layouts.format import AXIS_ALIASES, AXIS_ORDER, Format
@@ -108,6 +109,11 @@ class Spec:
     @property
     def outputs(self) -> list[str]:
         return [role for role in self.tensors if self.tensors[role].access is not Access.READ]
+
+    @property
+    def blocks(self) -> dict[str, BlockType]:
+        """For each input of a block type, that type."""
+        return {role: each.blocks for role, each in self.tensors.items() if each.blocks}
 
     @property
     def buffers(self) -> Buffers:
@@ -205,7 +211,7 @@ def make_spec(keys: Mapping[str, Any], folder: Path) -> Spec:
     if "host" in keys:
         given = {key: keys[key] for key in (*LAUNCH_KEYS, "launch") if key in keys}
         host = Host(as_function(keys["host"], "host", folder), given)
-    conditions = formulas(keys.get("assume", ()), "assume")
+    conditions = (*formulas(keys.get("assume", ()), "assume"), *_whole_blocks(tensors))
     return Spec(
         name=name,
         tensors=tensors,
@@ -257,6 +263,17 @@ def _extents(tensors: Mapping[str, TensorSpec]) -> set[str]:
         axes = "".join(each.axes for each in listed(tensors, role, "formats"))
         found |= set(map(str, tensor.shape or axes.upper()))
     return found
+
+
+def _whole_blocks(tensors: Mapping[str, TensorSpec]) -> Iterator[str]:
+    """What `assume` has to say besides, so that sizes are drawn which give rows of whole blocks."""
+    for role, tensor in tensors.items():
+        if not tensor.blocks:
+            continue
+        for each in listed(tensors, role, "formats"):
+            length = tensor.shape[-1] if tensor.shape else Formula.parse(each.axes[-1].upper())
+            if length.names:
+                yield f"{length if length.text.isalnum() else f'({length})'} % {tensor.blocks.values} == 0"
 
 
 def _require_known_sizes(

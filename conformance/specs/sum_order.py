@@ -13,7 +13,7 @@ from clref.conformance.specs.config import Config, make_config
 from clref.conformance.specs.domains import held_to_domain
 from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.names import Unfit
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import F32, F64, Array, is_floating, to_native
 from clref.reference.conversion import convert
 
 _TRIALS = 6
@@ -80,23 +80,31 @@ def _allowance(truth: Truth, config: Config, name: str, inputs: dict[str, Array]
         sizes = np.abs(result(inputs | {role: np.abs(each) for role, each in _free(truth, inputs).items()}))
         is_sum = is_sum & ~(np.maximum(sizes, np.abs(values).max()) < _EXACT_QUARTERS)
     # Each addition may lose half a unit of the sum so far. Moving the inputs as much shows what that does.
-    relative = max(_LEAST_TERMS, *(each.size for each in inputs.values())) * 2.0**-23
-    step = max(relative, 2.0**-9) if any(each.dtype == np.float16 for each in inputs.values()) else relative
+    relative = max(_LEAST_TERMS, *(each.size for each in inputs.values())) * _sum_epsilon(config)
+    dtypes = [config.layouts[role].dtype for role in inputs]
+    step = max([relative, *(2 * each.epsilon for each in dtypes if each.is_float)])
     plain, random, dtype = result(inputs), np.random.default_rng(0), config.layouts[name].dtype
     spread = np.zeros(plain.shape)
     for _ in range(_TRIALS):
         moved = dict(inputs)
         for role, each in _free(truth, inputs).items():
+            if role in truth.spec.blocks:
+                continue
             scaled = each.astype(np.float64) * (1 + step * random.uniform(-1, 1, each.shape))
             scaled += _UNDERFLOW * random.uniform(-1, 1, each.shape) * np.sign(scaled)
             moved[role] = convert(
-                scaled if each.dtype.kind == "f" else np.rint(scaled), config.layouts[role].dtype
+                scaled if is_floating(each.dtype) else np.rint(scaled), config.layouts[role].dtype
             )
         spread = np.maximum(spread, np.abs(result(moved) - plain))
     if dtype.is_float:
         last_place = np.spacing(np.abs(convert(plain, dtype)))
         spread = 4 * spread * relative / step + relative * np.abs(plain) + last_place
     return np.where(is_sum, np.nan_to_num(spread, nan=np.inf, posinf=np.inf), 0)
+
+
+def _sum_epsilon(config: Config) -> float:
+    floats = {each.dtype for each in config.layouts.values() if each.dtype.is_float}
+    return (F64 if floats == {F64} else F32).epsilon
 
 
 def _has_one_term(truth: Truth, config: Config, name: str) -> bool:
@@ -125,7 +133,7 @@ def _structure(truth: Truth, config: Config, name: str) -> tuple[Array, bool]:
 
     def depends_on(role: str, chosen: Array) -> Array:
         values = base[role]
-        other = np.where(chosen, np.nan if values.dtype.kind == "f" else 1 - values // 2 * 2, values)
+        other = np.where(chosen, np.nan if is_floating(values.dtype) else 1 - values // 2 * 2, values)
         result = truth.results(config, base | {role: other.astype(values.dtype)})[name]
         return _differs(result, plain)
 
@@ -139,7 +147,7 @@ def _structure(truth: Truth, config: Config, name: str) -> tuple[Array, bool]:
             several |= depends_on(role, is_set) & depends_on(role, ~is_set)
     # A maximum also looks at many elements, but gives one of them back as it is.
     real = base | {role: (each + random.random(each.shape)).astype(each.dtype) for role, each in free.items()}
-    floats = [each.ravel() for each in real.values() if each.dtype.kind == "f"]
+    floats = [to_native(each).ravel() for each in real.values() if is_floating(each.dtype)]
     is_selection = bool(floats) and np.isin(truth.results(config, real)[name], np.concatenate(floats)).all()
     return (several | (tensors > 2)) & (not is_selection), not (plain.astype(np.float64) % 1).any()
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from clref.conformance.core.python_loader import UserFunction
+from clref.conformance.specs.block_inputs import read_block_type, require_rows
 from clref.conformance.specs.keys import (
     as_function,
     as_list,
@@ -20,7 +21,8 @@ from clref.conformance.specs.keys import (
     one_of,
 )
 from clref.conformance.specs.tolerance_keys import TOLERANCE_KEYS, ToleranceTable, read_tolerances
-from clref.layouts.dtypes import F32, DataType, data_type
+from clref.layouts.block_type import BlockType
+from clref.layouts.dtypes import F32, U8, DataType, data_type
 from clref.layouts.errors import InputError, quote, unknown
 from clref.layouts.format import AXIS_ALIASES, Format
 from clref.layouts.format_lookup import find_format
@@ -65,6 +67,8 @@ class TensorSpec:
     make: UserFunction | None = None
     alias: str | None = None
     init: Number | None = None
+    blocks: BlockType | None = None
+    """With it, `dtypes` is u8 alone."""
 
     @property
     def is_constrained(self) -> bool:
@@ -97,6 +101,7 @@ def read_tensors(
             else:
                 tensors[role] = _tensor(role, table, tensors, stated, folder)
             _require_suitable_types(tensors[role], listed(tensors, role, "dtypes"))
+            _require_room_for_blocks(tensors, role)
         except InputError as error:
             raise InputError(f"[{role}]: {error}") from None
     return tensors
@@ -149,8 +154,11 @@ def _tensor(
         raise InputError("both range and make say which values it holds; give only one of them")
     if "fill" in keys:
         F32.scalar(keys["fill"])
+    given = keys.get("dtype")
+    blocks = earlier[given].blocks if given in list(earlier) else read_block_type(given)
+    usual_type = next((other for other, each in earlier.items() if not each.blocks), F32)
     return TensorSpec(
-        options("dtype", next(iter(earlier), F32), data_type),
+        (U8,) if blocks else options("dtype", usual_type, data_type),
         formats,
         _shape(keys["shape"], possible) if "shape" in keys else None,
         _pad(keys.get("pad", ""), possible, earlier),
@@ -162,6 +170,7 @@ def _tensor(
         range=_range(keys["range"]) if "range" in keys else None,
         make=as_function(keys["make"], "make", folder) if "make" in keys else None,
         init=number_or_formula(keys["init"], "init") if "init" in keys else None,
+        blocks=blocks,
     )
 
 
@@ -242,6 +251,25 @@ def _range(given: Any) -> tuple[Number, Number]:
     if any(each != each for each in numbers) or numbers != sorted(numbers):
         raise InputError(f"range is {quote(given)}, which holds no number; give the lower end first")
     return low, high
+
+
+def _require_room_for_blocks(tensors: Mapping[str, TensorSpec], role: str) -> None:
+    tensor = padded = tensors[role]
+    if not tensor.blocks:
+        return
+    if tensor.access is not Access.READ:
+        raise InputError(
+            f'only an input can have the block type {tensor.blocks}; give dtype = "u8" for its bytes'
+        )
+    if tensor.is_constrained:
+        raise InputError(
+            f"for {tensor.blocks}, {'make' if tensor.make else 'range'} has no meaning, since clref "
+            'makes its blocks; to make the bytes yourself, give dtype = "u8"'
+        )
+    while padded.pad in tensors:
+        padded = tensors[padded.pad]
+    for each in listed(tensors, role, "formats"):
+        require_rows(tensor.blocks, each, len(tensor.shape or each.axes), padded.pad)
 
 
 def _require_suitable_types(tensor: TensorSpec, dtypes: tuple[DataType, ...]) -> None:

@@ -37,7 +37,7 @@ class Stated(NamedTuple):
 
     def too_loose(self, dtype: DataType) -> list[str]:
         """The settings under which no bit of a result of this type has to be right."""
-        bits = np.finfo(dtype.numpy).nmant if dtype.is_float else dtype.size_bits - 1
+        bits = dtype.precision - 1 if dtype.is_float else dtype.size_bits - 1
         limits = {"rtol": 1, "atol": dtype.max, "ulp": 2**bits}
         return [
             f"{key} = {value:,}" for key, value in self._asdict().items() if value and value >= limits[key]

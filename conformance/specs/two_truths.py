@@ -5,6 +5,8 @@ result is held against the nearer answer.
 """
 
 import dataclasses
+import functools
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -17,7 +19,7 @@ from clref.conformance.specs.config import Config
 from clref.conformance.specs.domains import has_real_domain
 from clref.conformance.specs.expectation import OutOfRange, Truth
 from clref.layouts.arithmetic import FLOAT64
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import F64, Array, DataType, is_floating, is_native, to_native
 from clref.layouts.errors import InputError
 from clref.reference.conversion import convert
 
@@ -32,15 +34,17 @@ def expectation(truth: Truth, config: Config, inputs: Mapping[str, Array], kind:
     """Raises `InputError` if the truth has no answer for these inputs."""
     expected, tolerances = truth(config, inputs), truth.spec.tolerances(config.layouts)
     measured = [name for name in expected if is_measured(truth, config, name, kind)]
-    if not measured and kind not in FINITE:
+    # In the types of ml_dtypes even small integers round or wrap, and no kernel computes in those.
+    is_narrow = not all(is_native(each.dtype.numpy) for each in config.layouts.values())
+    if not measured and kind not in FINITE and not is_narrow:
         return Expectation(expected, tolerances)
-    wide = {} if kind in WIDE or truth.is_kernel else _on_wider_inputs(truth, config, inputs)
+    asks_once = truth.is_kernel or (kind in WIDE and not is_narrow)
+    wide = {} if asks_once else _on_wider_inputs(truth, config, inputs)
     measure = Measure.BUT_RUNNING_SUMS if kind is ValueKind.ONES else Measure.ROUNDING
     for name, own in expected.items():
         second, left_out = wide.get(name, own), None
-        if kind in FINITE and config.layouts[name].dtype.is_float:
-            # Next to the end of the range, rounding decides whether a result overflows.
-            is_defined = np.abs(second) <= config.layouts[name].dtype.max / 2
+        if (largest := _largest_compared(config.layouts[name].dtype, kind)) is not None:
+            is_defined = np.abs(to_native(second)) <= largest
             left_out = None if is_defined.all() else np.where(is_defined, 0, np.inf)
             is_lost = ~np.isfinite(own)
             expected[name], second = np.where(is_lost, second, own), np.where(is_lost, own, second)
@@ -50,9 +54,21 @@ def expectation(truth: Truth, config: Config, inputs: Mapping[str, Array], kind:
             second=None if second.tobytes() == expected[name].tobytes() else second,
             measure=measure if name in measured else Measure.NOTHING,
         )
-    if all(each.allowance is not None and each.allowance.all() for each in tolerances.values()):
+    is_void = all(each.allowance is not None and each.allowance.all() for each in tolerances.values())
+    if is_void and kind in FINITE:
         raise OutOfRange(f"for {config} expect gives no finite value")
     return Expectation(expected, tolerances, truth.reference_case(config, inputs))
+
+
+def _largest_compared(dtype: DataType, kind: ValueKind) -> float | None:
+    """None if every result is compared, even one that is not finite."""
+    if not dtype.is_float or kind in WIDE:
+        return None
+    if dtype.size_bits == 8:
+        # Beyond it, some libraries saturate and others do not.
+        return dtype.max
+    # Next to the end of the range, rounding decides whether a result overflows.
+    return dtype.max / 2 if kind in FINITE else None
 
 
 def is_measured(truth: Truth, config: Config, name: str, kind: ValueKind) -> bool:
@@ -67,8 +83,13 @@ def is_measured(truth: Truth, config: Config, name: str, kind: ValueKind) -> boo
 
 def _on_wider_inputs(truth: Truth, config: Config, inputs: Mapping[str, Array]) -> dict[str, Array]:
     """Nothing if the truth cannot take them, as when it looks at their bits."""
-    has_integers = any(not config.layouts[role].dtype.is_float for role in inputs)
-    for wrap in (_all_widened, _floats_widened) if has_integers else (_floats_widened,):
+    has_integers = any(
+        not config.layouts[role].dtype.is_float for role in inputs.keys() - truth.spec.blocks.keys()
+    )
+    has_f64 = any(each.dtype is F64 for each in config.layouts.values())
+    floats = (np.longdouble, np.float64) if has_f64 else (np.float64,)
+    for wide, integers_too in itertools.product(floats, (True, False) if has_integers else (False,)):
+        wrap = functools.partial(_widened, wide, integers_too)
         try:
             results = truth.results(config, inputs, wrap, FLOAT64)
         except OutOfRange:
@@ -82,12 +103,10 @@ def _on_wider_inputs(truth: Truth, config: Config, inputs: Mapping[str, Array]) 
     return {}
 
 
-def _floats_widened(values: Array) -> Array:
-    return values.astype(np.float64) if values.dtype.kind == "f" else values
-
-
-def _all_widened(values: Array) -> Array:
-    return values.astype(np.float64 if values.dtype.kind == "f" else np.int64)
+def _widened(wide: type, integers_too: bool, values: Array) -> Array:
+    if is_floating(values.dtype):
+        return to_native(values).astype(wide)
+    return values.astype(np.int64) if integers_too and values.dtype != np.uint64 else values
 
 
 def casts_out_of_range(truth: Truth, config: Config, inputs: Mapping[str, Array]) -> bool:
@@ -104,7 +123,7 @@ def casts_out_of_range(truth: Truth, config: Config, inputs: Mapping[str, Array]
 
 class _Watched(np.ndarray[Any, Any]):
     def astype(self, dtype: Any, *others: Any, **options: Any) -> Any:
-        if self.dtype.kind == "f" and np.dtype(dtype).kind in "iu":
+        if is_floating(self.dtype) and np.dtype(dtype).kind in "iu":
             limits, whole = np.iinfo(dtype), np.trunc(np.asarray(self, np.float64))
             if not ((whole >= limits.min) & (whole <= limits.max)).all():
                 raise OutOfRange(f"expect casts a float to {np.dtype(dtype)}, which cannot hold it")

@@ -93,7 +93,7 @@ def _instability(sweep: Sweep, records: list[tuple[Passed, float]]) -> str | Non
         return error / unit if (unit := float(spread) + precision(config) * largest) else 0
 
     times, passed = max(((units(each), each[0]) for each in records), key=lambda pair: pair[0])
-    has_half = any(each.dtype is F16 for each in passed.config.layouts.values())
+    has_half = precision(passed.config) >= F16.epsilon
     if times <= (_UNSTABLE_IN_HALF if has_half else _UNSTABLE):
         return None
     at = None

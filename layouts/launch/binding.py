@@ -1,8 +1,11 @@
 """A buffer that a program is given, and what the program may do with it."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
+from clref.layouts.block_type import BlockType
+from clref.layouts.dtypes import F16, DataType
 from clref.layouts.layout import Layout
 
 ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
@@ -48,6 +51,8 @@ class Binding(NamedTuple):
     """Whether the host stores a known value in it before the launch."""
     tensor: Layout | None = None
     """Where `layout` is only a row of all that a buffer holds, the tensor that lies at its start."""
+    blocks: BlockType | None = None
+    """For an input of a block type, whose `layout` counts bytes."""
 
     @property
     def is_output(self) -> bool:
@@ -59,3 +64,12 @@ class Binding(NamedTuple):
             return self.image
         width, height, channels = self.layout.image
         return ImageFormat(width, height, ORDERS[channels], CHANNEL_TYPES[self.layout.dtype.name][0])
+
+
+def float_types(bindings: Iterable[Binding]) -> set[DataType]:
+    """Those that a kernel has reason to compute in. Blocks count as f16, which their scales mostly are."""
+    return {
+        F16 if each.blocks else each.layout.dtype
+        for each in bindings
+        if each.blocks or each.layout.dtype.is_float
+    }

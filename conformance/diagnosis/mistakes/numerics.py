@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from clref.conformance.core.tolerance import errors_between
@@ -12,7 +13,7 @@ from clref.conformance.diagnosis.altered_arithmetic import Alteration, in_order
 from clref.conformance.diagnosis.simulation import Mistake, Scene, Writes
 from clref.conformance.generation.values import SMALL_INTEGERS, ValueKind
 from clref.layouts.arithmetic import Arithmetic
-from clref.layouts.dtypes import F16, Array
+from clref.layouts.dtypes import Array, DataType, data_type, is_floating, native_dtype, to_native
 from clref.reference.conversion import narrow_toward_zero, round_half_away
 
 _WHOLE = (*SMALL_INTEGERS, ValueKind.ONES, ValueKind.HUNDREDS, ValueKind.HALVES)
@@ -57,20 +58,22 @@ def half_rounding(scenes: Sequence[Scene]) -> Iterator[Mistake]:
 def conversion(scenes: Sequence[Scene]) -> Iterator[Mistake]:
     def replay(alteration: Alteration, is_copy: bool, scene: Scene) -> Writes:
         # A kernel that only converts needs no reference, which may hide its rounding from an alteration.
-        first = next(iter(scene.inputs.values()))
+        first = to_native(next(iter(scene.inputs.values())))
         values = scene.stored(first, alteration) if is_copy else scene.compute({}, alteration)
         is_undefined = np.zeros(scene.output.shape, bool)
         for each in scene.inputs.values():
             if (
-                each.dtype.kind == "f"
+                is_floating(each.dtype)
                 and each.shape == is_undefined.shape
                 and not scene.output.dtype.is_float
             ):
                 is_undefined |= ~(np.abs(each.astype(np.float64)) < 2**24)
         return scene.in_place(values, unsure=scene.offsets[is_undefined])
 
+    stored = f"when they are stored as {scenes[0].output.dtype}"
     alterations = {
-        "results are rounded toward zero when they are stored as f16": Alteration(cast=_half_toward_zero)
+        f"results are rounded toward zero {stored}": Alteration(cast=partial(_narrowed, narrow_toward_zero)),
+        f"ties are rounded away from zero {stored}": Alteration(cast=partial(_narrowed, _ties_away)),
     }
     for wraps, (words, rounding) in itertools.product((False, True), _ROUNDINGS.items()):
         swaps: dict[str, Callable[..., Any]] = {"clip": lambda values, *ends: values} if wraps else {}
@@ -88,9 +91,9 @@ def conversion(scenes: Sequence[Scene]) -> Iterator[Mistake]:
 
 def special_values(scenes: Sequence[Scene]) -> Iterator[Mistake]:
     def flushed(values: Array) -> Array:
-        if values.dtype.kind != "f":
+        if not (dtype := data_type(values.dtype)).is_float:
             return values
-        return np.where(np.abs(values) < np.finfo(values.dtype).tiny, np.copysign(0, values), values)
+        return np.where(np.abs(values) < dtype.least_normal, np.copysign(0, values), values)
 
     def after(change: Callable[[Array], Array], signed_zeros: bool, scene: Scene) -> Writes:
         return scene.in_place(change(scene.expected).astype(scene.expected.dtype), signed_zeros=signed_zeros)
@@ -165,20 +168,23 @@ def _overflows(scenes: Sequence[Scene]) -> bool:
     return False
 
 
-def _half_toward_zero(values: Array, dtype: np.dtype[Any]) -> Array:
-    return (
-        narrow_toward_zero(values, F16)
-        if dtype == F16.numpy and values.dtype.kind == "f"
-        else values.astype(dtype)
-    )
+def _narrowed(rounding: Callable[[Array, DataType], Array], values: Array, dtype: np.dtype[Any]) -> Array:
+    if is_floating(dtype) and dtype.itemsize <= 2 and is_floating(values.dtype):
+        return rounding(values, data_type(dtype))
+    return values.astype(dtype)
+
+
+def _ties_away(values: Array, dtype: DataType) -> Array:
+    wide = values.astype(np.float64)
+    return np.nextafter(wide, 2 * wide).astype(dtype.numpy)
 
 
 def _cast(
     rounding: Callable[[Array], Array] | None, wraps: bool, values: Array, dtype: np.dtype[Any]
 ) -> Array:
-    if dtype.kind not in "iu":
+    if native_dtype(dtype).kind not in "iu":
         return values.astype(dtype)
-    if values.dtype.kind == "f":
+    if is_floating(values.dtype):
         values = np.nan_to_num((rounding or np.trunc)(values).astype(np.float64)).clip(-(2.0**62), 2.0**62)
-    whole = values.astype(np.int64)
-    return (whole if wraps else whole.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)).astype(dtype)
+    whole, limits = values.astype(np.int64), ml_dtypes.iinfo(dtype)
+    return (whole if wraps else whole.clip(limits.min, limits.max)).astype(dtype)

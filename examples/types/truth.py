@@ -1,0 +1,2 @@
+def times(weights, vector):
+    return weights @ vector
