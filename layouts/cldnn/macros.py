@@ -58,7 +58,7 @@ def tensor_macros(layouts: Mapping[str, Layout]) -> Macros:
             extent = extent_macro(word)
             own[extent], own[f"{word}_PITCH"] = layout.extent(axis), steps.get(axis, 1)
             own[f"PAD_BEFORE_{extent}"], own[f"PAD_AFTER_{extent}"] = layout.padding(axis)
-        if role == "weights":
+        if role == "weights" or layout.format.kind == "weights":
             own |= {extent_macro(word): layout.extent(axis) for axis, word in FILTER_WORDS.items()}
             own |= {f"{word}_PITCH": steps.get(axis, 1) for axis, word in FILTER_WORDS.items()}
         for spelling in (layout.format.name, NAMES_OF_2019.get(layout.format.name, layout.format.name)):

@@ -10,7 +10,7 @@ import numpy as np
 from clref.layouts.dtypes import Array
 from clref.layouts.launch.observation import Hazard
 from clref.reference.emulator.builtins.signature import Signature
-from clref.reference.emulator.builtins.teams import require_same, store_where, teams_of
+from clref.reference.emulator.builtins.teams import of_first_items, require_same, store_where, teams_of
 from clref.reference.emulator.builtins.texels import BoundImage, image_at
 from clref.reference.emulator.checks.bounds import check_alignment
 from clref.reference.emulator.frontend.ir import AddressSpace, IrType
@@ -51,7 +51,10 @@ def _own_pointer(
     machine: LaunchMachine, pointer: Value, size_bytes: int, alignment: int, is_write: bool
 ) -> Value:
     """To each item's first element."""
-    lanes, misaligned = _lanes(machine, pointer, "a pointer"), pointer.data & alignment - 1 != 0
+    lanes = _lanes(machine, pointer, "a pointer")
+    # Some of clDNN's kernels add the lane to the pointer, and count on only the first lane's being used.
+    pointer = of_first_items(machine, teams_of(machine, is_sub_group=True), pointer)
+    misaligned = pointer.data & alignment - 1 != 0
     if misaligned.any() and (
         memory := machine.memory(int(pointer.data[misaligned.argmax()]) >> NUMBER_SHIFT)
     ):

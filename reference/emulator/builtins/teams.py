@@ -49,6 +49,13 @@ def picked(value: Value, columns: Array) -> Value:
     return value.moved(lambda array: array if array.shape[-1] == 1 else array[..., columns])
 
 
+def of_first_items(machine: LaunchMachine, teams: Teams, value: Value) -> Value:
+    """For each running item, what the first running item of its team has."""
+    team = machine.items.of(teams.team)
+    is_first = np.diff(team, prepend=-1) != 0
+    return picked(value, np.flatnonzero(is_first)[np.cumsum(is_first) - 1])
+
+
 @contextlib.contextmanager
 def acting_for(machine: LaunchMachine, items: Items) -> Iterator[None]:
     running, machine.items = machine.items, items

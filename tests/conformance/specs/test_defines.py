@@ -116,6 +116,15 @@ def test_the_stand_ins_read_and_write_blocks(keys, device, dtype):
     verify(**keys(body, head, "__global UNIT_TYPE *in, __global UNIT_TYPE *out", **given)).assert_passed()
 
 
+def test_a_block_access_that_is_allowed_follows_the_first_lane(keys):
+    head = "__attribute__((intel_reqd_sub_group_size(8)))"
+    body = "intel_sub_group_block_write(out + i, intel_sub_group_block_read(in + i));"
+    parameters = "__global uint *in, __global uint *out"
+    given = keys(body, head, parameters, dtype="u32", sizes={"X": 16}, local_size=16)
+    assert verify(**given).total.failures[0].details["cause"] == "undefined behaviour"
+    verify(**given, allow=["k.cl:5"]).assert_passed()
+
+
 @pytest.mark.intel
 def test_blocks_of_half_in_a_column_of_work_items(keys):
     head = '#include "include/unit_type.cl"\nREQD_SUB_GROUP_SIZE(16)'

@@ -60,6 +60,11 @@ def test_the_macros_of_weights(format, call, place):
     holds([f"{call} == {layout.offset(**dict(zip(layout.axes, place, strict=True)))}"], weights=layout)
 
 
+def test_an_input_in_a_format_of_weights_has_their_words():
+    claims = ["INPUT0_OFM_NUM == 2", "INPUT0_IFM_PITCH == 20", "GET_FILTER_INDEX(INPUT0, 1, 2, 0, 3) == 103"]
+    holds(claims, input0=Layout.parse("f32:oiyx:2x3x4x5"))
+
+
 def test_only_a_plain_index_lacks_brackets():
     plain, blocked = PLAIN.offset(b=1, x=2), BLOCKED.offset(b=1, x=2)
     holds(
