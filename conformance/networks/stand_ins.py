@@ -10,7 +10,7 @@ import numpy as np
 
 from clref.conformance.core.allocation import Allocation, Garbage, Zone
 from clref.conformance.core.report import Report
-from clref.conformance.core.tolerance import distance
+from clref.conformance.core.tolerance import Measure
 from clref.conformance.executors.panel import run_case
 from clref.conformance.specs.cases import make_case, starting_buffers
 from clref.conformance.specs.config import Config, assemble, op_inputs, sizes_of
@@ -23,8 +23,7 @@ from clref.layouts.layout import Layout
 from clref.layouts.network import Constant, Layer, Network
 from clref.layouts.ops.reorder import folded
 from clref.opencl_backend.runtime.device import Device
-
-_ROUNDING_ULP = 1024
+from clref.reference.conversion import convert
 
 
 @dataclass(frozen=True)
@@ -38,17 +37,21 @@ class StandIn:
         self,
         values: Mapping[str, Array],
         expected: Array,
+        precise: Array,
         earlier: Mapping[str, Report],
         device: Device,
         random: np.random.Generator,
     ) -> Report:
-        """The kernel meets its inputs amid NaNs, wherever its spec does not rely on something else."""
+        """The kernel meets its inputs amid NaNs, wherever its spec does not rely on something else.
+
+        `expected` is the reference's result, and `precise` is its result when it works in float64.
+        """
         spec, config = self.spec, self.config
         inputs = {
             role: values[name].reshape(config.layouts[role].shape) for role, name in self.sources.items()
         }
         outputs = starting_buffers(spec, config, random)[0]
-        expectation = Expectation({"output": expected}, spec.tolerances(config.layouts))
+        expectation = self._expectation(expected, precise)
         case = make_case(spec, config, inputs, expectation, Garbage.NAN, outputs, random)
         inherited = {
             role: _with_lanes_of(earlier[name], case.before[role])
@@ -57,14 +60,17 @@ class StandIn:
         }
         return run_case(dataclasses.replace(case, before={**case.before, **inherited}), device)
 
-
-def rounding_hints(report: Report) -> list[str]:
-    expected = report.case.expected["output"]
-    if report.findings and report.case.layouts["output"].dtype.is_float:
-        furthest = distance(expected, report.execution.after["output"].data).max()
-        if report.case.tolerances["output"].ulp < furthest <= _ROUNDING_ULP:
-            return [f"no value is off by over {furthest} ULP; if it may round differently, raise its ulp"]
-    return []
+    def _expectation(self, expected: Array, precise: Array) -> Expectation:
+        """As `verify` judges real values: by the nearer answer, and with the kernel's rounding measured."""
+        dtype = self.config.layouts["output"].dtype
+        is_measured = not self.spec.stated("output", dtype).replaces_measuring
+        second = np.ascontiguousarray(convert(precise, dtype)) if dtype.is_float else None
+        tolerance = dataclasses.replace(
+            self.spec.tolerances(self.config.layouts)["output"],
+            second=second,
+            measure=Measure.ROUNDING if is_measured else Measure.NOTHING,
+        )
+        return Expectation({"output": expected}, {"output": tolerance})
 
 
 def _with_lanes_of(writer: Report, reader: Allocation) -> Allocation:

@@ -17,7 +17,7 @@ from clref.conformance.executors.emulated_device import open_backend_device
 from clref.conformance.executors.panel import run_case
 from clref.conformance.executors.routes import UNSEEN_GUARDS, Wanted
 from clref.conformance.networks.case import NetworkCase, NetworkReport
-from clref.conformance.networks.stand_ins import rounding_hints
+from clref.layouts.arithmetic import FLOAT64, Arithmetic
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import BuildError, LaunchError
 from clref.layouts.launch.observation import ObservedFault
@@ -71,7 +71,7 @@ def _compare_layers(
     if not device.traits.sees_guards:
         report.notes.append(f"not checked: {UNSEEN_GUARDS}")
     report.doubts = [
-        f"an output of zeros would have passed for {name} too; use other inputs, or a smaller ulp"
+        f"an output of zeros would have passed for {name} too; use other inputs, or a smaller tolerance"
         for name, each in walk.stood_in.items()
         if not each.case.tolerances["output"].rejects_zeros(each.case.expected["output"])
     ]
@@ -114,7 +114,7 @@ class _Walk:
         """Run a user's kernel in a worker. Later layers go on from its result, within its own tolerance."""
         stand_in, expected = self._case.stand_ins[step.layer], self._reference(step)
         report = self.stood_in[step.layer] = stand_in.run(
-            self.values, expected, self.stood_in, self._device, self._random
+            self.values, expected, self._reference(step, FLOAT64), self.stood_in, self._device, self._random
         )
         if report.passed:
             self.values[step.output] = report.execution.after["output"].data
@@ -143,7 +143,8 @@ class _Walk:
         assert report.step and report.detail is not None
         if report.step.action is Action.STAND_IN:
             report.alone = report.detail
-            report.notes += rounding_hints(report.detail)
+            if reason := report.detail.unmeasured:
+                report.notes.append(f"no allowance for the kernel's rounding could be measured: {reason}")
         elif choice := report.step.choice:
             case = report.detail.case
             marked = Allocation.marked(case.problem.output, GUARD_BYTES, self._random).with_zero_lanes()
@@ -159,8 +160,8 @@ class _Walk:
                 )
         return report
 
-    def _reference(self, step: Step) -> Array:
-        arithmetic = step.choice.arithmetic if step.choice else None
+    def _reference(self, step: Step, arithmetic: Arithmetic | None = None) -> Array:
+        arithmetic = step.choice.arithmetic if step.choice else arithmetic
         if step.action is Action.REORDER:
             problem, sources = self._problem(step), step.inputs
         else:

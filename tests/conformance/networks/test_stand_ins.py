@@ -61,8 +61,46 @@ def test_a_right_kernel_feeds_the_next_layer():
 
 def test_a_tolerated_difference_does_not_fail_later_layers(spec):
     rough = "output[to] = as_float(as_int(output[to]) + 3)"
-    assert "off by over 3 ULP" in str(compare({"doubled": spec(rough)}))
+    report = compare({"doubled": spec(rough)})
+    assert (report.layer, "ulp" in str(report).lower()) == ("doubled", False)
     assert compare({"doubled": spec(rough, ulp=3)})
+
+
+@pytest.mark.parametrize(
+    ("term", "keys", "verdict"),
+    [
+        ("in[k]", {}, "pass"),
+        ("in[k]", {"rtol": 0}, "fail"),
+        ("in[k] * 1.0001f", {}, "fail"),
+        ("(k ? in[k] : 0)", {}, "fail"),
+    ],
+)
+def test_the_rounding_of_a_sum_in_another_order_is_measured(tmp_path, term, keys, verdict):
+    (tmp_path / "dot.cl").write_text(
+        f"""__kernel void backwards(__global const float* in, __global const float* w, __global float* out) {{
+            const int o = get_global_id(0);
+            float sum = 0;
+            for (int k = 39; k >= 0; k--) sum += {term} * w[o * 40 + k];
+            out[o] = sum;
+        }}"""
+    )
+    spec = {"source": tmp_path / "dot.cl", "args": ["input0", "weights", "output"], "global_size": "8"}
+    spec |= {"op": "fully_connected", "input0": {}, "weights": {}, "output": {}, **keys}
+    random, network = np.random.default_rng(0), Network()
+    weights, values = random.standard_normal((8, 40), np.float32), random.standard_normal((1, 40), np.float32)
+    layer = network.fully_connected(network.input("x", "f32:bfyx:1x40x1x1"), weights, name="dot")
+    network.activation(layer, function="relu")
+    report = compare({"dot": spec}, network, {"x": values.reshape(1, 40, 1, 1)}, save_to=tmp_path)
+    assert report.verdict == verdict, report
+    assert verdict == "pass" or clref.replay(report.saved).verdict == "fail"
+
+
+def test_a_failure_says_when_rounding_could_not_be_measured(spec):
+    keys = spec(
+        "for (volatile int k = 0; k < 10000000; k++) if (x + y + f) break; output[to] += 1", timeout=1
+    )
+    report = compare({"doubled": keys}, device="pocl")
+    assert (report.layer, "rounding could be measured: the emulator" in str(report)) == ("doubled", True)
 
 
 def test_lanes_that_one_kernel_dirties_fail_the_next_that_relies_on_them(spec):
