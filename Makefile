@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 FETCH_POCL := echo "Fetching PoCL from conda-forge." && $(PIP_INSTALL) -e ".[pocl]" && $(BIN)/clref devices --install
 
-.PHONY: run test lint bench device pocl
+.PHONY: run test lint docs bench device pocl
 
 run: device
 	$(BIN)/clref check
@@ -18,6 +18,10 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Writes the two pages of the manual that come from docstrings and help texts.
+docs: $(VENV)/installed
+	$(BIN)/python docs/generate.py
 
 # On a GPU the peers need PyTorch: $(BIN)/pip install -e ".[bench]". Pass options in ARGS.
 bench: device

@@ -59,12 +59,13 @@ def replay(
     at: Mapping[str, int] | None = None,
     tensor: str | None = None,
 ) -> Summary:
-    """Run a saved case against today's kernel and reference; `offline` only shows what was saved.
+    """Run a saved case again, as `clref replay` does. With `offline`, only show what was saved.
 
-    `isolated` runs it in a child process, which survives a crash but sees only the kernels of `plugins`.
-    A case of `verify` runs its saved kernel, unless `sources` or a `spec` give an edited one.
-    Without any device the saved difference is shown, and the verdict is never a pass.
-    `at` adds a note with the trace of that element of the first output, or of the output `tensor`.
+    A case of a built-in kernel runs today's version of that kernel. With `isolated` it runs in a child
+    process, which survives a crash but sees only the kernels that `plugins` register. A case of `verify` runs
+    the saved kernel, unless `sources` or `spec` give an edited one. If nothing can run the case, the saved
+    difference is shown, and the verdict is never a pass. `at` is a coordinate whose trace is added as a note;
+    it means the first output, or the one that `tensor` names.
     """
     started, saved = time.perf_counter(), load(path)
     kind = _kind_of(saved)

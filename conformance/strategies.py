@@ -36,7 +36,7 @@ from clref.opencl_backend.selection.selector import Choice, Preferences, conside
 
 
 def dtypes(among: Iterable[str] | str | None = None) -> st.SearchStrategy[DataType]:
-    """clDNN's seven types, or those named. Wherever a strategy takes types, "all" names every one."""
+    """The named types, or else clDNN's seven. Wherever a strategy takes types, "all" names every one."""
     return st.sampled_from(_dtypes(among))
 
 
@@ -46,13 +46,13 @@ def formats(among: Iterable[str] | str | None = None) -> st.SearchStrategy[Forma
 
 
 def shapes(format: Format | str = "bfyx", max_elements: int = 4000) -> st.SearchStrategy[tuple[int, ...]]:
-    """Shapes below, at and above each block. The limit gives way where one more than a block needs it."""
+    """Shapes below, at and above each block of a format. They pass the limit only if a block forces it."""
     found = find_format(format)
     return built(lambda pick: pick.shape("shape", found, budget=max_elements))
 
 
 def paddings(axes: str = "bfyx", most: int = 3) -> st.SearchStrategy[tuple[dict[str, int], dict[str, int]]]:
-    """(lower, upper), drawn separately for each side of each axis."""
+    """Pairs of lower and upper padding. Each side of each axis is drawn on its own."""
     side = st.fixed_dictionaries(dict.fromkeys(axes, st.integers(0, most)))
     return st.tuples(side, side)
 
@@ -64,6 +64,7 @@ def layouts(
     padded: bool = True,
     max_elements: int = 4000,
 ) -> st.SearchStrategy[Layout]:
+    """Layouts in one of the given formats and types, with padding unless `padded` is false."""
     types = _dtypes(dtype)
     pool = [each for each in _formats(format) if not each.image or set(types) & set(PIXELS)]
     if not pool:

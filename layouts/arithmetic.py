@@ -18,21 +18,25 @@ _CHOICES = {
 
 @dataclass(frozen=True)
 class Arithmetic:
-    """Sums start at +0 and take their terms in ascending order. Sums of integers are exact, modulo 2^32."""
+    """How a kernel sums products, so that the reference can round in the same way.
+
+    A sum starts at +0 and takes its terms in ascending order. A sum of integers is exact, modulo 2^32.
+    """
 
     accumulator: Literal["f32", "f16", "f64"] = "f32"
-    """"f64" is the reference's float64 mode: nothing is rounded to a narrower type, not even the result."""
+    """The type of the running sum. With "f64" nothing is rounded to a narrower type, not even the result."""
     product: Literal["fused", "f16", "f32", "bf16", "hopper"] = "fused"
     """A fused multiply-add, or the type to which each product is rounded before it is added.
 
     "hopper" adds f16 or bf16 products 16 at a time, as the tensor cores of an H100 do.
     """
     channel_block: int = 1
-    """A window's terms run over (c / n, y, x, c % n); 1 is the plain order c, y, x."""
+    """With the value n, a window's terms are ordered by (c / n, y, x, c % n); 1 is the plain order c, y, x.
+    """
     split_terms: int = 0
     """Runs of this many terms are summed apart, and their sums then added in order; 0 is one run."""
     bias: Literal["last", "first"] = "last"
-    """Added to the finished sum, or the value at which the first run starts."""
+    """Whether the bias is added to the finished sum, or is the value at which the first run starts."""
     store: Literal["nearest", "toward_zero"] = "nearest"
     """How the result reaches the output type. Ties go to even for floats, away from zero for integers."""
 

@@ -107,7 +107,7 @@ class Engine(ABC, Generic[TensorT]):
         output: Layout | TensorT | None = None,
         dtype: DataType | None = None,
     ) -> TensorT:
-        """Run a descriptor on tensors by role."""
+        """Run an op, given as an object that holds its parameters, on tensors keyed by input name."""
 
     reorder = one_call(ops.OPS["reorder"])
     winograd = one_call(ops.OPS["winograd"])

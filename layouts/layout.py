@@ -49,9 +49,10 @@ class ImageSize(NamedTuple):
 @total_ordering
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class Layout:
-    """A type, a format, a shape and padding. Axes are padded first, then rounded up to blocks.
+    """Where each element of a tensor lies in a buffer: a type, a format, a shape and padding.
 
-    Tuples are in logical order, that of `axes`. In a mapping, a missing extent is 1 and missing padding is 0.
+    An axis is padded first, and then rounded up to the format's blocks. Tuples are in logical order, which
+    `axes` spells out. In a mapping, a missing extent is 1 and missing padding is 0.
 
     >>> layout = Layout("f16", "b_fs_yx_fsv16", (2, 17, 3, 5), lower={"x": 1}, upper={"x": 2})
     >>> str(layout), layout.offset(b=1, f=16, y=2, x=4)
@@ -59,11 +60,17 @@ class Layout:
     """
 
     dtype: DataType
+    """The type of the elements."""
     format: Format
+    """The order in which they are stored."""
     shape: tuple[int, ...]
+    """The extent of each axis, without padding."""
     lower: tuple[int, ...]
+    """The padding before the data on each axis."""
     upper: tuple[int, ...]
+    """The padding after the data on each axis."""
     fill: int | float
+    """The value that padding holds."""
 
     def __init__(
         self,
@@ -120,6 +127,7 @@ class Layout:
 
     @property
     def axes(self) -> str:
+        """The letters of the axes in logical order, such as "bfyx"."""
         return self.format.axes
 
     def extent(self, axis: str) -> int:
@@ -134,6 +142,7 @@ class Layout:
 
     @cached_property
     def is_padded(self) -> bool:
+        """Whether any axis has padding."""
         return any(self.lower) or any(self.upper)
 
     @property
@@ -148,6 +157,7 @@ class Layout:
 
     @cached_property
     def padded_extents(self) -> dict[str, int]:
+        """The extent of each axis with its padding."""
         return dict(
             zip(self.axes, map(sum, zip(self.shape, self.lower, self.upper, strict=True)), strict=True)
         )
@@ -179,6 +189,7 @@ class Layout:
 
     @cached_property
     def size_bytes(self) -> int:
+        """The size of the whole buffer in bytes."""
         return round_up(self.size_elements * self.dtype.size_bits, 8 * self.dtype.size_bytes) // 8
 
     @cached_property

@@ -43,10 +43,12 @@ class DeviceTensor(Tensor):
 
 
 class OpenCL(Engine[DeviceTensor]):
-    """The OpenCL engine, on the device with this index or this text in its name.
+    """The engine that runs ops on an OpenCL device. It has the methods of `Engine`.
 
-    `force` names the kernel to use for its op, and `deny` kernels to avoid. `specialised` compiles shapes
-    in as constants: quick to run, but a build for each new shape. By default only large tensors get that.
+    `device` is an index in the list of `clref devices`, or a part of a device's name. `force` names the
+    kernel to use for its op, and `deny` names kernels to avoid. `specialised` compiles shapes in as
+    constants, which is quick to run but costs a build for each new shape. By default only large tensors get
+    that.
     """
 
     def __init__(

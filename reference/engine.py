@@ -28,9 +28,10 @@ class HostTensor(Tensor):
 
 
 class Reference(Engine[HostTensor]):
-    """The pure NumPy engine. `arithmetic` overrides what the op's parameters ask for.
+    """The engine that runs ops in NumPy alone. It has the methods of `Engine`.
 
-    `Reference(Arithmetic("f64"))` is the float64 mode.
+    `arithmetic` overrides the way of summing that an op's parameters ask for. With `Arithmetic("f64")` all
+    the work is done in float64.
 
     >>> Reference().reorder([2.7, -2.7, 200, -300], dtype="i8").ravel().tolist()
     [2, -2, 127, -128]

@@ -28,9 +28,10 @@ _SLABS, _LEAST_SLAB_SLOTS = 128, 2**12
 
 
 def pack(array: Any, layout: Layout | str) -> Array:
-    """The device buffer that holds `array`, as 1-D uint8: fill value in padding, zero in spare lanes.
+    """The bytes of the device buffer that holds `array`, as a 1-D array of uint8.
 
-    The array needs the layout's own dtype, except for bin, where anything above 0 is bit 1.
+    Padding gets the layout's fill value, and spare lanes get zero. The array must have the layout's own type,
+    except for bin, where anything above 0 becomes a bit of 1.
     """
     layout = as_layout(layout)
     require_memory(layout.size_bytes, f"packing {layout}")

@@ -25,12 +25,16 @@ def _split(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 
 
 @click.command()
-@click.option("--op", "ops", multiple=True, callback=_split, metavar="NAME", help="Only these ops.")
+@click.option("--op", "ops", multiple=True, callback=_split, metavar="NAME", help="Test only this op.")
 @click.option(
-    "--kernel", "kernels", multiple=True, callback=_split, metavar="NAME", help="Only these kernels."
+    "--kernel", "kernels", multiple=True, callback=_split, metavar="NAME", help="Test only this kernel."
 )
 @click.option(
-    "--format", "formats", multiple=True, metavar="NAME", help="Only cases with one of these formats."
+    "--format",
+    "formats",
+    multiple=True,
+    metavar="NAME",
+    help="Run only cases in which a tensor has this format.",
 )
 @click.option(
     "--dtype",
@@ -38,7 +42,7 @@ def _split(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     multiple=True,
     callback=_split,
     metavar="TYPE",
-    help="Only cases with one of these types.",
+    help="Run only cases in which a tensor has this type.",
 )
 @click.option(
     "--examples",
@@ -46,14 +50,16 @@ def _split(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     metavar="N",
     help=f"Random cases for each op. Default: {EXAMPLES} for each kernel ({BRIEF_EXAMPLES} if emulated).",
 )
-@click.option("--thorough", is_flag=True, help="The long run, in both build modes.")
+@click.option(
+    "--thorough", is_flag=True, help="Run many more cases, and also with shapes compiled in as constants."
+)
 @click.option(
     "--timeout",
     type=click.FloatRange(0, 1e6, min_open=True),
     default=120,
     metavar="SECONDS",
     show_default=True,
-    help="When a case counts as hung.",
+    help="The time after which a case counts as hung.",
 )
 @seed_option
 @device_option
@@ -64,9 +70,10 @@ def _split(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 @junit_option
 @json_option
 def command(as_json: bool, junit: Path | None, jobs: int | None, **options: Any) -> None:
-    """Property-test the OpenCL backend against the reference.
+    """Test the built-in kernels, and those of plugins, against the reference.
 
-    Fixed edge cases run first, then random ones. --op, --kernel, --format and --dtype may be repeated.
+    Each kernel runs on fixed edge cases first, and then on random ones. --op, --kernel, --format and --dtype
+    may be repeated.
     """
     with progress_bar("checking") as progress:
         summary = check(jobs=jobs or default_jobs(), progress=progress, **options)

@@ -10,7 +10,13 @@ from clref.conformance.dumps.conversion import convert
 
 @click.command()
 @click.argument("dump")
-@click.option("-o", "--output", required=True, metavar="FILE", help="A .npy file, or a raw buffer to pack.")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    metavar="FILE",
+    help="The .npy file to write or, when packing, the raw buffer to write.",
+)
 @click.option("--layout", metavar="LAYOUT", help="The buffer's layout, typed or pasted from a log.")
 @ignore_tail_option
 @json_option

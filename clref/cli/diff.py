@@ -18,7 +18,13 @@ from clref.layouts.errors import InputError
 @click.option("--layout", metavar="LAYOUT", help="The layout of both buffers.")
 @click.option("--layout-a", metavar="LAYOUT", help="The layout of A alone.")
 @click.option("--layout-b", metavar="LAYOUT", help="The layout of B alone.")
-@click.option("--ulp", type=click.IntRange(0, 2**63), default=0, help="The distance that still agrees.")
+@click.option(
+    "--ulp",
+    metavar="N",
+    type=click.IntRange(0, 2**63),
+    default=0,
+    help="The number of steps by which two values may differ. Default: 0.",
+)
 @click.option("--strict", is_flag=True, help="Also fail on a difference in padding or spare lanes.")
 @click.option("--order", metavar="LOG", help="For folders: a log that names the layers as they ran.")
 @ignore_tail_option

@@ -26,8 +26,10 @@ class _Number(click.ParamType):  # type: ignore[type-arg, unused-ignore]
 @click.command()
 @click.argument("text", metavar="LAYOUT")
 @click.option("--at", metavar="b=1,f=16", help="Work out the offset of a coordinate; missing axes are 0.")
-@click.option("--offset", type=_Number(), help="Say what lies at an offset in elements (bits for bin).")
-@click.option("--byte", type=_Number(), help="Say what lies at an offset in bytes.")
+@click.option(
+    "--offset", metavar="N", type=_Number(), help="Say what lies at an offset in elements (bits for bin)."
+)
+@click.option("--byte", metavar="N", type=_Number(), help="Say what lies at an offset in bytes.")
 @click.option("--formula", metavar="EXPR", help="Check a C index expression over b, f, y, x and B, F, Y, X.")
 @click.option("--assume", metavar="EXPR", help="Try the formula only where this holds, like 'F % 16 == 0'.")
 @click.option(

@@ -11,7 +11,7 @@ from clref.layouts.views.format_table import COLUMNS, describe_format, table_row
 
 @click.command()
 @click.argument("names", nargs=-1, metavar="[NAME]...")
-@click.option("--all", "with_later", is_flag=True, help="Also those of later OpenVINO releases.")
+@click.option("--all", "with_later", is_flag=True, help="Also list the formats of later OpenVINO releases.")
 @json_option
 def command(names: tuple[str, ...], with_later: bool, as_json: bool) -> None:
     """List the built-in formats, or show the named ones."""

@@ -9,8 +9,20 @@ from clref.conformance.dumps.identification import identify_files
 
 @click.command()
 @click.argument("buffer")
-@click.option("--truth", required=True, metavar="X.npy", help="The tensor, in logical order.")
-@click.option("--max-padding", type=int, default=3, show_default=True, help="Per side, on z, y and x.")
+@click.option(
+    "--truth",
+    required=True,
+    metavar="X.npy",
+    help="The tensor that the buffer should hold, in logical order.",
+)
+@click.option(
+    "--max-padding",
+    metavar="N",
+    type=int,
+    default=3,
+    show_default=True,
+    help="The most padding to try on each side of z, y and x.",
+)
 @json_option
 def command(buffer: str, truth: str, max_padding: int, as_json: bool) -> None:
     """Find the type, format and padding under which a buffer holds a tensor.

@@ -16,9 +16,17 @@ _PATH = click.Path(path_type=Path)
 @click.argument("sources", nargs=-1, required=True, type=_PATH, metavar="KERNEL.cl...")
 @click.option("--entry", metavar="NAME", help="The kernel function, if there are several.")
 @click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="A macro that the host defines.")
-@click.option("-I", "include", multiple=True, type=_PATH, metavar="FOLDER", help="Search it for headers.")
+@click.option(
+    "-I", "include", multiple=True, type=_PATH, metavar="FOLDER", help="A folder to search for headers."
+)
 @click.option("--options", default="", metavar="TEXT", help="More options for the compiler.")
-@click.option("-o", "--output", type=_PATH, metavar="FOLDER", help="Default: the kernel's folder.")
+@click.option(
+    "-o",
+    "--output",
+    type=_PATH,
+    metavar="FOLDER",
+    help="The folder to write to. Default: the kernel's folder.",
+)
 @json_option
 def command(
     sources: tuple[Path, ...],

@@ -13,14 +13,17 @@ from clref.conformance.captures.runner import inspect
 @click.command()
 @click.argument("folder")
 @click.option(
-    "--kernel", multiple=True, metavar="NAME", help="Only this kernel or launch. A * stands for any text."
+    "--kernel",
+    multiple=True,
+    metavar="NAME",
+    help="Inspect only this kernel or launch. A * stands for any text.",
 )
 @click.option("--source", metavar="FILE.cl", help="Run this program in the place of the captured one.")
 @click.option(
     "--timeout",
     type=float,
     metavar="SECONDS",
-    help="The budget of one run, past which it is sampled. Default: 10.",
+    help="The time for one run. Of a longer launch, only some work-groups run. Default: 10.",
 )
 @emulation_options
 @jobs_option

@@ -37,5 +37,6 @@ class _Commands(click.Group):
 def main() -> None:
     """Ground truth for OpenCL kernels on clDNN and OpenVINO GPU memory layouts.
 
-    Exit status: 0 all well, 1 a wrong result, 2 bad input, 3 could not run or inconclusive.
+    The exit status is 0 if all is well, 1 for a wrong result, 2 for bad input, and 3 if the test could not
+    run or proved nothing.
     """

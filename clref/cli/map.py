@@ -28,15 +28,22 @@ def _paint(text: str, cell: Cell) -> str:
 @click.argument("text", metavar="LAYOUT|CASE.npz")
 @click.option("-o", "--output", metavar="FILE", help="Write a self-contained .svg or .html file.")
 @click.option("--at", metavar="b=1,f=16", help="Put the window around this coordinate.")
-@click.option("--start", type=int, help="Start the window at this offset.")
+@click.option("--start", metavar="N", type=int, help="Start the window at this offset.")
 @click.option(
-    "--slots", type=int, help=f"The window's size. Default: {_TERMINAL_SLOTS}; {DEFAULT_SLOTS} in a file."
+    "--slots",
+    metavar="N",
+    type=int,
+    help=f"The window's size. Default: {_TERMINAL_SLOTS}; {DEFAULT_SLOTS} in a file.",
 )
 @click.option(
-    "--color/--no-color", default=None, help="Default: colour on a terminal, unless NO_COLOR is set."
+    "--color/--no-color",
+    default=None,
+    help="Whether to use colour. Default: on a terminal, unless NO_COLOR is set.",
 )
 @click.option("--case", metavar="CASE.npz", help="Lay the mismatches of a saved failing case over LAYOUT.")
-@click.option("--tensor", metavar="NAME", help="Which tensor of a log line (src, dst) or of a case (output).")
+@click.option(
+    "--tensor", metavar="NAME", help="The tensor to draw, of a log line (src, dst) or of a case (output)."
+)
 def command(
     text: str,
     output: str | None,

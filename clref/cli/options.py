@@ -34,34 +34,41 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 device_option = click.option(
     "--device",
     metavar="INDEX|NAME",
-    help="A device of `clref devices`, or emulator. Default: CLREF_DEVICE, if it is set.",
+    help="A device that `clref devices` lists, or `emulator`. Default: CLREF_DEVICE, if it is set.",
 )
 shard_option = click.option(
     "--shard",
     default="1/1",
     metavar="I/N",
     callback=_read_shard,
-    help="Run the I-th of N disjoint parts, from 1.",
+    help="Split the cases into N parts, and run only part I, counted from 1.",
 )
 jobs_option = click.option(
     "--jobs",
     type=click.IntRange(1, 256),
     metavar="N",
-    help="Worker processes. Default: one per core, up to 8.",
+    help="The number of worker processes. Default: one per core, up to 8.",
 )
 seed_option = click.option(
-    "--seed", type=int, default=0, show_default=True, help="The same seed gives the same cases."
+    "--seed",
+    type=int,
+    metavar="N",
+    default=0,
+    show_default=True,
+    help="The seed of the random choices. The same seed gives the same cases.",
 )
 junit_option = click.option(
     "--junit",
     type=click.Path(dir_okay=False, path_type=Path),
     callback=_claim_junit,
-    help="Also write JUnit XML.",
+    metavar="FILE",
+    help="Also write the report to this file, as JUnit XML.",
 )
 save_option = click.option(
     "--save-to",
     type=click.Path(file_okay=False, path_type=Path),
     default="clref-failures",
+    metavar="FOLDER",
     show_default=True,
     help="The folder for failing cases.",
 )
@@ -73,7 +80,9 @@ plugin_option = click.option(
     help="A Python file that registers kernel classes.",
 )
 tensor_option = click.option(
-    "--tensor", metavar="NAME", help="Which layout of a log line that has several: src, dst, 1, 2, ..."
+    "--tensor",
+    metavar="NAME",
+    help="The tensor to take from a log line that has several: src, dst, 1, 2, ...",
 )
 ignore_tail_option = click.option(
     "--ignore-tail", is_flag=True, help="Accept a file that is longer than its layout, and ignore the rest."
@@ -87,25 +96,26 @@ def emulation_options(command: _Command) -> _Command:
             "--allow",
             multiple=True,
             metavar="KIND|FILE:LINE",
-            help="An observation of the emulator that is meant.",
+            help="A kind of fault, such as race, or a line, that the emulator is not to count as a failure.",
         ),
         click.option(
             "--extensions",
             multiple=True,
             metavar="NAME,...",
-            help="What the emulator announces. Default: all.",
+            help="The OpenCL extensions that the emulated device claims to have. Default: all that it knows.",
         ),
         click.option(
             "--sub-group-size",
             multiple=True,
             type=int,
             metavar="N",
-            help="For a kernel that requires none. Default: 8, 16 and 32.",
+            help="The sub-group size to try, if the kernel requires none. Default: 8, 16 and 32.",
         ),
         click.option(
             "--fusing",
             type=click.Choice(["fused", "separate", "both"]),
-            help="Of mad and a*b+c on the emulator. Default: both.",
+            help="Whether the emulator rounds `mad` and `a*b+c` once (fused) or twice (separate). Default: "
+            "both.",
         ),
     )
     for option in reversed(options):

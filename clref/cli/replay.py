@@ -25,5 +25,8 @@ from clref.layouts.notation import read_coordinate
 @plugin_option
 @json_option
 def command(as_json: bool, at: str | None, **options: Any) -> None:
-    """Run a saved failure again."""
+    """Run a saved failure again.
+
+    CASE is the .npz file that a failing run saved.
+    """
     finish(replay(at=None if at is None else read_coordinate(at), **options), as_json, None)

@@ -83,7 +83,7 @@ def _write(verdict: Choice | Refusal, problem: Problem[Any], chosen: str) -> str
 @click.command()
 @click.argument("op")
 @click.argument("inputs", nargs=-1, required=True, metavar="[ROLE=]LAYOUT...")
-@click.option("--output", metavar="LAYOUT", help="Default: the op's usual output.")
+@click.option("--output", metavar="LAYOUT", help="The output's layout. Default: the op's usual one.")
 @click.option(
     "-p",
     "--param",
@@ -96,13 +96,26 @@ def _write(verdict: Choice | Refusal, problem: Problem[Any], chosen: str) -> str
 @click.option("--force", metavar="KERNEL", help="Use this kernel, or say why it does not fit.")
 @click.option("--deny", multiple=True, metavar="KERNEL", help="Never use this kernel.")
 @click.option(
-    "--reorder-weights/--keep-weights", default=True, help="Whether weights may be reordered. They may."
+    "--reorder-weights/--keep-weights",
+    default=True,
+    help="Whether a kernel may have the weights reordered. By default it may.",
 )
 @click.option(
-    "--reorder-input/--keep-input", default=True, help="Whether the input may be reordered. It may."
+    "--reorder-input/--keep-input",
+    default=True,
+    help="Whether a kernel may have the input reordered. By default it may.",
 )
-@click.option("--device", metavar="INDEX|NAME", help="Select for a real device. Default: a described GPU.")
-@click.option("--without", multiple=True, type=click.Choice(FEATURES), help="Take a feature from the device.")
+@click.option(
+    "--device",
+    metavar="INDEX|NAME",
+    help="Select for a real device. Default: a typical GPU, which need not be present.",
+)
+@click.option(
+    "--without",
+    multiple=True,
+    type=click.Choice(FEATURES),
+    help="Select as if the device lacked this feature.",
+)
 @plugin_option
 @json_option
 def command(

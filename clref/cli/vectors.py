@@ -18,5 +18,8 @@ from clref.conformance.vectors.runner import run_vectors
 def command(
     files: tuple[str, ...], device: str | None, save_to: Path, junit: Path | None, as_json: bool
 ) -> None:
-    """Run known-answer files, by default the bundled ones."""
+    """Compare clref with known answers.
+
+    Each FILE is a JSON list of inputs with their right results. By default the bundled files run.
+    """
     finish(run_vectors(files, device, save_to), as_json, ("what", "file"), junit)

@@ -118,7 +118,7 @@ def _prints_to_stderr() -> Iterator[None]:
     multiple=True,
     callback=_shapes,
     metavar="TENSOR=FORMULAS",
-    help="Like input1=1,F,1,1.",
+    help="The shape of a tensor as formulas of the sizes, like input1=1,F,1,1.",
 )
 @click.option(
     "--size",
@@ -128,18 +128,24 @@ def _prints_to_stderr() -> Iterator[None]:
     metavar="NAME=LOW..HIGH",
     help="The range of a size, or a list like W=1,2,4.",
 )
-@click.option("--assume", metavar="FORMULA", help="Only cases for which this holds.")
+@click.option("--assume", metavar="FORMULA", help="Run only cases for which this holds, like 'F % 16 == 0'.")
 @click.option(
     "--values",
     type=click.Choice(["auto", "exact", "any"]),
-    help="Finite real values, small integers only, or infinities and NaN too. Default: auto.",
+    help="The inputs to try: auto has finite real values, exact has only small integers, and any has "
+    "infinities and NaN too. Default: auto.",
 )
 @_tolerance_option("--rtol", click.FLOAT, "The error that is allowed, as a share of the true value.")
 @_tolerance_option("--atol", click.FLOAT, "The error that is allowed, whatever the true value.")
 @_tolerance_option("--ulp", click.IntRange(0), "The error that is allowed, in units of the last place.")
-@click.option("--timeout", type=float, metavar="SECONDS", help="When a run counts as hung. Default: 10.")
 @click.option(
-    "--examples", type=click.IntRange(0), metavar="N", help=f"Cases, edge cases first. Default: {EXAMPLES}."
+    "--timeout", type=float, metavar="SECONDS", help="The time after which a run counts as hung. Default: 10."
+)
+@click.option(
+    "--examples",
+    type=click.IntRange(0),
+    metavar="N",
+    help=f"The number of cases, edge cases first. Default: {EXAMPLES}.",
 )
 @click.option(
     "--shrink",
@@ -147,7 +153,7 @@ def _prints_to_stderr() -> Iterator[None]:
     default=SHRINK,
     show_default=True,
     metavar="N",
-    help="More cases to narrow a failure down.",
+    help="How many further cases may be built to narrow a failure down.",
 )
 @click.option("--sanitize", is_flag=True, help="Run every case on the emulator too, whatever the device.")
 @emulation_options
@@ -159,9 +165,10 @@ def _prints_to_stderr() -> Iterator[None]:
 @junit_option
 @json_option
 def command(spec: str, as_json: bool, junit: Path | None, shapes: dict[str, str], **options: Any) -> None:
-    """Property-test your own kernel, and say what is wrong with it.
+    """Test your own kernel on generated cases, and say what is wrong with it.
 
-    SPEC is a TOML file, or OpenVINO's custom-layer XML. Options replace what it says.
+    SPEC is a TOML file that describes the kernel, or OpenVINO's custom-layer XML. An option replaces what the
+    file says.
     """
     given = {name: value for name, value in options.items() if value not in (None, {}, ())}
     given |= {role: {"shape": shape} for role, shape in shapes.items()}

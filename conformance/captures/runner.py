@@ -44,8 +44,9 @@ def inspect(
 ) -> Summary:
     """Run captured launches on the emulator, and compare its buffers with those that the device left.
 
-    `folder` is one launch's folder, or any folder above such. `kernel` has names or patterns of kernels or
-    of launches. `source` is a file to run in the place of the captured source. See docs/captures.md.
+    `folder` is the folder of one launch, or any folder that has such folders below it. `kernel` selects
+    kernels or launches by name or pattern. `source` is a file to run in the place of the captured source. The
+    other parameters are the options of `clref inspect`.
     """
     started = time.perf_counter()
     jobs = default_jobs() if jobs is None else whole(jobs, "jobs", 1)

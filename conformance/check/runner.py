@@ -56,10 +56,12 @@ def check(
     save_to: Path | str = "clref-failures",
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Summary:
-    """Run the fixed edge cases and then random ones for every kernel, as `clref check` does.
+    """Test the built-in and the registered kernels against the reference, as `clref check` does.
 
-    `examples` is the number of random cases for each op. With `jobs=0` all runs in this process, which sees
-    kernels registered here; more jobs survive crashes and hangs, and see only those that `plugins` register.
+    Each kernel gets its fixed edge cases and then random ones; `examples` is the number of random cases for
+    each op. With `jobs=0` everything runs in this process, which sees the kernels that were registered here.
+    With more, the run survives crashes and hangs, but sees only the kernels that the files in `plugins`
+    register. The other parameters are the command's options.
     """
     started, files = time.perf_counter(), tuple(Path(plugin).resolve() for plugin in plugins)
     load_plugins(files)

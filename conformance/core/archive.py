@@ -1,6 +1,6 @@
 """A saved case: one .npz file with a JSON description and plain arrays. Loading it runs no code.
 
-docs/saved-cases.md has the format.
+docs/schemas.md has the format.
 """
 
 import contextlib

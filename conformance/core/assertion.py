@@ -20,10 +20,11 @@ _LANE_RULES = ("free", "zero", "untouched")
 def assert_buffers_equal(
     actual: Any, expected: Any, layout: Layout | str, *, ulp: int = 0, lanes: str = "free", before: Any = None
 ) -> None:
-    """Compare a device buffer with a logical array or another buffer, and say where they differ.
+    """Compare a device buffer with a logical array or with another buffer, and say where they differ.
 
-    Padding must be as in `before`, the buffer ahead of the run; without that, as in an expected buffer, or
-    else the layout's fill value. `lanes` and `ulp` are as in a spec. Any NaN equals any NaN.
+    Padding must hold what it held in `before`, which is the buffer ahead of the run. Without `before` it must
+    hold what an expected buffer holds there, or else the layout's fill value. `lanes` and `ulp` mean what
+    they mean in a spec. Any NaN equals any NaN.
 
     >>> assert_buffers_equal(np.float32([1, 5]), np.float32([[[[1, 2]]]]), "f32:bfyx:1x1x1x2")
     Traceback (most recent call last):

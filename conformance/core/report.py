@@ -17,11 +17,12 @@ from clref.layouts.layout import Layout
 
 @dataclass(eq=False, repr=False)
 class Report:
-    """It is true only if the case passed."""
+    """The outcome of one case. It is true only if the case passed, and prints as what went wrong."""
 
     case: Case
     execution: Execution
     findings: list[Finding]
+    """The ways in which the buffers differ from what they should hold."""
     unmeasured: str = ""
     """Why rounding could not be measured, if the result differs and the case asks for that."""
 
@@ -51,6 +52,7 @@ class Report:
 
     @property
     def observations(self) -> tuple[Observation, ...]:
+        """The faults that the emulator saw, such as a race."""
         return self.execution.observations
 
     @property
@@ -68,7 +70,7 @@ class Report:
 
     @property
     def expected(self) -> Array:
-        """The same for the first output, as it should have been."""
+        """The bytes of the first output and its guards as they should have been."""
         return nearest_right(self.case, self.execution, self.findings, next(iter(self.case.expected)))
 
     def with_tolerances(self, tolerances: Mapping[str, Tolerance]) -> "Report":

@@ -63,10 +63,13 @@ class Tally:
 
 @dataclass
 class Summary:
+    """The outcome of a whole run. It is true only if the verdict is a pass."""
+
     tallies: list[Tally]
     seconds: float
     device: str | None = None
     notes: list[str] = field(default_factory=list)
+    """Warnings, and what was not checked."""
     settings: dict[str, Any] = field(default_factory=dict)
     """What is needed to repeat the run, such as the seed."""
     inconclusive: str = ""
@@ -74,6 +77,7 @@ class Summary:
 
     @property
     def total(self) -> Tally:
+        """The counts and the failures of all parts together."""
         total = Tally("", "total")
         for tally in self.tallies:
             total.add(tally)
@@ -91,6 +95,7 @@ class Summary:
 
     @property
     def exit_status(self) -> int:
+        """The status with which the command would exit."""
         return EXIT_STATUS[self.verdict]
 
     def assert_passed(self) -> None:
@@ -105,6 +110,7 @@ class Summary:
             raise AssertionError(printable("\n".join([heading, *filter(None, lines)])))
 
     def to_json(self) -> dict[str, Any]:
+        """The report that `--json` prints, which docs/schemas.md describes."""
         total = self.total
         return {
             "verdict": self.verdict,
@@ -131,7 +137,7 @@ class Summary:
         }
 
     def write_junit(self, path: Path, suite_name: str) -> None:
-        """One test case per tally. An inconclusive run has an error, since CI shows a skip as green."""
+        """Write JUnit XML. An inconclusive run has an error in it, since CI shows a skip as green."""
         suite = ElementTree.Element("testsuite", name=suite_name, time=f"{self.seconds:.3f}")
         properties = ElementTree.SubElement(suite, "properties")
         for name, value in {"device": self.device, **_counts(self.total), **self.settings}.items():

@@ -98,9 +98,11 @@ class Difference:
 
 
 def compare_dumps(first: Dump, second: Dump, ulp: int = 0, strict: bool = False) -> Difference:
-    """Elements agree if they are at most `ulp` apart, or both NaN, or the same in six-decimal text.
+    """Compare two results of `read_dump` element by element, as `clref diff` does.
 
-    With `strict`, a difference in padding or spare lanes counts too.
+    Two elements agree if they are at most `ulp` steps apart, or are both NaN. If either dump is text, they
+    also agree if they print the same to six decimals. With `strict`, a difference in padding or spare lanes
+    counts too.
     """
     result = Difference(strict=strict)
     for name, dump in (("A", first), ("B", second)):

@@ -108,7 +108,9 @@ def _share(share: float) -> str:
 
 
 def identify(buffer: Any, truth: Any, *, max_padding: int = 3) -> Identification:
-    """Search the known formats for `truth`, an array in logical order, in `buffer`, bytes or an array.
+    """Find the layouts under which `buffer` holds `truth`, as `clref identify` does.
+
+    `buffer` is bytes or an array, and `truth` is the tensor as an array in logical order.
 
     >>> from clref import pack
     >>> truth = np.arange(2 * 17 * 3 * 5, dtype=np.float32).reshape(2, 17, 3, 5)

@@ -147,7 +147,7 @@ def _check_size(buffer: RawBuffer, request: _Request, unit: str, is_allocation: 
             ". Pass --layout with the right one of the paddings that fit, or paste the long layout string:"
         )
         ranked = sorted(fits, key=lambda fit: not uniform[fit])
-        hint = "  (its padding holds one value: a weak hint)"
+        hint = "  (a little more likely, since all its padding holds one value)"
         lines += [f"  {fit}{hint if uniform[fit] else ''}" for fit in ranked[:_MAX_SHOWN]]
         if len(fits) > _MAX_SHOWN:
             lines.append(f"  and {len(fits) - _MAX_SHOWN} more")
@@ -211,7 +211,7 @@ def _from_planar(source: Text, header: Header, request: _Request) -> Dump:
         axes = format.axes
     shape = tuple(extents.get(axis, 1) for axis in axes)
     history = f", whatever its original format ({header.format})" if header.format else ""
-    notes = [f"a normal text dump is already planar{history}, so nothing was unblocked"]
+    notes = [f"a normal text dump is already in logical order{history}, so nothing was moved"]
     if header.whole_batch:
         notes.append(
             f"a batch limit was in force: this is {extents.get('b', 1)} of {header.whole_batch} batches"

@@ -190,7 +190,7 @@ def panel_for(route: Route) -> Iterator[Panel]:
 
 
 def run_case(case: Case, device: Wanted = None, choice: Choice | None = None) -> Report:
-    """Run a case of `strategies.cases` or `strategies.spec_cases`, and compare every allocation whole."""
+    """Run a case that `strategies.cases` or `strategies.spec_cases` drew, and compare every byte of it."""
     if isinstance(case.program, BuiltIn):
         device = open_backend_device(device)
         choice = choice or select(case.problem, device.description, Preferences(case.kernel))

@@ -85,6 +85,8 @@ class NetworkCase:
 
 @dataclass(eq=False, repr=False)
 class NetworkReport:
+    """The outcome of comparing a network. It is true only if the verdict is a pass."""
+
     case: NetworkCase
     device: str
     plan: Plan
@@ -95,14 +97,16 @@ class NetworkReport:
     detail: Report | None = None
     """That step's buffers, and how they differ."""
     mishap: Mishap | None = None
-    """Why it gave no result at all."""
+    """Why that step gave no result at all."""
     alone: Report | None = None
-    """Its kernel on its own, if that fails too."""
+    """The run of that step's kernel on its own, if that fails too."""
     notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     """Why agreement would prove nothing."""
     outputs: dict[str, Array] = field(default_factory=dict)
+    """The network's outputs by name, if every layer agreed."""
     saved: Path | None = None
+    """The file of the failing case, for `clref replay`."""
     replay_options: tuple[str, ...] = ()
 
     @property
@@ -130,6 +134,7 @@ class NetworkReport:
 
     @property
     def verdict(self) -> Literal["pass", "fail", "inconclusive"]:
+        """It is inconclusive if no layer was compared, or if agreement would prove nothing."""
         return "fail" if self.symptom else "pass" if self.agreed and not self.doubts else "inconclusive"
 
     @property

@@ -37,9 +37,10 @@ def compare_network(
 ) -> NetworkReport:
     """Run a network on a device and in the reference, and compare each layer's whole buffer.
 
-    By layer name, `kernels` forces a registered kernel, and `stand_ins` gives the file or the keys of a spec
-    for `verify`. `isolated` runs it all in a child process, which survives a crash, or a step that takes
-    over `timeout` seconds, but sees only the kernels of `plugins`. A stand-in always runs in a child.
+    `kernels` maps a layer's name to the registered kernel that it must use. `stand_ins` maps a layer's name
+    to the spec of a kernel of yours, as a file or as a dict of keys; such a kernel always runs in a child
+    process. `isolated` runs everything in a child process. That survives a crash, or a step that takes more
+    than `timeout` seconds, but sees only the kernels that `plugins` register.
     """
     given = checked_inputs(network.nodes, inputs)
     arrays = {name: value.numpy() if isinstance(value, Tensor) else value for name, value in given.items()}

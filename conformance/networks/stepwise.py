@@ -36,7 +36,7 @@ def run_network_case(
     plan: Plan | None = None,
     on_step: Callable[[int], None] = lambda index: None,
 ) -> NetworkReport:
-    """Compare every layer, up to the first that differs. `on_step` hears of each step before it runs."""
+    """Compare the layers of a case of `strategies.networks`. `on_step` is called before each step runs."""
     device = open_backend_device(device)
     plan = plan or case.plan(device.description)
     try:

@@ -86,16 +86,13 @@ class Sweep:
 
         self.pool.map(run_batch, [configs[start::count] for start in range(count)])
 
+    def _outcome(self, panel: Panel, config: Config) -> Outcome:
+        share = self._shares.get(config.key, self._later_share)
+        return try_config(panel, self.truth, config, self.seed, share, self.leeway)
+
     def _try(self, panel: Panel, config: Config) -> None:
         try:
-            outcome = try_config(
-                panel,
-                self.truth,
-                config,
-                self.seed,
-                self._shares.get(config.key, self._later_share),
-                self.leeway,
-            )
+            outcome = self._outcome(panel, config)
         except EmulatorLimit as limit:
             self.skipped[config.key] = str(limit)
             return
@@ -113,14 +110,7 @@ class Sweep:
         panel.route = dataclasses.replace(self.route, needs_emulator=needs_emulator)
         panel.ledger = dataclasses.replace(self.ledger)
         try:
-            outcome = try_config(
-                panel,
-                self.truth,
-                config,
-                self.seed,
-                self._shares.get(config.key, self._later_share),
-                self.leeway,
-            )
+            outcome = self._outcome(panel, config)
         except Error as error:
             self.too_far[config.key] = f"{config}: {str(error).splitlines()[0]}"
             return

@@ -60,9 +60,13 @@ def verify(
     progress: Callable[[int, int], None] = lambda done, total: None,
     **keys: Any,
 ) -> Summary:
-    """Property-test a kernel. `spec` is a TOML or custom-layer XML file, whose keys `keys` replace.
+    """Test your own kernel on generated cases, as `clref verify` does, and say what is wrong with it.
 
-    `shrink` is how many more cases may be built to narrow a failure down.
+    `spec` is a TOML file or a custom layer's XML file. Any key of a spec may be given by name, and then
+    replaces the file's; with enough keys no file is needed. `shrink` is how many further cases may be built
+    to narrow a failure down. `shard` is the pair (I, N), and `save_to=None` saves no case. `progress` is
+    called with the number of cases that are done and their total. The other parameters are the command's
+    options.
     """
     started, loaded = time.perf_counter(), read_spec(spec, keys)
     if not 1 <= whole(shard[0], "the shard") <= whole(shard[1], "the number of shards"):

@@ -131,7 +131,7 @@ def fuse(dtype: DataType | str, format: Format | str) -> int:
 
 
 class HostLayout:
-    """What `cldnn::layout` answers. Sizes and paddings are mappings over the eight `SLOTS`."""
+    """A layout that answers as `cldnn::layout` does, faults included. Sizes and paddings go by axis."""
 
     def __init__(
         self,
@@ -154,6 +154,7 @@ class HostLayout:
 
     @classmethod
     def of(cls, layout: Layout) -> Self:
+        """The host layout with the same type, format, shape and padding as a `Layout`."""
         shape, lower, upper = (
             dict(zip(layout.axes, numbers, strict=True))
             for numbers in (layout.shape, layout.lower, layout.upper)
@@ -187,6 +188,7 @@ class HostLayout:
 
     @property
     def count(self) -> int:
+        """The number of elements, without padding."""
         return math.prod(self.shape.values())
 
     @property
@@ -196,7 +198,7 @@ class HostLayout:
 
     @property
     def linear_size(self) -> int:
-        """Elements or, for bin, words."""
+        """The size of the buffer in elements or, for bin, in words."""
         extents = self.buffer_size
         if _applies(self._row.size, extents):
             extents = _rounded(extents, self._row.size.extents)
@@ -205,6 +207,7 @@ class HostLayout:
 
     @property
     def bytes_count(self) -> int:
+        """The size of the buffer in bytes."""
         return self.linear_size * self.dtype.size_bytes
 
     @property
@@ -218,6 +221,7 @@ class HostLayout:
         return pitches
 
     def linear_offset(self, **coordinate: int) -> int:
+        """The offset that the host API gives for a coordinate."""
         values = _slots(coordinate, 0)
         for axis in _RANGE_CHECKED:
             first, end = -self.lower[axis], self.shape[axis] + self.upper[axis]

@@ -29,9 +29,11 @@ class Overlay(NamedTuple):
 
 
 class BufferMap:
-    """Up to `slots` slots of a buffer, from `start` or around `focus`, by default the first mark.
+    """A picture of a buffer, as `clref map` draws it.
 
-    `marks` maps offsets to what is wrong there. `title` and `notes` are shown as plain text.
+    It shows up to `slots` slots, from the offset `start` or around the offset `focus`. `marks` maps offsets
+    to what is wrong there, and by default the first mark is in focus. `title` and `notes` are shown as plain
+    text.
     """
 
     def __init__(
@@ -105,9 +107,11 @@ class BufferMap:
         return "\n".join(lines)
 
     def svg(self) -> str:
+        """The map as the text of an SVG image."""
         return picture.draw_svg(self.layout, self.rows, self.title, self.notes)
 
     def html(self) -> str:
+        """The map as the text of a self-contained web page."""
         return picture.wrap_in_page(self.svg(), self.title)
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -189,7 +189,7 @@ class Explanation:
 
 
 def explain(layout: Layout | str) -> Explanation:
-    """The arithmetic of a layout.
+    """Work out the sizes, strides and index formula of a layout, as `clref explain` does.
 
     >>> explain("f16:b_fs_yx_fsv16:2x17x3x5").at_byte(1667).location
     Location(region=<Region.LANE: 'lane'>, coordinate={'b': 1, 'f': 17, 'y': 1, 'x': 2})

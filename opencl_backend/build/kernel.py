@@ -20,17 +20,22 @@ _WORTH_TUNING = 2**14
 
 @dataclass(frozen=True)
 class SupportKey:
-    """The coarse test of whether a kernel fits. Types and formats are names.
+    """The types, formats and features that a kernel takes. The selector tests them before it asks the kernel.
 
-    None means any format, or any of clDNN's seven types and of `later_dtypes`.
+    Types and formats are given by name. A list of formats that is None means any format. A list of types that
+    is None means any of clDNN's seven types and of `later_dtypes`.
     """
 
     input_dtypes: Collection[str] | None = None
+    """The types that the first input may have."""
     output_dtypes: Collection[str] | None = None
+    """The types that the output may have."""
     input_formats: Sequence[str] | None = None
+    """The formats that the first input may have."""
     output_formats: Sequence[str] | None = None
+    """The formats that the output may have."""
     weights_formats: Sequence[str] | None = None
-    """Other weights are reordered to the first of these."""
+    """The formats that the weights may have. Other weights are reordered to the first of these."""
     padded_weights: bool = False
     """Whether weights in one of `weights_formats` may be padded, or are then reordered too."""
     reorders_input: bool = False
@@ -38,6 +43,7 @@ class SupportKey:
     stored_padding: bool = False
     """Whether the kernel reads a window's margin from the input's padding, which must then hold zeros."""
     batching: bool = True
+    """Whether the batch may be larger than 1."""
     pitches: bool = True
     """Whether the input and the output may be padded."""
     offsets: bool = True
@@ -45,13 +51,15 @@ class SupportKey:
     different_types: bool = True
     """Whether the output's type may differ from the input's."""
     different_weights_types: bool = True
+    """Whether the weights' type may differ from the input's."""
     bias_modes: Collection[str] = ("none", "per_feature")
+    """Whether it works with no bias, and with one bias for each feature."""
     needs: Collection[str] = ()
-    """Features of the device: images, f16, f64, sub_groups."""
+    """The features that the device must have, out of images, f16, f64 and sub_groups."""
     later_dtypes: Collection[str] = ()
     """The types beyond clDNN's that a tensor may have, besides those named for the input or the output."""
     rare_roles: Collection[str] = ()
-    """Which of its op's `rare_roles` it takes."""
+    """The seldom used inputs of its op that it takes, such as `weights_scale`."""
 
     def knows(self, dtype: DataType) -> bool:
         named = (self.later_dtypes, self.input_dtypes or (), self.output_dtypes or ())
@@ -64,11 +72,12 @@ EVERY_TYPE = SupportKey(later_dtypes=tuple(dtype.name for dtype in LATER_TYPES))
 
 @dataclass(frozen=True)
 class Dispatch:
-    """One launch."""
+    """One launch of a kernel: its sizes, its macros and its arguments."""
 
     global_size: tuple[int, ...]
+    """The number of work-items in each dimension."""
     local_size: tuple[int, ...] | None = None
-    """None asks for clDNN's rule. PoCL compiles again for each new local size, so ours fix theirs."""
+    """The size of a work-group. None asks for clDNN's rule; PoCL compiles again for each new size."""
     params: Mapping[str, Param] = field(default_factory=dict)
     """Macros that are run-time values in a shape-generic build."""
     defines: Mapping[str, int | str] = field(default_factory=dict)
@@ -82,11 +91,17 @@ class Dispatch:
 
 
 class Kernel(Generic[OpT]):
-    """Subclass this and pass the class to `register`. Its methods must be pure functions."""
+    """A kernel that the selector may choose. Subclass this, and pass the class to `register`.
+
+    Its methods must be pure functions of the problem and of the device's description.
+    """
 
     name: ClassVar[str]
+    """Its unique name, which is also that of its entry point."""
     op: ClassVar[str]
+    """The name of the op that it computes."""
     key: ClassVar[SupportKey] = SupportKey()
+    """The types, formats and features that it takes."""
     source: ClassVar[Path | str | None] = None
     """The .cl file; by default the bundled one that has the kernel's name."""
 
@@ -95,14 +110,15 @@ class Kernel(Generic[OpT]):
         return None
 
     def priority(self, problem: Problem[OpT], device: DeviceDescription) -> float:
-        """The lowest wins."""
+        """Its rank among the kernels that fit. The lowest number wins."""
         return LAST_RESORT
 
     def arithmetic(self, problem: Problem[OpT], device: DeviceDescription) -> Arithmetic:
+        """How it sums products. The reference follows this."""
         return STANDARD
 
     def dispatch(self, problem: Problem[OpT], device: DeviceDescription) -> Dispatch | Sequence[Dispatch]:
-        """By default, one work-item per output element."""
+        """The launch, or several to run in order. By default each output element gets one work-item."""
         return per_item(problem.output.count, device, self.params(problem, device))
 
     def params(self, problem: Problem[OpT], device: DeviceDescription) -> dict[str, Param]:

@@ -85,9 +85,11 @@ def winner(candidates: Sequence[tuple[_Entry, float]]) -> _Entry:
 
 
 def priority_name(priority: float) -> str:
-    return {LAST_RESORT: "last resort", LAST_RESORT + 1: "after the last resort"}.get(
-        int(priority), f"{priority:g}"
-    )
+    meanings = {
+        LAST_RESORT: " (the fallback)",
+        LAST_RESORT + 1: " (behind the fallback, since the tensor is too small for it to pay)",
+    }
+    return f"{priority:.10g}{meanings.get(int(priority), '')}"
 
 
 def consider(
