@@ -20,8 +20,11 @@ def test_the_pages_are_current(columns, monkeypatch):
 
 
 def test_what_has_no_description_is_refused():
+    def bare() -> None:
+        pass
+
     with pytest.raises(ValueError, match="give it a docstring"):
-        list(GENERATOR["entry"]("bare", test_what_has_no_description_is_refused))
+        list(GENERATOR["entry"]("bare", bare))
     with pytest.raises(ValueError, match="give --bare a help text"):
         GENERATOR["option_row"](click.Option(["--bare"], is_flag=True))
 

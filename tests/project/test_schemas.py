@@ -85,17 +85,19 @@ def report(cli):
     [
         ("examples/seventeen/scale.toml", "verify"),
         ("examples/rounding/rough_gelu.toml", "verify"),
+        ("examples/types/low_halves.toml", "verify"),
         ("kernels/index_overflow.toml", "index_overflow"),
     ],
 )
 def test_a_failure_of_verify_and_its_replay(report, spec, kind):
+    Path(spec).write_text(Path(spec).read_text().replace("FAULT = 0", "FAULT = 1"))
     (failure,) = report(f"verify {spec} {QUICK}", 1)["failures"]
     assert_case_fits(failure["case"], kind)
     assert report(f"replay {failure['case']}", 1)["failures"]
 
 
 def test_a_python_callable(report):
-    (failure,) = report("verify kernels/callable_faulty.toml --shrink 0 --jobs 1", 1)["failures"]
+    (failure,) = report("verify kernels/callable_faulty.toml --examples 4 --shrink 0 --jobs 1", 1)["failures"]
     assert_case_fits(failure["case"], "verify")
 
 
