@@ -78,8 +78,8 @@ def experiment(spec: Spec, first: Report, executor: Executor) -> Dependence:
             {role: case.before[role].with_zone(zone, bits_of(value, case.layouts[role])) for role in roles}
         )
 
-    if first.execution.compiled.has_fusable and judge(other := case.with_other_fusing(), executor):
-        found.right_fusing = other.emulation.fusing
+    if first.execution.compiled.has_fusable and judge(turned := case.with_other_fusing(), executor):
+        found.right_fusing = turned.emulation.fusing
     for _ in range(0 if first.device == EMULATOR else REPEATS):
         if _differs(first, again := rerun({})):
             found.differing_runs, found.other = found.differing_runs + 1, again
