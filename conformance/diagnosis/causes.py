@@ -259,7 +259,7 @@ def simulated_causes(truth: Truth, shown: Outcome, outcomes: Sequence[Outcome]) 
             # Of several fits, those that blame further tensors, to no effect, add nothing.
             if blamed in (None, mistake.roles) and (cases := _reproduces(mistake, relevant, shown, least)):
                 counted = f"{cases} cases" if cases > 1 else "this case"
-                evidence = f"replayed in the reference, this gives the kernel's output in {counted}"
+                evidence = f"clref made this mistake on purpose, and got the kernel's output in {counted}"
                 found.append(Cause(row.name, where + mistake.text, evidence))
                 blamed = mistake.roles
                 if not row.names_all:

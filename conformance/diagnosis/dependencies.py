@@ -26,7 +26,9 @@ def needed_inputs(
 
     def matters(role: str, axis: int, part: Array) -> bool:
         window = (slice(None),) * axis + (part,)
-        for other in _other_values(inputs[role], config.layouts[role].dtype.is_sign):
+        # A truth may refuse values outside the range, and mixed changes inside it may cancel, as in a count.
+        ends = [np.full_like(inputs[role], end) for end in config.ranges.get(role, ())]
+        for other in (*_other_values(inputs[role], config.layouts[role].dtype.is_sign), *ends):
             values = inputs[role].copy()
             values[window] = other[window]
             try:

@@ -40,7 +40,7 @@ def locations_of(observations: tuple[Observation, ...], traced: list[Remark]) ->
     """One for each line, the most telling first: the faults, the trace, then the faults' context."""
     faults, context = (
         [each.remarks[0] for each in observations],
-        [r for each in observations for r in each.remarks[1:]],
+        [r for each in observations for r in each.remarks[1:] if r.at.line],
     )
     first: dict[object, Remark] = {}
     for remark in (*faults[:3], *traced, *faults[3:], *context):

@@ -59,6 +59,10 @@ def _places(report: Report) -> list[object]:
 def _describe(name: str, axes: str, values: Array) -> str:
     places = np.argwhere(values != 0)
     if len(places) > _SHOWN:
-        return f"{name} was shrunk to {len(places)} values that are not 0"
+        return f"{name} was simplified to zeros, except for {len(places)} values"
     left = [f"{values[tuple(place)]!s} at {' '.join(map('{}={}'.format, axes, place))}" for place in places]
-    return f"{name} was shrunk to zeros, but for {', '.join(left)}" if left else f"{name} was shrunk to zeros"
+    return (
+        f"{name} was simplified to zeros, except for {', '.join(left)}"
+        if left
+        else f"{name} was simplified to zeros"
+    )

@@ -76,7 +76,7 @@ def trace_element(
             f"{role} at {describe_box(case.layouts[role], box, case.blocks.get(role))}"
             for role, box in needed.items()
         ]
-        trace.lines.append(f"  the truth depends on {listing(parts) if parts else 'no input'}")
+        trace.lines.append(f"  the true value depends on {listing(parts) if parts else 'no input'}")
     return trace
 
 
@@ -129,7 +129,9 @@ def _sorted_out(
             layout, [np.unique(values[chosen]) for values in coordinates], case.blocks.get(name)
         )
         if is_stray:
-            words += ", as it was before the launch" if is_output else ", on which the truth does not depend"
+            words += (
+                ", as it was before the launch" if is_output else ", on which the true value does not depend"
+            )
         parts.append((data[chosen], words, is_stray))
     return parts
 

@@ -49,7 +49,9 @@ def describe_measures(found: dict[str, Any]) -> str:
     if found["absolute"] is None:
         return "not finite"
     relative = "" if found["relative"] is None else f"{_rounded(found['relative'])} relative, "
-    allowed = f"{_rounded(found['allowed'])} was allowed" if found["allowed"] else "none was allowed"
+    allowed = (
+        f"up to {_rounded(found['allowed'])} was allowed" if found["allowed"] else "no error was allowed"
+    )
     return f"{_rounded(found['absolute'])} absolute, {relative}{found['ulp']:,} ULP; {allowed}"
 
 
@@ -75,8 +77,8 @@ def allowed_errors(sweep: Sweep) -> tuple[list[str], list[dict[str, Any]]]:
         passed, _ = max(records, key=lambda each: each[0].error / max(each[1], each[0].error))
         found = measures(passed.report, name, passed.place)
         notes.append(
-            f"the largest error that was allowed in {name} ({dtype}) is {describe_measures(found)}"
-            f"\n  at {passed.config}, on {passed.kind}"
+            f"the largest error that passed in {name} ({dtype}) is {describe_measures(found)}"
+            f"\n  it arose at {passed.config}, when the inputs held {passed.kind}"
         )
         warning = _instability(sweep, records)
         details.append({**found, "dtype": dtype, "sizes": dict(passed.config.sizes), "warning": warning})

@@ -34,7 +34,7 @@ def _of_the_route(route: Route, ledger: Ledger) -> list[str]:
     if not route.name:
         gaps.append("reads out of bounds that do not reach the result")
     elif not route.emulates:
-        gaps.append(f"{unseen} (--sanitize)")
+        gaps.append(f"{unseen} (add --sanitize to see them)")
     elif ledger.limit and not route.needs_emulator:
         gaps.append(f"{unseen}, in the cases that the emulator could not run")
     if not route.is_isolated:
@@ -75,11 +75,13 @@ def describe_lines(lines: Iterable[SourceLine]) -> str:
 def _of_the_values(space: Space, outcomes: Sequence[Outcome]) -> list[str]:
     spec, gaps = space.spec, []
     if spec.against:
-        gaps.append(f"a fault that this kernel shares with {spec.against.name}, which is its truth (against)")
+        gaps.append(f"a fault that this kernel shares with {spec.against.name}, which it is compared against")
     if made := [role for role in spec.inputs if spec.tensors[role].make]:
         gaps.append(f"values of {listing(made)} other than those that make gives")
     if spec.values == "exact":
-        gaps.append('values other than small integers, and so rounding and overflow (values = "auto")')
+        gaps.append(
+            'values other than small integers, and so rounding and overflow (set values = "auto" to try them)'
+        )
     if any(each.lacks_real_values for each in outcomes):
         gaps.append(
             "real values, since rounding can be measured only on the emulator; "
@@ -90,7 +92,7 @@ def _of_the_values(space: Space, outcomes: Sequence[Outcome]) -> list[str]:
             f"{left_out} sets of values, or parts of them, for which the truth overflows or is undefined"
         )
     if spec.values != "any":
-        gaps.append('infinities, NaN, subnormal values and the sign of zero (values = "any")')
+        gaps.append('infinities, NaN, subnormal values and the sign of zero (set values = "any" to try them)')
     elif excused := sum(each.excused for each in outcomes):
         gaps.append(f"the last bits of {excused} runs, where the order of a sum matters beyond the tolerance")
     return gaps
@@ -99,19 +101,22 @@ def _of_the_values(space: Space, outcomes: Sequence[Outcome]) -> list[str]:
 def _of_the_cases(space: Space, outcomes: Sequence[Outcome]) -> list[str]:
     spec, gaps = space.spec, []
     if bare := [role for role, tensor in spec.tensors.items() if not tensor.pad]:
-        gaps.append(f"padding on {listing(bare)} (pad)")
+        gaps.append(f"padding on {listing(bare)} (set pad in a tensor's table to try it)")
     reached = [
         f"{name}={max(each.config.sizes[name] for each in outcomes)}" for name in space.ranges if outcomes
     ]
     if reached:
-        gaps.append(f"sizes above {' '.join(reached)} ([sizes])")
-    highs = {name: high for name, (_, high) in spec.sizes.items()}
+        gaps.append(f"sizes above {' '.join(reached)} (raise --examples or the ranges in [sizes])")
+    # A size that may be 0 or less is no extent, so a product with it would mean nothing.
+    highs = {name: high for name, (low, high) in spec.sizes.items() if low > 0}
     joint = max((math.prod(each.config.sizes[name] for name in highs) for each in outcomes), default=0)
     if len(highs) > 1 and 0 < joint < math.prod(highs.values()):
-        gaps.append(f"{' * '.join(highs)} above {joint:,} (raise the lower ends in [sizes])")
+        gaps.append(
+            f"cases in which {' * '.join(highs)} is above {joint:,} (raise the lower ends in [sizes])"
+        )
     if SUB_GROUP_SIZE in space.knobs and (tried := {each.compiled.sub_group_size for each in outcomes} - {0}):
         gaps.append(
-            f"sub-groups of other sizes than {listing(list(map(str, sorted(tried))))} (sub_group_size)"
+            f"sub-groups of other sizes than {listing(list(map(str, sorted(tried))))} (set sub_group_size)"
         )
     return gaps
 

@@ -22,7 +22,10 @@ _PRINTED_LINES = 20
 
 def describe_causes(causes: Sequence[Cause]) -> list[str]:
     if not causes:
-        return ["cause: unexplained"]
+        return [
+            "cause: unexplained",
+            "  (the kernel has failed, but none of the mistakes that clref knows fits)",
+        ]
     lines = [f"cause: {causes[0]}", f"  ({causes[0].evidence})"]
     return lines + [f"  fits just as well: {each}" for each in causes[1:]]
 
@@ -58,7 +61,8 @@ def failure_report(
     lines = [f"{case.origin.name}: fails{when}", f"smallest failing case: {config}".strip(), *case.describe()]
     lines += legend
     if case.inputs:
-        lines.append(f"  inputs{', before shrinking' if values else ''}: {run.kind}, amid {run.garbage}")
+        before = "before they were simplified, " if values else ""
+        lines.append(f"  {before}the inputs held {run.kind}, and the memory around them held {run.garbage}")
     lines += [
         *(f"  {each}" for each in values),
         *report.describe(),
@@ -67,7 +71,9 @@ def failure_report(
         *depends,
         *describe_causes(causes),
     ]
-    lines += ways_out(report.execution.observations) if not report.error else []
+    # No setting lets a wrong result pass.
+    if not (report.error or report.findings):
+        lines += ways_out(report.execution.observations)
     lines += hints
     if printed := report.execution.printed.splitlines():
         lines += ["the kernel printed:", *(f"  {each}" for each in printed[:_PRINTED_LINES])]
@@ -94,9 +100,7 @@ def axis_legend(spec: Spec, config: Config) -> list[str]:
     for role, tensor in spec.tensors.items():
         pairs = list(zip(config.layouts[role].axes, tensor.shape or (), strict=False))
         if any(formula.names and axis.upper() not in formula.names for axis, formula in pairs):
-            words = listing(
-                [f"{axis} runs along {formula}" for axis, formula in pairs if formula.text != "1"]
-            )
+            words = listing([f"{axis} runs along {formula}" for axis, formula in pairs if formula.names])
             by_words.setdefault(words, []).append(role)
     return [f"  in {listing(roles)}, {words}" for words, roles in by_words.items()]
 
@@ -106,8 +110,8 @@ def ways_back(shown: Outcome, outcomes: Sequence[Outcome], space: Space) -> list
     failed, lines = [each for each in outcomes if each.failed], []
     if all(each.shown.kind in FINITE for each in failed):
         lines.append(
-            f"small integers pass; if {shown.shown.kind} never occur, give the input a range, "
-            'or set values = "exact"'
+            f"the kernel passes on small integers; if it never gets {shown.shown.kind}, "
+            'give the input a range, or set values = "exact"'
         )
     if all(each.config.is_far for each in failed):
         far = [name for name, (_, high) in space.ranges.items() if shown.config.sizes[name] > high]
@@ -123,5 +127,5 @@ def ways_out(observations: Sequence[Observation]) -> list[str]:
         list(dict.fromkeys(str(each.remarks[0].at) for each in observations)), ensure_ascii=False
     )
     kinds = list(dict.fromkeys(each.hazard for each in observations))
-    everywhere = f", or for every line allow = {json.dumps(kinds)}" if set(kinds) <= set(ALLOWABLE) else ""
-    return [f"if that is meant, set allow = {lines}{everywhere}; --allow does the same"]
+    everywhere = f", or allow = {json.dumps(kinds)} for every line" if set(kinds) <= set(ALLOWABLE) else ""
+    return [f"if the kernel does this on purpose, set allow = {lines}{everywhere}; --allow does the same"]

@@ -26,6 +26,7 @@ ALLOWABLE = tuple(Hazard)[:6]
 class SourceLine(NamedTuple):
     file: str
     line: int
+    """It counts from 1. What has no place in the source, such as a scratch buffer, has the line 0."""
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
@@ -51,7 +52,8 @@ class Observation(NamedTuple):
     def text(self) -> str:
         first, *others = self.remarks
         lines = [f"{first.at}: work-item ({', '.join(map(str, self.item))}) {first.what}"]
-        return "\n".join(lines + [f"  {each.at}: {each.what}" for each in others])
+        lines += [f"  {at}: {what}" if at.line else f"  the kernel {what}" for at, what in others]
+        return "\n".join(lines)
 
 
 class ObservedFault(LaunchError):

@@ -102,7 +102,9 @@ def test_a_host_declines_cases():
 
 def test_scratch_starts_as_garbage_and_has_an_end(keys):
     plant(keys, "launches.cl", "parts[get_global_id(0)] = total", "parts[get_global_id(0)] += total")
-    assert "uninitialised" in failure_of(verify(keys / "launches.toml"))
+    summary = verify(keys / "launches.toml")
+    assert "  the kernel has scratch0, which starts without a value" in failure_of(summary)
+    assert all(each["line"] for each in summary.total.failures[0].details["locations"])
     assert verify(keys / "launches.toml", scratch0={"init": 0}).exit_status == 0
     assert "past its end" in failure_of(verify(KEYS / "launches.toml", scratch0={"bytes": 28}))
 

@@ -236,7 +236,7 @@ def test_the_values_of_a_failure_are_shrunk(tmp_path):
     (failure,) = run(summing(forgets_signs), expect=lambda x: x.sum(1), examples=2, **keys).total.failures
     saved = archive.load(failure.saved).case(None).inputs["input0"].ravel()
     assert np.flatnonzero(saved).tolist() == [5]
-    assert f"input0 was shrunk to zeros, but for {saved[5]} at b=0 f=5 y=0 x=0" in failure.text
+    assert f"input0 was simplified to zeros, except for {saved[5]} at b=0 f=5 y=0 x=0" in failure.text
 
 
 def test_values_that_have_no_part_in_a_failure_stay(tmp_path):

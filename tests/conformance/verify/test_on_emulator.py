@@ -6,12 +6,18 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import clref
 from clref import replay, verify
 from clref.conformance.core import archive
+from clref.conformance.diagnosis.dependencies import needed_inputs
 from clref.conformance.executors import on_device, routes
+from clref.conformance.specs.expectation import Truth
+from clref.conformance.specs.plan import plan
+from clref.conformance.specs.space import Space
+from clref.conformance.specs.spec import make_spec
 from clref.layouts.errors import BuildError, InputError
 from clref.opencl_backend.runtime.discovery import find_device
 
@@ -54,7 +60,7 @@ def test_a_discarded_read_fails_with_its_line_and_the_way_out(flat):
     assert failure.details["locations"] == [
         {"file": "k.cl", "line": 5, "what": "reads input0 at offset 5, past its end"}
     ]
-    assert 'set allow = ["k.cl:5"], or for every line allow = ["read-out-of-bounds"]' in failure.text
+    assert 'set allow = ["k.cl:5"], or allow = ["read-out-of-bounds"] for every line' in failure.text
     assert replay(failure.saved).verdict == "fail"
     assert "k.cl:5" in replay(failure.saved, offline=True).total.failures[0].text
 
@@ -107,7 +113,7 @@ def test_a_trace_names_the_stray_load_and_what_the_truth_needs(flat, run_cli):
     ]
     for words in (
         "k.cl:6 stored it in work-item (0):\n      out[i] = v;",
-        "the truth depends on input0 at b=0 f=0 y=0 x=0",
+        "the true value depends on input0 at b=0 f=0 y=0 x=0",
     ):
         assert words in failure.text
     assert run_cli("map", failure.saved, "-o", "map.html").exit_code == 0
@@ -119,7 +125,25 @@ def test_a_load_of_the_wrong_data_is_stray_and_a_right_one_is_not(flat):
     body = "const float own = in[i];\nconst float first = in[0];\nout[i] = own + (i == 2 ? first + 99 : 0);"
     failure = failure_of(flat(body, sizes={"B": 1, "F": 1, "Y": 1, "X": 3}))
     assert [line for line, _ in places(failure)] == [6, 7]
-    assert places(failure)[0][1].endswith("b=0 f=0 y=0 x=0, on which the truth does not depend")
+    assert places(failure)[0][1].endswith("b=0 f=0 y=0 x=0, on which the true value does not depend")
+
+
+def test_a_count_depends_on_every_value_of_a_narrow_range(flat):
+    keys = flat(
+        input0={"dtype": "u8", "range": [0, 1]},
+        sizes={"B": 1, "F": 1, "Y": 1, "X": 4},
+        expect=lambda x: x * 0 + np.eye(2)[x, 1].sum(),
+    )
+    del keys["examples"], keys["shrink"], keys["jobs"]
+    truth = Truth(make_spec(keys, Path()))
+    (config,) = plan(Space(truth.spec), 1, 0)
+    inputs = {"input0": np.array([0, 1, 1, 0], np.uint8).reshape(1, 1, 1, 4)}
+    assert needed_inputs(truth, config, inputs, "output", (0, 0, 0, 0))["input0"][3].tolist() == [0, 1, 2, 3]
+
+
+def test_allow_is_not_offered_for_a_wrong_result(flat):
+    text = failure_of(flat("out[i] = in[i + 1];", sizes={"B": 1, "F": 1, "Y": 1, "X": 2})).text
+    assert "past its end" in text and "allow =" not in text
 
 
 def test_two_faults_get_a_trace_each(flat):

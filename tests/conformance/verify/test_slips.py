@@ -65,7 +65,9 @@ def test_an_untouched_output_is_no_skipped_block(kernel, words):
 def test_sizes_that_are_set_are_large_together():
     keys = {"kernel": copying(), "input0": {}, "output": {}, "sizes": {"Y": [1, 1000], "X": [1, 1000]}}
     assert max(case.slots for case in plan(Space(read_spec(None, keys)), None, 0)) > 2**17
-    assert any(each.startswith("Y * X above") for each in run(**keys).settings["not_checked"])
+    assert any(
+        each.startswith("cases in which Y * X is above") for each in run(**keys).settings["not_checked"]
+    )
 
 
 def test_a_shape_needs_a_tensor(story, cli_json):

@@ -51,9 +51,7 @@ def test_a_kernel_that_rounds_passes_and_the_largest_error_is_given(run, device)
     (error,) = summary.to_json()["rounding"]
     assert (summary.verdict, warnings(summary)) == ("pass", [])
     assert 0 < error["absolute"] <= error["allowed"] < 1e-5 and 0 < error["ulp"] < 9
-    assert any(
-        note.startswith("the largest error that was allowed in output (f32)") for note in summary.notes
-    )
+    assert any(note.startswith("the largest error that passed in output (f32)") for note in summary.notes)
 
 
 @pytest.mark.parametrize("device", ["emulator", "pocl"])
