@@ -125,7 +125,7 @@ def _verify(truth: Truth, route: Route, settings: _Settings) -> Summary:
             summary.notes += notes
     if 0 < len(planned) < (count := asked_for(space, settings.examples)):
         limit = "assume" if spec.assume else "host" if spec.host else ""
-        reason = f"{limit} leaves no more that could be found" if limit else "the spec allows no more"
+        reason = f"{limit} leaves no more that could be found" if limit else "no other case was found"
         summary.notes.append(f"only {len(planned)} of the {count} cases that were asked for ran: {reason}")
     if (
         (ledger := sweep.ledger).limit

@@ -2,9 +2,13 @@
 
 import doctest
 import importlib
+import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -14,7 +18,9 @@ from clref.layouts.views.format_table import COLUMNS, table_row
 from clref.opencl_backend.selection import registry
 
 ROOT = Path(__file__).parents[2]
-PAGES = {path.name: path for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
+PAGES = {path.name: path for path in sorted((ROOT / "docs").glob("*.md"))}
+INDEX = PAGES.pop("README.md")
+PAGES |= {"index": INDEX} | {name: ROOT / name for name in ("README.md", "CONTRIBUTING.md")}
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 MODULES = [
     ".".join(("clref", *path.relative_to(ROOT).with_suffix("").parts)).replace("clref.clref", "clref")
@@ -28,10 +34,9 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(), re.DOTALL | re.MULTILINE)
 
 
-def command_examples(page):
+def command_examples(text):
     """Each command, its output, and its exit status: 0, unless `$ echo $?` follows and shows another."""
-    text = "".join(blocks(page, "console")).replace("\\\n", "")
-    for example in re.split(r"^\$ (?!echo)", text, flags=re.MULTILINE)[1:]:
+    for example in re.split(r"^\$ (?!echo)", text.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
         command, _, rest = example.partition("\n")
         shown, _, status = rest.partition("$ echo $?\n")
         yield command, shown, int(status or 0)
@@ -67,9 +72,11 @@ def test_python_examples(page, in_a_checkout):
     assert attempted and not failed
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")])
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "console") and page != "tutorial.md"]
+)
 def test_command_examples(page, in_a_checkout, run_cli, tmp_path):
-    for command, shown, status in command_examples(page):
+    for command, shown, status in command_examples("".join(blocks(page, "console"))):
         program, *words = shlex.split(command, comments=True)
         assert program == "clref"
         arguments = [
@@ -80,6 +87,40 @@ def test_command_examples(page, in_a_checkout, run_cli, tmp_path):
         result = run_cli(*arguments)
         assert matches(shown, result.output), f"$ {command}\n{result.output}"
         assert result.exit_code == status, f"$ {command}\nShow a status other than 0 with `$ echo $?`."
+
+
+def test_the_tutorial_works_from_its_own_text(tmp_path):
+    """In an empty folder, through a shell. A block belongs to the last file that the text before it names."""
+    folder = os.environ.get("CLREF_TUTORIAL_BIN", str(Path(sys.executable).parent))
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    environment |= {"PATH": folder + os.pathsep + os.environ["PATH"], "CLREF_DEVICE": "emulator"}
+
+    def run(command):
+        done = subprocess.run(
+            command, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
+        )
+        return done.stdout + done.stderr, done.returncode
+
+    steps = re.findall(
+        r"(.*?)^```(\w+)\n(.*?)^```", PAGES["tutorial.md"].read_text(), re.DOTALL | re.MULTILINE
+    )
+    assert {language for _, language, _ in steps} == {"sh", "c", "python", "toml", "diff", "console", "yaml"}
+    for prose, language, text in steps:
+        path = tmp_path / ["", *re.findall(r"`([\w./]+\.\w+)`", prose)][-1]
+        if language in ("c", "python"):
+            path.write_text(text)
+        elif language == "toml":
+            assert tomllib.loads(path.read_text()) == tomllib.loads(text)
+        elif language == "diff":
+            old, new = (line[1:] for line in text.splitlines())
+            path.write_text(path.read_text().replace(old, new))
+        elif language == "console":
+            for command, shown, status in command_examples(text):
+                printed, returned = run(command)
+                assert matches(shown, printed) and returned == status, f"$ {command}\n{printed}"
+        elif language == "yaml":
+            printed, returned = run(re.findall(r"- run: (.*)", text)[-1])
+            assert returned == 0, printed
 
 
 @pytest.mark.parametrize(
@@ -121,8 +162,15 @@ def test_the_table_of_formats_is_the_generated_one():
     assert table in PAGES["formats.md"].read_text(), f"put this in docs/formats.md:\n{table}"
 
 
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
 @pytest.mark.parametrize("page", PAGES)
-def test_links_lead_somewhere_and_the_readme_lists_the_page(page):
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", PAGES[page].read_text())
-    assert [link for link in links if not (PAGES[page].parent / link).exists()] == []
-    assert page == "README.md" or f"(docs/{page})" in PAGES["README.md"].read_text()
+def test_links_lead_somewhere_and_the_index_lists_the_page(page):
+    path = PAGES[page]
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text()):
+        target = path.parent / file if file else path
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{file}#{anchor}"
+    assert path.parent == ROOT or path == INDEX or f"({page})" in INDEX.read_text()
