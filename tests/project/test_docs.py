@@ -89,6 +89,7 @@ def test_command_examples(page, in_a_checkout, run_cli, tmp_path):
         assert result.exit_code == status, f"$ {command}\nShow a status other than 0 with `$ echo $?`."
 
 
+@pytest.mark.slow
 def test_the_tutorial_works_from_its_own_text(tmp_path):
     """In an empty folder, through a shell. A block belongs to the last file that the text before it names."""
     folder = os.environ.get("CLREF_TUTORIAL_BIN", str(Path(sys.executable).parent))
