@@ -8,9 +8,9 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from clref.conformance.core.tolerance import errors_between
+from clref.conformance.core.tolerance import errors_between, last_place
 from clref.conformance.diagnosis.altered_arithmetic import Alteration, in_order
-from clref.conformance.diagnosis.simulation import Mistake, Scene, Writes
+from clref.conformance.diagnosis.simulation import Contradiction, Mistake, Scene, Writes
 from clref.conformance.generation.values import SMALL_INTEGERS, ValueKind
 from clref.layouts.arithmetic import Arithmetic
 from clref.layouts.dtypes import Array, DataType, data_type, is_floating, native_dtype, to_native
@@ -59,6 +59,8 @@ def conversion(scenes: Sequence[Scene]) -> Iterator[Mistake]:
     def replay(alteration: Alteration, is_copy: bool, scene: Scene) -> Writes:
         # A kernel that only converts needs no reference, which may hide its rounding from an alteration.
         first = to_native(next(iter(scene.inputs.values())))
+        if is_copy and not _only_converts(scene, first):
+            raise Contradiction
         values = scene.stored(first, alteration) if is_copy else scene.compute({}, alteration)
         is_undefined = np.zeros(scene.output.shape, bool)
         for each in scene.inputs.values():
@@ -87,6 +89,14 @@ def conversion(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         "results are rounded toward zero when stored",
         [Alteration(arithmetic=Arithmetic(store="toward_zero"))],
     )
+
+
+def _only_converts(scene: Scene, given: Array) -> bool:
+    """Whether each true value lies within a last place of its input, as far as both are finite."""
+    if given.size != scene.expected.size:
+        return False
+    errors = errors_between(scene.stored(given), scene.expected)
+    return bool((errors <= last_place(scene.expected))[np.isfinite(errors)].all())
 
 
 def special_values(scenes: Sequence[Scene]) -> Iterator[Mistake]:

@@ -101,6 +101,19 @@ def test_a_copy_gets_its_type_in_numpy_and_in_the_macros(dtype, values, flat):
     assert dtype.numpy in seen
 
 
+@pytest.mark.parametrize("dtype", ["f32", "bf16", "u64"])
+def test_a_copy_in_place_of_something_else_is_not_blamed_on_rounding(dtype, flat):
+    keys = flat(
+        parameters="global const INPUT0_TYPE *in, global OUTPUT_TYPE *out",
+        input0={"dtype": dtype, "shape": "X"},
+        output={"shape": "X"},
+        expect=np.sort,
+        global_size="X",
+    )
+    (failure,) = clref.verify(**keys, sizes={"X": 34}, device="emulator").total.failures
+    assert failure.details["cause"] != "rounding or special values", failure.text
+
+
 def test_a_stated_tolerance_does_not_leave_the_truth_to_wrap_in_4_bits():
     verified("u4_order", False, rtol=1e-6).assert_passed()
 
