@@ -73,10 +73,10 @@ def _write(verdict: Choice | Refusal, problem: Problem[Any], chosen: str) -> str
     if isinstance(verdict, Refusal):
         return f"  {name} declines: {verdict.reason}"
     lines = [f"{'*' if name == chosen else ' '} {name}, priority {priority_name(verdict.priority)}"]
-    lines += [f"global {each.global_size}, local {each.local_size}" for each in verdict.dispatches]
+    lines += [f"global size {each.global_size}, local size {each.local_size}" for each in verdict.dispatches]
     lines += [f"reorders the {role} to {layout}" for role, layout in facts["reorders"].items()]
     if facts["arithmetic"]:
-        lines.append(facts["arithmetic"])
+        lines.append(f"computes an {facts['arithmetic']}")
     return "\n      ".join(lines)
 
 

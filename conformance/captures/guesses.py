@@ -88,7 +88,7 @@ def _of_macros(case: Case, program: KernelProgram, is_size_guessed: bool) -> Ass
         f"{'without' if name in ours else 'with'} {name}": _with(case, macros=flipped([name]))
         for name in tested[:_MOST_MACROS]
     }
-    others["with the opposite for all of them"] = _with(case, macros=flipped(tested))
+    others["with the opposite assumption for every one of those macros"] = _with(case, macros=flipped(tested))
     if vendors := [name for name in tested if not name.startswith(("cl_khr", "__"))]:
         size = _SUB_GROUP_SIZES[0] if is_size_guessed else program.sub_group_size
         others["as another vendor's device"] = _with(case, macros=flipped(vendors), sub_group_size=size)

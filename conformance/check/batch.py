@@ -169,7 +169,8 @@ def save_failure(
     assert drawn
     report = drawn.without_result(mishap) if mishap else drawn.run()
     if report.symptom is not symptom:
-        report = drawn.without_result(Mishap(symptom, "once, but not when it ran again (a race?)"))
+        text = "this happened once, but not when the case ran again, so suspect a race"
+        report = drawn.without_result(Mishap(symptom, text))
     if isinstance(report, Report):
         report, values = with_simplest_values(report, lambda case: run_case(case, drawn.device, drawn.choice))
     traced, locations = locate_built_in(report, drawn.device)

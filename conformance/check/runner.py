@@ -227,7 +227,7 @@ def _explain_if_empty(tally: Tally, is_filtered: bool, is_shard: bool) -> None:
         return
     if is_filtered or is_shard:
         tally.not_applicable = (
-            "no case of it has these formats and types" if is_filtered else "none in this shard"
+            "no case of it has these formats and types" if is_filtered else "its cases are in other shards"
         )
     else:
         tally.skips["the kernel declined every case that was drawn"] += 1

@@ -96,7 +96,8 @@ def _of_host(layout: Layout) -> Iterator[Departure]:
     for axis, pitch in host.pitches.items():
         if layout.extent(axis) > 1 and pitch != (step := layout.offset(**{axis: 1}) - layout.offset()):
             yield Departure(
-                "pitch", f"clDNN's host API gives {axis} a pitch of {pitch}; its first step is {step}"
+                "pitch",
+                f"clDNN's host API gives {axis} a pitch of {pitch}; the true step from 0 to 1 is {step}",
             )
 
 

@@ -79,7 +79,7 @@ def draw_svg(layout: Layout, rows: Sequence[Row], title: str, notes: Sequence[st
 
 def wrap_in_page(svg: str, title: str) -> str:
     bar = "position: sticky; top: 0; left: 0; margin: 0; padding: 8px 16px; background: #1f2933; color: #fff"
-    hint = "Point at a cell to light up its twin; click to go there."
+    hint = "Point at a cell to see the same element in the other view; click to go there."
     return (
         f'<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<title>{_escape(title)}</title>\n'
         '<body style="margin: 0; font: 14px monospace">\n'

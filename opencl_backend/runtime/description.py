@@ -36,7 +36,7 @@ class Traits:
 class DeviceDescription:
     """The defaults describe a GPU like those that clDNN was written for."""
 
-    name: str = "a described GPU"
+    name: str = "a typical GPU"
     platform: str = ""
     version: str = ""
     is_gpu: bool = True
