@@ -1,5 +1,6 @@
 """A failure in words and as data."""
 
+from clref.layouts.launch.observation import Hazard
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -73,7 +74,9 @@ def failure_report(
     ]
     # No setting lets a wrong result pass.
     if not (report.error or report.findings):
-        lines += ways_out(report.execution.observations)
+        # A stray write that shows in a buffer fails whatever is allowed.
+        shown_hazard = Hazard.WRITE_OUT_OF_BOUNDS if report.findings else None
+        lines += ways_out([each for each in report.execution.observations if each.hazard is not shown_hazard])
     lines += hints
     if printed := report.execution.printed.splitlines():
         lines += ["the kernel printed:", *(f"  {each}" for each in printed[:_PRINTED_LINES])]
