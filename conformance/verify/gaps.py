@@ -89,7 +89,8 @@ def _of_the_values(space: Space, outcomes: Sequence[Outcome]) -> list[str]:
         )
     if left_out := sum(each.left_out for each in outcomes):
         gaps.append(
-            f"{left_out} of the sets of values, or parts of them, for which the truth overflows or is undefined"
+            f"{left_out} of the sets of values, or parts of them, "
+            "for which the truth overflows or is undefined"
         )
     if spec.values != "any":
         gaps.append('infinities, NaN, subnormal values and the sign of zero (set values = "any" to try them)')

@@ -1,6 +1,5 @@
 """A failure in words and as data."""
 
-from clref.layouts.launch.observation import Hazard
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +15,7 @@ from clref.conformance.specs.outcome import Outcome
 from clref.conformance.specs.space import Space
 from clref.conformance.specs.spec import Spec
 from clref.conformance.verify.errors import describe_measures, largest_error
-from clref.layouts.launch.observation import ALLOWABLE, Observation
+from clref.layouts.launch.observation import ALLOWABLE, Hazard, Observation
 
 _PRINTED_LINES = 20
 
