@@ -15,7 +15,7 @@ from clref.conformance.specs.outcome import Outcome
 from clref.conformance.specs.space import Space
 from clref.conformance.specs.spec import Spec
 from clref.conformance.verify.errors import describe_measures, largest_error
-from clref.layouts.launch.observation import ALLOWABLE, Hazard, Observation
+from clref.layouts.launch.observation import ALLOWABLE, Observation
 
 _PRINTED_LINES = 20
 
@@ -73,9 +73,7 @@ def failure_report(
     ]
     # No setting lets a wrong result pass.
     if not (report.error or report.findings):
-        # A stray write that shows in a buffer fails whatever is allowed.
-        shown_hazard = Hazard.WRITE_OUT_OF_BOUNDS if report.findings else None
-        lines += ways_out([each for each in report.execution.observations if each.hazard is not shown_hazard])
+        lines += ways_out(report.execution.observations)
     lines += hints
     if printed := report.execution.printed.splitlines():
         lines += ["the kernel printed:", *(f"  {each}" for each in printed[:_PRINTED_LINES])]
