@@ -30,9 +30,9 @@ NOTICE = "<!-- `make docs` writes this page. To change it, change the {}. -->"
 API_OPENING = """\
 This page lists every public name. Anything else in the package may change without notice.
 Wherever a layout is wanted, a [layout string](formats.md#layout-strings) will do, and bad input raises
-`clref.Error`."""
+`clref.Error`. The [glossary](glossary.md) defines the terms."""
 COMMANDS_OPENING = """\
-This page has what `clref COMMAND --help` prints.
+This page has what `clref COMMAND --help` prints. The [glossary](glossary.md) defines the terms, and
 [Schemas](schemas.md) describes what `--json` prints."""
 RESULTS_OPENING = "You never make these yourself, so they are not exported."
 OPS_OPENING = """\
