@@ -112,6 +112,13 @@ class Scene:
         if self.truth.is_kernel:
             raise InputError("a kernel is too slow to replay mistakes in")
         inputs = {**self.inputs, **changed}
+        for role, (low, high) in self.config.ranges.items():
+            # Garbage as an index or a count may make the truth take all memory.
+            if (
+                not self.layouts[role].dtype.is_float
+                and not low <= inputs[role].min() <= inputs[role].max() <= high
+            ):
+                raise InputError(f"{role} leaves its range")
         if alteration:
             wrap = functools.partial(intercepted, alteration=alteration)
             if not self.config.problem:

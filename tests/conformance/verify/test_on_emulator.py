@@ -273,5 +273,10 @@ def test_the_flags(story, cli_json):
     saved = archive.load(report["failures"][0]["case"]).description
     assert (status, saved["version"], saved["program"]["sub_group_size"]) == (1, 2, 8)
     assert json.dumps(saved["emulation"]) == json.dumps(
-        {"allow": ["race", "k.cl:3"], "extensions": ["cl_khr_fp16", "cl_khr_fp64"], "fusing": "fused"}
+        {
+            "allow": ["race", "k.cl:3"],
+            "extensions": ["cl_khr_fp16", "cl_khr_fp64"],
+            "fusing": "fused",
+            "groups": [],
+        }
     )

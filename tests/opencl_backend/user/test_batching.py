@@ -37,7 +37,7 @@ def test_each_shape_of_a_batch_means_what_it_means_alone(monkeypatch):
     assert all(prepare(device.identity, programs, index).is_batched for index in range(3))
     monkeypatch.delattr(launching, "build_programs")  # A run must use what was prepared.
     buffers = {"output": (Layout.parse("i32:bfyx:1x1x1x1"), 0, np.zeros(4, np.uint8))}
-    results = [run_on(device.identity, each, buffers)["output"].view("i4")[0] for each in programs]
+    results = [run_on(device.identity, each, {}, buffers)["output"].view("i4")[0] for each in programs]
     assert results == [111, 1222, 333]
 
 
