@@ -21,6 +21,7 @@ ON_GPU: dict[str, Family] = {
     "broadcast": primitives.broadcast,
     "fully_connected": primitives.fully_connected,
     "convolution": primitives.convolution,
+    "gemm": primitives.gemm,
     "everyday": everyday.run,
 }
 ON_CPU: dict[str, Family] = {

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from clref import Layout, OpenCL
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import BF16, Array
 from clref.layouts.problem import Op, Problem, planar_layout
 from clref.opencl_backend.engine import DeviceTensor
 from clref.reference.ops import evaluate
@@ -99,6 +99,8 @@ class Bench:
         return np.resize(values, layout.shape)
 
     def on_torch(self, array: Array) -> Any:
+        if array.dtype == BF16.numpy:
+            return self.torch.from_numpy(array.view(np.int16)).cuda().view(self.torch.bfloat16)
         return self.torch.from_numpy(array).cuda()
 
     def compiled(self, function: Callable[..., Any]) -> Any:
@@ -152,15 +154,18 @@ class Bench:
         inputs: Mapping[str, tuple[Array, Layout]],
         output: Layout | None = None,
         batched: Sequence[str] = ("input",),
+        axis: int = 0,
     ) -> tuple[float, DeviceTensor]:
         """The time of an op and its result, after the first and last batch item have matched the reference.
 
         `batched` names the inputs that have the output's batch. With none, the whole result is compared.
+        The items lie along `axis`.
         """
         tensors = {role: self.engine.tensor(*given) for role, given in inputs.items()}
         layouts = {role: layout for role, (_, layout) in inputs.items()}
         result = self.engine.run(op, tensors, output)
-        items = sorted({0, result.layout.shape[0] - 1}) if batched else slice(None)
+        ends = sorted({0, result.layout.shape[axis] - 1}) if batched else slice(None)
+        items = (*[slice(None)] * axis, ends)
         arrays = {role: array[items] if role in batched else array for role, (array, _) in inputs.items()}
         actual = result.numpy()[items]
         sample = Problem(
@@ -179,6 +184,6 @@ class Bench:
         the batch items of `time_op` are the exact check.
         """
         ours, theirs = self.on_torch(result.numpy()).float().flatten(), peer.float().flatten()
-        tolerance = 1e-4 if result.layout.dtype.name == "f32" else 4e-3
+        tolerance = {"f32": 1e-4, "f16": 4e-3, "bf16": 3.2e-2}[result.layout.dtype.name]
         if not (ours - theirs).abs().max() <= tolerance * theirs.abs().max():
             raise WrongResult(f"{result.layout} is far from the peer's result")

@@ -12,10 +12,12 @@ from clref.layouts.ops.binary_convolution import BinaryConvolution
 from clref.layouts.ops.broadcast import Broadcast
 from clref.layouts.ops.convolution import Convolution
 from clref.layouts.ops.fully_connected import FullyConnected
+from clref.layouts.ops.gemm import Gemm
 from clref.layouts.ops.lrn import REGIONS, Lrn
 
 LRN_SHAPES = ((64, 256, 56, 56), (128, 96, 55, 55))
 BATCHES = (1, 8, 32, 256)
+GEMM_SIDE = 2048
 # Inputs, outputs, side and window, all at batch 32.
 CONVOLUTIONS = ((64, 64, 56, 3), (256, 256, 14, 3), (256, 64, 56, 1))
 
@@ -75,7 +77,7 @@ def broadcast(bench: Bench) -> Iterator[Row]:
 
 
 def fully_connected(bench: Bench) -> Iterator[Row]:
-    for dtype in ("f32", "f16"):
+    for dtype in ("f32", "f16", "bf16"):
         weights = Layout(dtype, "oiyx", (4096, 9216, 1, 1))
         matrix = bench.random(weights)
         held = bench.on_torch(matrix).flatten(1)
@@ -88,6 +90,18 @@ def fully_connected(bench: Bench) -> Iterator[Row]:
             bench.require_close(result, peer())
             name = "cuBLAS" if dtype == "f32" else "cuBLAS, tensor cores"
             yield Row("fully_connected", f"{dtype} batch {batch}", name, ours, bench.torch_seconds(peer))
+
+
+def gemm(bench: Bench) -> Iterator[Row]:
+    for dtype in ("f32", "f16"):
+        layout = Layout(dtype, "bfyx", (1, 1, GEMM_SIDE, GEMM_SIDE))
+        inputs = {role: (bench.random(layout), layout) for role in Gemm.roles}
+        ours, result = bench.time_op(Gemm(accumulation="any"), inputs, batched=("input0",), axis=2)
+        held = [bench.on_torch(array[0, 0]) for array, _ in inputs.values()]
+        peer = functools.partial(bench.torch.matmul, *held)
+        bench.require_close(result, peer())
+        name = "cuBLAS" if dtype == "f32" else "cuBLAS, tensor cores"
+        yield Row("gemm", f"{dtype} {GEMM_SIDE} cubed", name, ours, bench.torch_seconds(peer))
 
 
 def convolution(bench: Bench) -> Iterator[Row]:

@@ -30,7 +30,7 @@ from clref.layouts.layout import Layout, as_layout
 from clref.layouts.ops import OPS, find_op
 from clref.opencl_backend.build.kernel import SupportKey
 from clref.opencl_backend.execution import Build
-from clref.opencl_backend.runtime.description import DeviceDescription
+from clref.opencl_backend.runtime.description import FEATURES, HOPPER_CORES, DeviceDescription
 from clref.opencl_backend.selection.registry import find_kernel
 from clref.opencl_backend.selection.selector import Choice, Preferences, consider
 
@@ -99,12 +99,11 @@ def cases(
     """Cases for `run_case`. Each involves one of the formats and one of the types, and suits the kernel."""
     forced = find_kernel(kernel, op) if kernel else None
     ops = [forced.op] if forced else [find_op(op).name] if op else list(OPS)
+    device = DeviceDescription(features=frozenset((*FEATURES, HOPPER_CORES)))
 
     def case(pick: Picker) -> Case:
         problem = build_problem(pick.one("op", ops), pick)
-        pick.assume(
-            not forced or isinstance(consider(forced, problem, DeviceDescription(), Preferences()), Choice)
-        )
+        pick.assume(not forced or isinstance(consider(forced, problem, device, Preferences()), Choice))
         return draw_case(problem, pick, 0, kernel, Build(specialised))
 
     return built(case, _scope(format, dtype, forced.key if forced else None))

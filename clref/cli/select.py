@@ -15,7 +15,7 @@ from clref.layouts.errors import InputError, quote
 from clref.layouts.layout import Layout
 from clref.layouts.ops import find_op
 from clref.layouts.problem import Problem
-from clref.opencl_backend.runtime.description import FEATURES, DeviceDescription
+from clref.opencl_backend.runtime.description import FEATURES, HOPPER_CORES, DeviceDescription
 from clref.opencl_backend.runtime.discovery import find_device
 from clref.opencl_backend.selection.selector import Choice, Preferences, Refusal, priority_name, rank, select
 
@@ -64,7 +64,9 @@ def _describe(verdict: Choice | Refusal, problem: Problem[Any]) -> dict[str, Any
             for role, layout in verdict.problem.inputs.items()
             if layout != problem.inputs[role]
         },
-        "arithmetic": str(verdict.arithmetic) if "weights" in problem.inputs else None,
+        "arithmetic": str(verdict.arithmetic)
+        if "weights" in problem.inputs or "accumulation" in problem.op.params
+        else None,
     }
 
 
@@ -113,7 +115,7 @@ def _write(verdict: Choice | Refusal, problem: Problem[Any], chosen: str) -> str
 @click.option(
     "--without",
     multiple=True,
-    type=click.Choice(FEATURES),
+    type=click.Choice((*FEATURES, HOPPER_CORES)),
     help="Select as if the device lacked this feature.",
 )
 @plugin_option
@@ -135,7 +137,8 @@ def command(
     """
     load_plugins(plugins)
     problem = read_problem(op, inputs, output, params)
-    described = DeviceDescription() if device is None else find_device(device).description
+    found = None if device is None else find_device(device)
+    described = found.description.with_traits(found.traits) if found else DeviceDescription()
     described = dataclasses.replace(described, features=described.features - set(without))
     chosen = select(problem, described, Preferences(**preferences)).kernel.name
     verdicts = rank(problem, described, Preferences(**preferences))

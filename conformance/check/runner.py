@@ -25,6 +25,7 @@ from clref.layouts.integers import ceil_div, whole
 from clref.layouts.ops import OPS
 from clref.layouts.ops.parameters import wholes
 from clref.layouts.system.worker import InlineWorker, WorkerLost
+from clref.opencl_backend.runtime.description import HOPPER_CORES
 from clref.opencl_backend.runtime.discovery import Candidate, find_device
 from clref.opencl_backend.selection.registry import find_kernel, kernels_of
 
@@ -76,6 +77,8 @@ def check(
         raise InputError(f"the shard {shard} does not exist; give a pair from (1, N) to (N, N)")
     found = None if is_emulator(device) else find_device(device)
     identity, is_brief = found.identity if found else None, not found and not thorough
+    out_of_reach = [] if kernels or (found and found.has(HOPPER_CORES)) else _needing_tensor_cores(targets)
+    targets = [target for target in targets if target not in out_of_reach]
     batches = [
         Batch(target, identity, timeout, is_brief, formats, dtypes, files, (shard[0], shard[1]), *portion)
         for target in targets
@@ -92,6 +95,9 @@ def check(
             failure.replay_options = (*options, *(() if found else ("--device", EMULATOR)))
     table = check_known_answers({each.op for each in targets}, formats, Path(save_to))
     notes = _limits_of(found, tallies.values())
+    if out_of_reach:
+        names = ", ".join(target.name for target in out_of_reach)
+        notes.append(f"not checked: {names}, for lack of Hopper's tensor cores; their twins stand in")
     if is_brief:
         notes.append(
             f"not checked: cases that give one work-item more than {BRIEF_TERMS} terms; --thorough has them"
@@ -100,6 +106,10 @@ def check(
     settings = {"seed": seed, "shard": "{}/{}".format(*shard)}
     name = str(found.description) if found else EMULATOR
     return Summary([*tallies.values(), *table], time.perf_counter() - started, name, notes, settings)
+
+
+def _needing_tensor_cores(targets: Sequence[Target]) -> list[Target]:
+    return [target for target in targets if HOPPER_CORES in target.key.needs]
 
 
 def _limits_of(device: Candidate | None, tallies: Collection[Tally]) -> list[str]:

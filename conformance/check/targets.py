@@ -91,7 +91,9 @@ class Target:
         )
         choice, own = verdicts[device], device.description
         if not isinstance(choice, Choice):
-            better = dataclasses.replace(own, features=frozenset(FEATURES), max_image_size=(2**14, 2**14))
+            better = dataclasses.replace(
+                own, features=frozenset((*FEATURES, *kernel.key.needs)), max_image_size=(2**14, 2**14)
+            )
             if own.features != better.features and isinstance(
                 consider(kernel, problem, better, Preferences()), Choice
             ):

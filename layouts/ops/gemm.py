@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 
+from clref.layouts.arithmetic import STANDARD, Arithmetic
 from clref.layouts.dtypes import FLOATS
 from clref.layouts.errors import InputError
 from clref.layouts.ops.operands import require_alike
-from clref.layouts.ops.parameters import flag, real
+from clref.layouts.ops.parameters import flag, one_of, real
 from clref.layouts.problem import Inputs, Op
+
+GEMM_ACCUMULATIONS = ("f32_fma_chain", "any")
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,15 @@ class Gemm(Op):
     beta: float = 0.0
     transpose_input0: bool = False
     transpose_input1: bool = False
+    accumulation: str = "f32_fma_chain"
 
     def __post_init__(self) -> None:
         self._check(real, "alpha", "beta")
         self._check(flag, "transpose_input0", "transpose_input1")
+        one_of(self.accumulation, "accumulation", GEMM_ACCUMULATIONS)
+
+    def arithmetic(self, inputs: Inputs) -> Arithmetic | None:
+        return None if self.accumulation == "any" else STANDARD
 
     def adds(self, inputs: Inputs) -> bool:
         return "input2" in inputs and self.beta != 0

@@ -15,6 +15,7 @@ from clref.opencl_backend.runtime.programs import KERNELS
 
 LAST_RESORT = 1_000_000
 """The priority of a kernel that should run only if no other can. Ordinary priorities run from 1 to 9."""
+ONLY_IF_FORCED = LAST_RESORT + 2
 _WORTH_TUNING = 2**14
 
 
@@ -55,7 +56,7 @@ class SupportKey:
     bias_modes: Collection[str] = ("none", "per_feature")
     """Whether it works with no bias, and with one bias for each feature."""
     needs: Collection[str] = ()
-    """The features that the device must have, out of images, f16, f64 and sub_groups."""
+    """The features that the device must have, out of images, f16, f64, sub_groups and hopper_tensor_cores."""
     later_dtypes: Collection[str] = ()
     """The types beyond clDNN's that a tensor may have, besides those named for the input or the output."""
     rare_roles: Collection[str] = ()

@@ -8,6 +8,15 @@ __kernel void overrun(__global int* buffer, int before, int past) {
 
 __kernel void group_sizes(__global int* sizes) { sizes[get_global_id(0)] = get_local_size(0); }
 
+#ifdef LOCAL_WORDS
+__kernel void reverse_in_local(__global int* words) {
+    __local int held[LOCAL_WORDS];
+    for (int i = get_local_id(0); i < LOCAL_WORDS; i += get_local_size(0)) held[i] = words[i];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int i = get_local_id(0); i < LOCAL_WORDS; i += get_local_size(0)) words[i] = held[LOCAL_WORDS - 1 - i];
+}
+#endif
+
 #ifdef SUB_GROUPS
 // Launched as one work-group. Each item stores its place among the sub-groups at its linear local id.
 __attribute__((intel_reqd_sub_group_size(16)))

@@ -2,16 +2,9 @@
 
 #include "clref.h"
 #include "elementary.h"
+#include "real_fours.h"
 
 enum { FUSED_NONE, FUSED_RELU, FUSED_NEGATIVE_SLOPE, FUSED_CLAMP };
-
-// The aligned run of four floats that has this number.
-INLINE float4 load_real4(__global const uchar* buffer, int type, index_t number) {
-    if (type == TYPE_F32) return ((__global const float4*)buffer)[number];
-    const ushort4 bits = ((__global const ushort4*)buffer)[number];
-    if (type == TYPE_BF16) return as_float4(convert_uint4(bits) << 16);
-    return (float4)(half_to_float(bits.x), half_to_float(bits.y), half_to_float(bits.z), half_to_float(bits.w));
-}
 
 // A true f16 fma. The product is exact in f32; rounding the sum to odd there keeps it from rounding twice.
 INLINE float half_fma(float a, float b, float c) {

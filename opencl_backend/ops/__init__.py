@@ -20,6 +20,7 @@ from clref.opencl_backend.ops import (
     reorder,
     reorder_tiles,
     softmax_registers,
+    tensor_cores,
     tiled_product,
     winograd,
 )
@@ -65,4 +66,11 @@ BUILT_IN: tuple[type[Kernel[Any]], ...] = (
     pooling.PoolingRows,
     deconvolution.DeconvolutionGeneral,
     gemm.GemmGeneral,
+    tiled_product.GemmTiled,
+    tensor_cores.FullyConnectedHopper,
+    tensor_cores.FullyConnectedHopperTwin,
+    tensor_cores.ConvolutionHopper,
+    tensor_cores.ConvolutionHopperTwin,
+    tensor_cores.GemmHopper,
+    tensor_cores.GemmHopperTwin,
 )

@@ -1,4 +1,4 @@
-"""convolution and fully_connected as one tiled product of matrices, for GPUs."""
+"""convolution, fully_connected and gemm as one tiled product of matrices, for GPUs."""
 
 import dataclasses
 import math
@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 
 from clref.layouts.arithmetic import Arithmetic
 from clref.layouts.integers import ceil_div, round_up
-from clref.layouts.ops.convolution import Convolution
-from clref.layouts.ops.fully_connected import terms_of
 from clref.layouts.problem import Problem
-from clref.opencl_backend.build.kernel import Dispatch, SupportKey, per_item, tuned_priority
+from clref.opencl_backend.build.kernel import Dispatch, Kernel, SupportKey, per_item, tuned_priority
 from clref.opencl_backend.build.kernel_macros import Param
+from clref.opencl_backend.ops.gemm import GemmGeneral
+from clref.opencl_backend.ops.products import Product, aligned_run, geometry
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES, WeightedKernel
-from clref.opencl_backend.ops.window import window_params
 from clref.opencl_backend.runtime.description import DeviceDescription
 from clref.opencl_backend.runtime.programs import KERNELS
 
@@ -39,28 +38,11 @@ class Tiling(NamedTuple):
         return self.item_columns * self.items_across
 
 
-class Product(NamedTuple):
-    """The sizes of the matrices, for one group."""
+class _TiledProduct(Kernel[Any]):
+    """The host's side of kernels/tiled_product.h."""
 
-    rows: int
-    columns: int
-    terms: int
-    groups: int
-    window: tuple[int, ...]
-
-    @classmethod
-    def of(cls, problem: Problem[Any]) -> "Product":
-        weights, is_convolution = problem.inputs["weights"], isinstance(problem.op, Convolution)
-        groups, features = problem.op.groups if is_convolution else 1, weights.shape[0]
-        window = (weights if is_convolution else problem.input).shape[2:]
-        return cls(features // groups, problem.output.count // features, terms_of(weights), groups, window)
-
-    def tiles(self, tiling: Tiling) -> int:
-        return ceil_div(self.rows, tiling.rows) * ceil_div(self.columns, tiling.columns) * self.groups
-
-
-class _TiledProduct(WeightedKernel[Any]):
-    source = KERNELS / "tiled_product.cl"
+    def product(self, problem: Problem[Any]) -> Product:
+        return Product.of(problem)
 
     def validate(self, problem: Problem[Any], device: DeviceDescription) -> str | None:
         needed = 4 * (_BOUNDS["MAX_W_FLOATS"] + _BOUNDS["MAX_X_FLOATS"])
@@ -82,9 +64,11 @@ class _TiledProduct(WeightedKernel[Any]):
 
     def split_terms(self, problem: Problem[Any], device: DeviceDescription) -> int:
         """The terms of one chain: all, unless the op allows a split and the device would stand idle."""
-        product = Product.of(problem)
+        product = self.product(problem)
         tiling = self.tiling(product)
-        splits = int(tiling.groups_per_unit * device.compute_units / product.tiles(tiling))
+        splits = int(
+            tiling.groups_per_unit * device.compute_units / product.tiles(tiling.rows, tiling.columns)
+        )
         splits = min(splits, product.terms // _LEAST_SPLIT_TERMS, _MOST_SPLITS)
         if splits < 2 or problem.op.arithmetic(problem.inputs):
             splits = 1
@@ -92,26 +76,21 @@ class _TiledProduct(WeightedKernel[Any]):
 
     def arithmetic(self, problem: Problem[Any], device: DeviceDescription) -> Arithmetic:
         terms = self.split_terms(problem, device)
-        return Arithmetic(split_terms=terms if terms < Product.of(problem).terms else 0)
+        return Arithmetic(split_terms=terms if terms < self.product(problem).terms else 0)
 
     def dispatch(self, problem: Problem[Any], device: DeviceDescription) -> list[Dispatch]:
-        product, split_terms = Product.of(problem), self.split_terms(problem, device)
+        product, split_terms = self.product(problem), self.split_terms(problem, device)
         tiling, splits = self.tiling(product), ceil_div(product.terms, split_terms)
         params: dict[str, Param] = {
             **self.params(problem, device),
-            **self.geometry(problem),
             **dict(zip(("TM", "TN", "TX", "BK"), tiling[:4], strict=True)),
-            **dict(zip(("ROWS", "COLUMNS", "TERMS"), product[:3], strict=True)),
-            "WINDOW": product.window,
+            **product.params,
             "SPLITS": splits,
             "SPLIT_TERMS": split_terms,
             "PARTIAL_COUNT": splits * problem.output.count,
-            "ALONG_TERMS": int(
-                problem.output.shape[2:] == (1, 1) and problem.input.format.digits[-1].axes != "b"
-            ),
         }
         scratch_bytes = 4 * splits * problem.output.count if splits > 1 else 0
-        groups = product.tiles(tiling) * splits
+        groups = product.tiles(tiling.rows, tiling.columns) * splits
         main = Dispatch(
             (groups * _GROUP,), (_GROUP,), params, _BOUNDS, "tiled_product", scratch_bytes=scratch_bytes
         )
@@ -120,8 +99,14 @@ class _TiledProduct(WeightedKernel[Any]):
         merge = per_item(problem.output.count, device, params, _BOUNDS)
         return [main, dataclasses.replace(merge, entry="merge", scratch_bytes=scratch_bytes)]
 
-    def geometry(self, problem: Problem[Any]) -> dict[str, Param]:
-        raise NotImplementedError
+
+class _WeightedTiles(_TiledProduct, WeightedKernel[Any]):
+    source = KERNELS / "tiled_product.cl"
+
+    def params(self, problem: Problem[Any], device: DeviceDescription) -> dict[str, Param]:
+        along_terms = problem.output.shape[2:] == (1, 1) and problem.input.format.digits[-1].axes != "b"
+        access = {"ALONG_TERMS": int(along_terms), "STORES_FOUR": 0}
+        return {**super().params(problem, device), **geometry(problem), **access}
 
 
 def _key(weights_formats: tuple[str, ...]) -> SupportKey:
@@ -130,21 +115,38 @@ def _key(weights_formats: tuple[str, ...]) -> SupportKey:
     )
 
 
-class FullyConnectedTiled(_TiledProduct):
+class FullyConnectedTiled(_WeightedTiles):
     name = "fully_connected_tiled"
     op = "fully_connected"
     key = _key(("io",))
 
-    def geometry(self, problem: Problem[Any]) -> dict[str, Param]:
-        return {"STRIDE": (1, 1), "DILATION": (1, 1), "ORIGIN": (0, 0), "REACH": 0, "HAS_MARGIN": 0}
 
-
-class ConvolutionTiled(_TiledProduct):
+class ConvolutionTiled(_WeightedTiles):
     name = "convolution_tiled"
     op = "convolution"
     key = _key(("iyxo", "io"))
 
-    def geometry(self, problem: Problem[Any]) -> dict[str, Param]:
-        window = Product.of(problem).window
-        before, after = problem.op.margins(problem.input, window, problem.output.shape[2:])
-        return {**window_params(problem, window), "HAS_MARGIN": int(any(before + after))}
+
+class GemmTiled(_TiledProduct, GemmGeneral):
+    name = "gemm_tiled"
+    key = SupportKey(input_dtypes=FLOAT_NAMES)
+
+    def product(self, problem: Problem[Any]) -> Product:
+        """The kernel's rows are the output's columns, along which most layouts run."""
+        product = Product.of(problem)
+        return product._replace(rows=product.columns, columns=product.rows)
+
+    def tiling(self, product: Product) -> Tiling:
+        is_large = min(product.rows, product.columns) >= 128 and product.tiles(128, 128) >= 128
+        return Tiling(16, 8, 16, 16, 1) if is_large else super().tiling(product)
+
+    def params(self, problem: Problem[Any], device: DeviceDescription) -> dict[str, Param]:
+        op = problem.op
+        return {
+            **super().params(problem, device),
+            "ALONG_TERMS": int(problem.input.format.digits[-1].axes == ("y" if op.transpose_input0 else "x")),
+            "LOADS_FOUR": int(
+                aligned_run(problem.inputs["input1"], "y" if op.transpose_input1 else "x") >= 4
+            ),
+            "STORES_FOUR": int(aligned_run(problem.output, "x") >= 4),
+        }

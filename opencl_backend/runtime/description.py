@@ -1,8 +1,11 @@
 """A device as plain data, which is all that kernel selection sees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 FEATURES = ("images", "f16", "f64", "sub_groups")
+HOPPER_CORES, LARGE_LOCAL = "hopper_tensor_cores", "unlisted_local_memory"
+"""No driver lists these features. A device has them if it has the traits of the same names."""
+LARGE_LOCAL_BYTES = 96 * 1024
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,10 @@ class Traits:
     """Sub-groups are formed by linear local id, as on Intel's GPUs, or the device has none."""
     partial_sub_groups: bool = False
     """A last sub-group that is smaller than the required size gives right results, or the device has none."""
+    hopper_tensor_cores: bool = False
+    """Inline PTX reaches tensor cores, and they give the bits of Hopper's rule."""
+    unlisted_local_memory: bool = False
+    """An NVIDIA GPU gives a work-group `LARGE_LOCAL_BYTES`, although its driver lists less."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,10 @@ class DeviceDescription:
     compute_units: int = 24
     languages: tuple[str, ...] = ("CL1.0", "CL1.1", "CL1.2", "CL2.0")
     """The versions of OpenCL C that it lists, as -cl-std names them."""
+
+    def with_traits(self, traits: Traits) -> "DeviceDescription":
+        measured = {name for name in (HOPPER_CORES, LARGE_LOCAL) if vars(traits)[name]}
+        return replace(self, features=self.features | measured)
 
     def __str__(self) -> str:
         return f"{self.name} ({self.platform})" if self.platform else self.name

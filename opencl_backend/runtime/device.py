@@ -17,6 +17,7 @@ class Device(Connection):
     def __init__(self, identity: Identity, measured: Measurements) -> None:
         super().__init__(identity)
         self.traits, self.shortfalls = measured.traits, measured.shortfalls
+        self.description = self.description.with_traits(self.traits)
         self.build_options = measured.options
 
     @property

@@ -59,7 +59,7 @@ def measure(identity: Identity) -> Measurements:
                 answer["doubtful"] = True  # The device is still of use, without this trait.
         return answer
 
-    sources = [read_source(probe.SOURCE), read_source(probe.TRAITS_SOURCE)]
+    sources = [read_source(probe.SOURCE), read_source(probe.TRAITS_SOURCE), read_source(probe.CORES_SOURCE)]
     answer = _ask(question, identity.library, identity, probe.NEEDED, sources)
     if "failure" in answer:
         return Measurements(f"it cannot run a test kernel ({answer['failure']})")

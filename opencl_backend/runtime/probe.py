@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import BF16, F16, Array, DataType
 from clref.layouts.errors import BuildError, DeviceError, LaunchError
 from clref.opencl_backend.runtime.connection import Connection
-from clref.opencl_backend.runtime.description import Identity
+from clref.opencl_backend.runtime.description import LARGE_LOCAL_BYTES, Identity
 from clref.opencl_backend.runtime.programs import KERNELS, build, find_entry, read_source
 
 SOURCE, TRAITS_SOURCE = KERNELS / "probe.cl", KERNELS / "probe_traits.cl"
+CORES_SOURCE = KERNELS / "probe_tensor_cores.cl"
 EXACT_DIVIDE = "-cl-fp32-correctly-rounded-divide-sqrt"
 NEEDED = (
     "contraction can be turned off",
@@ -33,6 +34,7 @@ NEEDED = (
 
 _COUNT = 4096
 _RESULTS = 8
+_WARPS = 1024
 _GUARD_BYTES = 4096
 _MOST_GROWTH_BYTES = 2**30
 
@@ -118,7 +120,66 @@ def partial_sub_groups(identity: Identity) -> bool:
     return np.array_equal(sizes, [16] * 16 + [8] * 8)
 
 
-TRAITS = (sees_guards, non_uniform_groups, linear_sub_groups, partial_sub_groups)
+def unlisted_local_memory(identity: Identity) -> bool:
+    if "NVIDIA" not in identity.platform:
+        return False
+    device, words = _connect(identity), np.arange(LARGE_LOCAL_BYTES // 4, dtype=np.int32)
+    try:
+        kernel = _trait_kernel(device, "reverse_in_local", f"-DLOCAL_WORDS={words.size}")
+        return np.array_equal(_run(device, kernel, [], words, (128,), (128,)), words[::-1])
+    except (BuildError, LaunchError):
+        return False
+
+
+def hopper_tensor_cores(identity: Identity) -> bool:
+    if "NVIDIA" not in identity.platform:
+        return False
+    device = _connect(identity)
+    try:
+        program = build(device.context, read_source(CORES_SOURCE), ("-DHAS_TENSOR_CORES=1",))
+    except BuildError:
+        return False  # An older GPU lacks the instruction.
+    return steps_agree(device, find_entry(program, "by_instruction"), find_entry(program, "by_rule"))
+
+
+def steps_agree(device: Connection, first: Any, second: Any) -> bool:
+    for dtype in (F16, BF16):
+        operands = step_operands(dtype)
+        one, other = (run_steps(device, kernel, dtype, *operands) for kernel in (first, second))
+        if not np.all((one.view(np.uint32) == other.view(np.uint32)) | np.isnan(one) & np.isnan(other)):
+            return False
+    return True
+
+
+def step_operands(dtype: DataType) -> tuple[Array, Array]:
+    """For each warp, the bits of 16 rows and 8 columns of factors, and 16 x 8 sums to start from.
+
+    Each warp's exponents lie in a band of their own, from the subnormals to the infinities.
+    """
+    random, one = np.random.default_rng(0), int(dtype.bits_of(1))
+    unit = int(dtype.bits_of(2)) - one
+    middle, reach = random.integers(0, 0x8000, (_WARPS, 1, 1)), unit << random.integers(0, 4, (_WARPS, 1, 1))
+    sizes = np.clip(middle + random.integers(-reach, reach, (_WARPS, 24, 16)), 0, 0x8000 - unit + 1)
+    factors = (sizes | random.integers(0, 2, sizes.shape) << 15).astype(np.uint16)
+    shape = (_WARPS, 16, 8)
+    fields = np.clip(127 + 2 * (middle - one) // unit + random.integers(-30, 10, shape), 0, 255)
+    starts = (fields << 23 | random.integers(0, 2**32, shape) & 0x807FFFFF) * (random.random(shape) < 0.6)
+    return factors, starts.astype(np.uint32).view(np.float32)
+
+
+def run_steps(device: Connection, kernel: Any, dtype: DataType, factors: Array, starts: Array) -> Array:
+    inputs = [*(device.allocate(each.nbytes, each) for each in (factors, starts)), np.int32(dtype is BF16)]
+    return _run(device, kernel, inputs, np.ones_like(starts), (32 * len(starts),), (32,))
+
+
+TRAITS = (
+    sees_guards,
+    non_uniform_groups,
+    linear_sub_groups,
+    partial_sub_groups,
+    hopper_tensor_cores,
+    unlisted_local_memory,
+)
 """Each measures the field of `Traits` that has its name."""
 
 

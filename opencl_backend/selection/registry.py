@@ -11,7 +11,7 @@ from clref.layouts.format_lookup import find_format
 from clref.layouts.ops import OPS, find_op
 from clref.opencl_backend.build.kernel import Kernel
 from clref.opencl_backend.ops import BUILT_IN
-from clref.opencl_backend.runtime.description import FEATURES
+from clref.opencl_backend.runtime.description import FEATURES, HOPPER_CORES
 
 _Class = TypeVar("_Class", bound=type[Kernel[Any]])
 _kernels: dict[str, Kernel[Any]] = {kind.name: kind() for kind in BUILT_IN}
@@ -37,7 +37,7 @@ def register(kind: _Class) -> _Class:
         data_type(name)
     for name in (*(key.input_formats or ()), *(key.output_formats or ()), *(key.weights_formats or ())):
         find_format(name)
-    require_known("device feature", key.needs, FEATURES)
+    require_known("device feature", key.needs, (*FEATURES, HOPPER_CORES))
     _kernels[kernel.name] = kernel
     return kind
 

@@ -12,7 +12,7 @@ from clref.layouts.layout import Layout
 from clref.layouts.ops.weighted import is_quantised
 from clref.layouts.ops.window import Windowed
 from clref.layouts.problem import Problem
-from clref.opencl_backend.build.kernel import LAST_RESORT, Dispatch, Kernel, SupportKey
+from clref.opencl_backend.build.kernel import LAST_RESORT, ONLY_IF_FORCED, Dispatch, Kernel, SupportKey
 from clref.opencl_backend.runtime.description import DeviceDescription
 from clref.opencl_backend.runtime.memory import image_obstacle
 from clref.opencl_backend.selection import negotiation
@@ -88,6 +88,7 @@ def priority_name(priority: float) -> str:
     meanings = {
         LAST_RESORT: " (the fallback)",
         LAST_RESORT + 1: " (behind the fallback, since the tensor is too small for it to pay)",
+        ONLY_IF_FORCED: " (it runs only if it is forced)",
     }
     return f"{priority:.10g}{meanings.get(int(priority), '')}"
 

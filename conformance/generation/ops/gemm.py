@@ -3,7 +3,7 @@
 from clref.conformance.generation.ops.operands import beside, main_input, with_output
 from clref.conformance.generation.picker import Picker
 from clref.layouts.dtypes import FLOATS
-from clref.layouts.ops.gemm import Gemm
+from clref.layouts.ops.gemm import GEMM_ACCUMULATIONS, Gemm
 from clref.layouts.problem import Problem
 
 
@@ -14,8 +14,9 @@ def gemm(pick: Picker) -> Problem[Gemm]:
         beta=pick.number("beta", "1 0.7 0"),
         transpose_input0=pick.chance("transpose_input0"),
         transpose_input1=pick.chance("transpose_input1"),
+        accumulation=pick.one("accumulation", ("any", *GEMM_ACCUMULATIONS)),
     )
-    matrix = (left.shape[-2 if op.transpose_input0 else -1], pick.extent("columns", most=5))
+    matrix = (left.shape[-2 if op.transpose_input0 else -1], pick.extent("columns", (8,), most=17))
     leading = [
         pick.one(f"input1.{axis}", (extent, 1, 2 * extent if extent < 3 else extent))
         for axis, extent in zip(left.axes[:-2], left.shape, strict=False)

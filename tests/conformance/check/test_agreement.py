@@ -17,8 +17,12 @@ from clref.layouts.catalog import FORMATS
 from clref.layouts.dtypes import DTYPES
 from clref.layouts.ops import OPS
 from clref.opencl_backend.execution import Build
+from clref.opencl_backend.runtime.description import HOPPER_CORES
 from clref.opencl_backend.selection.registry import KERNELS_BY_NAME
 from clref.reference.ops import FUNCTIONS
+
+# Only an H100 runs the others; test_tensor_cores.py has them.
+PORTABLE = [name for name, kernel in KERNELS_BY_NAME.items() if HOPPER_CORES not in kernel.key.needs]
 
 
 def test_every_op_is_in_every_layer():
@@ -28,7 +32,7 @@ def test_every_op_is_in_every_layer():
 def test_the_default_check_runs_every_kernel_format_and_type(tmp_path):
     summary = clref.check(save_to=tmp_path)
     assert summary.verdict == "pass", "\n".join(map(str, [*summary.total.failures, summary.total.skips]))
-    assert {tally.name for tally in summary.tallies if tally.passed >= 50} >= KERNELS_BY_NAME.keys()
+    assert {tally.name for tally in summary.tallies if tally.passed >= 50} >= set(PORTABLE)
     assert summary.total.coverage["format"].keys() >= FORMATS.keys()
     assert summary.total.coverage["dtype"].keys() == DTYPES.keys()
 
@@ -40,7 +44,7 @@ def test_reorder_under_plain_pytest(case):
     assert report.passed, report
 
 
-@pytest.mark.parametrize("kernel", KERNELS_BY_NAME)
+@pytest.mark.parametrize("kernel", PORTABLE)
 def test_both_build_modes_give_the_same_bits(kernel):
     drawn = []
 
@@ -81,6 +85,14 @@ LARGER = [
         {"groups": 2, "input_offset": -1},
     ),
     ("convolution_tiled", ["f16:bfyx:1x3x31x31", "f16:oiyx:9x3x11x11"], None, {"stride": 4}),
+    ("gemm_tiled", ["f32:bfyx:2x1x140x70", "f32:bfyx:1x2x70x132"], None, {}),
+    (
+        "gemm_tiled",
+        ["f16:bfyx:1x1x300x9", "f32:byxf:1x1x67x300"],
+        None,
+        {"transpose_input0": True, "transpose_input1": True},
+    ),
+    ("gemm_tiled", ["f32:bfyx:8x4x130x19", "f32:bfyx:1x1x19x136"], None, {}),
     ("convolution_fsv16", ["f32:b_fs_yx_fsv16:1x40x6x9", "f32:oiyx:20x40x3x3"], None, {}),
     ("lrn_registers", ["f32:byxf:1x9x19x21"], None, {"size": 11, "norm_region": "within_channel"}),
 ]

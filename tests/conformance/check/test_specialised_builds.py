@@ -6,7 +6,11 @@ import pytest
 from hypothesis import Phase, given, settings
 
 from clref import run_case, strategies
+from clref.opencl_backend.runtime.description import HOPPER_CORES
 from clref.opencl_backend.selection.registry import KERNELS_BY_NAME
+
+# Only an H100 runs the others; test_tensor_cores.py has them.
+PORTABLE = [name for name, kernel in KERNELS_BY_NAME.items() if HOPPER_CORES not in kernel.key.needs]
 
 
 def layouts(case):
@@ -37,7 +41,7 @@ def telling_cases(kernel):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kernel", KERNELS_BY_NAME)
+@pytest.mark.parametrize("kernel", PORTABLE)
 def test_specialised_with_32_bit_indices(kernel):
     for case in telling_cases(kernel):
         assert case.build.specialised
