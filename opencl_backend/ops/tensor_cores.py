@@ -35,7 +35,7 @@ _MOST_SPLITS = 32
 
 
 class WarpTiling(NamedTuple):
-    """Sizes are powers of two. Each of four warps has 16 to 64 rows and columns. A step has 32 or 64 terms."""
+    """Sizes are powers of two. Each of 4 warps has 16 to 64 rows and columns. A step has 32 or 64 terms."""
 
     rows: int
     columns: int
