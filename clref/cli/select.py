@@ -53,6 +53,7 @@ def read_problem(
 def _describe(verdict: Choice | Refusal, problem: Problem[Any]) -> dict[str, Any]:
     if isinstance(verdict, Refusal):
         return {"kernel": verdict.kernel.name, "declined": verdict.reason}
+    sums_products = "weights" in problem.inputs or "accumulation" in problem.op.params
     return {
         "kernel": verdict.kernel.name,
         "priority": verdict.priority,
@@ -64,9 +65,7 @@ def _describe(verdict: Choice | Refusal, problem: Problem[Any]) -> dict[str, Any
             for role, layout in verdict.problem.inputs.items()
             if layout != problem.inputs[role]
         },
-        "arithmetic": str(verdict.arithmetic)
-        if "weights" in problem.inputs or "accumulation" in problem.op.params
-        else None,
+        "arithmetic": str(verdict.arithmetic) if sums_products else None,
     }
 
 

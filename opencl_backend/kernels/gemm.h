@@ -3,15 +3,15 @@
 #include "clref.h"
 
 // Defines a function for the offset of T's element (y, x) in a layer. T's axes before y repeat by modulo.
-#define OFFSET_IN_LAYER(name, T)                                   \
+#define OFFSET_IN_LAYER(name, T)                                       \
     INLINE index_t name(index_t layer, index_t y, index_t x, PARAMS) { \
-        index_t c[MAX_RANK];                                       \
-        c[RANK(OUTPUT) - 2] = y, c[RANK(OUTPUT) - 1] = x;          \
-        UNROLL for (int a = RANK(OUTPUT) - 3; a >= 0; a--) {       \
-            c[a] = MOD(layer, EXTENT(T, a));                       \
-            layer = DIV(layer, EXTENT(OUTPUT, a));                 \
-        }                                                          \
-        return AT(T, c);                                           \
+        index_t c[MAX_RANK];                                           \
+        c[RANK(OUTPUT) - 2] = y, c[RANK(OUTPUT) - 1] = x;              \
+        UNROLL for (int a = RANK(OUTPUT) - 3; a >= 0; a--) {           \
+            c[a] = MOD(layer, EXTENT(T, a));                           \
+            layer = DIV(layer, EXTENT(OUTPUT, a));                     \
+        }                                                              \
+        return AT(T, c);                                               \
     }
 OFFSET_IN_LAYER(stored0_offset, INPUT0)
 OFFSET_IN_LAYER(stored1_offset, INPUT1)

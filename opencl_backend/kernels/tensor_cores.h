@@ -2,11 +2,11 @@
 // Factors are bits of f16, or of bf16 if `is_bfloat`.
 
 #if HAS_TENSOR_CORES
-#define MMA(type)                                                                                        \
-    __asm__ volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32"                           \
-                 " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                      \
-                 : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3)                                                \
-                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y))
+#define MMA(type)                                                                       \
+    __asm__ volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type ".f32"      \
+                     " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+                     : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3)                           \
+                     : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y))
 
 // The 32 lanes of a warp add a 16 x 16 times a 16 x 8 matrix to their sums. With r = lane / 4 and
 // p = 2 * (lane % 4), a lane holds pairs: of `a` at (r, p), (r + 8, p), (r, p + 8) and (r + 8, p + 8); of `b`,
@@ -22,7 +22,7 @@ static inline __attribute__((always_inline)) float4 warp_step(bool is_bfloat, ui
 #define FOLD8(f, v) f(f(f(v.s0, v.s1), f(v.s2, v.s3)), f(f(v.s4, v.s5), f(v.s6, v.s7)))
 #define PLUS(a, b) ((a) + (b))
 
-// The f32 nearest to zero for units * 2^power, except that 2^128 is infinite and a zero is +0.
+// units * 2^power, cut toward zero to f32. From 2^128 on it is infinite, and a zero is +0.
 static float cut_to_float(long units, int power) {
     const ulong size = abs(units);
     const int exponent = max(63 - (int)clz(size) + power, -126), shift = exponent - 23 - power;

@@ -41,9 +41,9 @@ typedef struct { float4 halves[2]; } block_t;
 #if HAS_TENSOR_CORES
 typedef uint4 fragment_t;
 
-#define COPY(cache)                                                                                      \
-    __asm__ volatile("{ .reg .pred absent; setp.eq.u32 absent, %2, 0;"                                   \
-                     " cp.async." cache ".shared.global.L2::128B [%0], [%1], 16, absent; }"              \
+#define COPY(cache)                                                                         \
+    __asm__ volatile("{ .reg .pred absent; setp.eq.u32 absent, %2, 0;"                      \
+                     " cp.async." cache ".shared.global.L2::128B [%0], [%1], 16, absent; }" \
                      :: "r"((uint)target), "l"(source + offset), "r"((uint)exists) : "memory")
 
 // Starts to copy a chunk, or to store zeros if it does not exist. The first cache keeps what is read again.
@@ -55,9 +55,9 @@ INLINE void start_copy(__local uint4* target, __global const ushort* source, ind
 #define END_COPIES() __asm__ volatile("cp.async.commit_group;" ::: "memory")
 // Waits for all but the last `pending` groups of copies. The number must be a constant.
 #define AWAIT_COPIES(pending) __asm__ volatile("cp.async.wait_group %0;" :: "n"(CAPACITY(pending, 0)) : "memory")
-#define LOAD_MATRICES(kind)                                                            \
+#define LOAD_MATRICES(kind)                                                                     \
     __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4" kind ".shared.b16 {%0, %1, %2, %3}, [%4];" \
-                 : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "r"(address) : "memory")
+                     : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "r"(address) : "memory")
 
 INLINE void load_fragment(fragment_t* fragment, int side, __local const uint4* tile, int lane, int first_line, int first_term, PARAMS) {
     const uint address = (uint)tile + 16 * chunk_of_lane(side, lane, first_line, first_term, params);

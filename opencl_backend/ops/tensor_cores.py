@@ -101,7 +101,7 @@ class _TensorProduct(Kernel[Any]):
         return f"needs a buffer of {needed} bytes" if needed > device.max_allocation_bytes else None
 
     def priority(self, problem: Problem[Any], device: DeviceDescription) -> float:
-        return tuned_priority(problem, 0.5) if self.key.needs else ONLY_IF_FORCED
+        return tuned_priority(problem, 0.5) if HOPPER_CORES in self.key.needs else ONLY_IF_FORCED
 
     def split_terms(self, product: Product, device: DeviceDescription) -> int:
         """The terms of one chain: all, unless half the compute units would stand idle."""
@@ -144,7 +144,7 @@ class _TensorProduct(Kernel[Any]):
         defines = {
             "GROUP": _GROUP,
             "MAX_LOCAL_CHUNKS": _local_bytes(device) // 16,
-            "HAS_TENSOR_CORES": len(self.key.needs),
+            "HAS_TENSOR_CORES": int(HOPPER_CORES in self.key.needs),
         }
         launches = [
             dataclasses.replace(per_item(chunks, device, params, defines), entry=entry)
