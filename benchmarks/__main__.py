@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import click
 
-from benchmarks import cpu, emulator, everyday, primitives, reorder
+from benchmarks import cpu, emulator, everyday, primitives, reorder, streaming
 from benchmarks.bench import Bench, Row, WrongResult
 from clref import Error
 from clref.cli.options import device_option, json_option
@@ -23,6 +23,10 @@ ON_GPU: dict[str, Family] = {
     "convolution": primitives.convolution,
     "gemm": primitives.gemm,
     "everyday": everyday.run,
+    "reductions": streaming.reductions,
+    "remappings": streaming.remappings,
+    "depthwise": streaming.depthwise,
+    "compressed": streaming.compressed,
 }
 ON_CPU: dict[str, Family] = {
     "cpu_reorder": cpu.reorder,

@@ -1,6 +1,7 @@
 """Timing, checking and the rows that every family of benchmarks yields."""
 
 import functools
+import itertools
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -50,6 +51,12 @@ def require_same(actual: Array, expected: Array, what: object) -> None:
         actual.view(f"u{actual.itemsize}"), expected.view(f"u{expected.itemsize}")
     ):
         raise WrongResult(f"{what} differs from the reference")
+
+
+def in_turn(calls: Sequence[Callable[[], object]]) -> Callable[[], object]:
+    """A call that makes the next of these each time."""
+    turns = itertools.cycle(calls)
+    return lambda: next(turns)()
 
 
 def host_seconds(call: Callable[[], object], rounds: int = 9) -> float:
@@ -137,15 +144,19 @@ class Bench:
             samples.append(start.elapsed_time(end) * 1e-3 / _CALLS)
         return float(statistics.median(samples[1:]))
 
-    def copy_seconds(self, moved_bytes: int) -> float:
-        """The time of a device copy that reads and writes `moved_bytes` in all: the quicker of two kinds."""
+    def copy_seconds(self, moved_bytes: int, sets: int = 1) -> float:
+        """The time of a device copy that reads and writes `moved_bytes` in all: the quicker of two kinds.
+
+        The copies take turns among `sets` pairs of buffers.
+        """
         content = np.resize(self._random.integers(0, 256, 1_000_003, np.uint8), moved_bytes // 2)
-        source, target = self.device.allocate(content.size, content), self.device.allocate(content.size)
-        seconds = self.seconds(lambda: self.device.cl.enqueue_copy(self.device.queue, target, source))
+        device, copy = self.device, functools.partial(self.device.cl.enqueue_copy, self.device.queue)
+        pairs = [(device.allocate(content.size), device.allocate(content.size, content)) for _ in range(sets)]
+        seconds = self.seconds(in_turn([functools.partial(copy, *pair) for pair in pairs]))
         if self.is_gpu:
-            held = self.on_torch(content)
-            copy = self.torch.empty_like(held)
-            seconds = min(seconds, self.torch_seconds(lambda: copy.copy_(held)))
+            sources = [self.on_torch(content) for _ in range(sets)]
+            copies = [functools.partial(self.torch.empty_like(held).copy_, held) for held in sources]
+            seconds = min(seconds, self.torch_seconds(in_turn(copies)))
         return seconds
 
     def time_op(

@@ -15,6 +15,11 @@ def round_up(value: int, block: int) -> int:
     return ceil_div(value, block) * block
 
 
+def power_of_two(least: int) -> int:
+    """The smallest one that is `least` or more."""
+    return 1 << (least - 1).bit_length()
+
+
 def whole(value: Any, what: str, least: int | None = None) -> int:
     """`value` as an int. Floats and booleans are refused, since they are nearly always a slip."""
     if type(value) is not int and not isinstance(value, np.integer):

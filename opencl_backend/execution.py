@@ -132,7 +132,8 @@ def fresh(device: Device, layout: Layout) -> Memory:
 def write_margins(memory: Memory) -> None:
     """Set the padding to the layout's fill value, and the spare lanes to zero. The data is lost."""
     device, layout = memory.device, memory.layout
-    if layout.size_slots > layout.count:
+    # A store of 4 bits reads the byte that it changes, so that byte needs a value.
+    if layout.size_slots > layout.count or layout.dtype.size_bits == 4:
         device.clear(memory.buffer)
     if not (layout.is_padded and layout.fill_bits):
         return

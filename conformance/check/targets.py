@@ -43,8 +43,11 @@ class Drawn:
         if self.choice is None:
             return 0
         problem, dispatch = self.choice.problem, self.choice.dispatches[0]
-        if isinstance(row := dispatch.params.get("ROW_SHAPE"), tuple):  # An item reduces a whole row.
-            return math.prod(row)
+        row, sharers = dispatch.params.get("ROW_SHAPE"), dispatch.params.get("SPLIT", 1)
+        if isinstance(row, tuple) and isinstance(sharers, int):
+            return math.prod(row) / sharers
+        if isinstance(chain := dispatch.params.get("SLICE_TERMS"), int):
+            return chain
         if weights := problem.inputs.get("weights"):
             terms = problem.output.count * weights.count // weights.shape[0]
         else:

@@ -16,6 +16,7 @@ from clref.layouts.layout import Layout
 from clref.layouts.network import Layer, Network, Node
 from clref.layouts.ops import OPS
 from clref.layouts.problem import Problem, can_hold
+from clref.opencl_backend.build.kernel import ONLY_IF_FORCED
 from clref.opencl_backend.runtime.description import DeviceDescription
 from clref.opencl_backend.selection.selector import Choice, Preferences, rank
 
@@ -68,8 +69,10 @@ class _Graph:
 
     def _force(self, name: str, problem: Problem[Any]) -> None:
         """Small tensors seldom get a tuned kernel, and those ask the most of a plan."""
+        verdicts = rank(problem, self.device, Preferences())
+        # A plan on this device never meets a kernel that runs only if it is forced.
         fitting = [
-            each.kernel for each in rank(problem, self.device, Preferences()) if isinstance(each, Choice)
+            each.kernel for each in verdicts if isinstance(each, Choice) and each.priority != ONLY_IF_FORCED
         ]
         self.pick.assume(fitting)
         if len(fitting) > 1:

@@ -61,6 +61,8 @@ class SupportKey:
     """The types beyond clDNN's that a tensor may have, besides those named for the input or the output."""
     rare_roles: Collection[str] = ()
     """The seldom used inputs of its op that it takes, such as `weights_scale`."""
+    only_depthwise: bool = False
+    """Whether it takes only convolutions with one input feature for each group."""
 
     def knows(self, dtype: DataType) -> bool:
         named = (self.later_dtypes, self.input_dtypes or (), self.output_dtypes or ())

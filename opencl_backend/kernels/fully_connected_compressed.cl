@@ -1,14 +1,7 @@
 // fully_connected with compressed weights, on any layouts. One work-item per output; its sum runs over k,
-// ascending. A weight is (code - zero point) * scale, with each step in f32, rounded to the input's type.
+// ascending.
 
-#include "any_type.h"
-#include "weighted.h"
-
-INLINE float load_code(__global const uchar* buffer, int type, index_t offset) {
-    const int bits = load_any(buffer, type, offset);
-    const int sign = ENCODING_OF(type) == ENCODING_SIGNED ? 1 << (size_in_bits(type) - 1) : 0;
-    return is_float(type) ? bits_to_float(type, (uint)bits) : (bits ^ sign) - sign;
-}
+#include "compressed.h"
 
 __kernel void fully_connected_compressed(
     IN input, IN weights, IN bias, IN weights_qf, IN weights_scale, IN weights_zero_point, OUT output, PARAMS
@@ -21,11 +14,7 @@ __kernel void fully_connected_compressed(
     for (index_t group = 0, left = 0; from[1] < EXTENT(INPUT, 1); left--) {
         if (!left) {
             scale = LOAD_REAL(WEIGHTS_SCALE, weights_scale, AT4(WEIGHTS_SCALE, o, group, 0, 0));
-            if (PRESENT(WEIGHTS_ZERO_POINT)) {
-                const index_t own = COUNT(WEIGHTS_ZERO_POINT) > 1;
-                const index_t offset = AT4(WEIGHTS_ZERO_POINT, own * o, own * group, 0, 0);
-                zero_point = load_code(weights_zero_point, TYPE(WEIGHTS_ZERO_POINT), offset);
-            }
+            zero_point = zero_point_of(weights_zero_point, o, group, params);
             group++, left = GROUP_SIZE;
         }
         const float weight = (load_code(weights, TYPE(WEIGHTS), AT(WEIGHTS, at)) - zero_point) * scale;

@@ -41,5 +41,5 @@ INLINE void map_vectors(__global const uchar* left, __global const uchar* right,
         }
     }
     UNROLL for (int k = 0; k < WIDTH; k++) put_real(&results, TYPE(OUTPUT), k, MAP(a[k], b[k]));
-    store_data(output, TYPE(OUTPUT), first, results, WIDTH, is_data);
+    store_data(output, BITS, first, results, WIDTH, is_data);
 }

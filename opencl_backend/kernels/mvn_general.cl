@@ -11,7 +11,7 @@ __kernel void mvn_general(IN input, OUT output, PARAMS) {
         float total = 0;
         EACH_TERM(term, c) {
             const float x = LOAD_REAL(INPUT, input, AT(INPUT, c)) - mean;
-            if (pass < 2) total = fold_term(FOLD_SUM, levels, term, pass ? x * x : x, params);
+            if (pass < 2) total = fold_term(FOLD_SUM, levels, term, TERMS, pass ? x * x : x);
             else STORE_REAL(OUTPUT, output, AT(OUTPUT, c), x / deviation);
         }
         if (pass == 0) mean = total / (float)TERMS;

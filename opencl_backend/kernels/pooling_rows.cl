@@ -1,23 +1,15 @@
 // pooling of floats over y and x, with a small window, into a format without merged or swizzled axes.
 //
-// A work-item computes TILE outputs below one another, and reads each input row that they share once. Where
-// both tensors have features innermost, it does so for WIDTH features, which move as one vector.
-// Rows arrive in ascending order, so each sum keeps the order of the general kernel.
+// A work-item computes TILE outputs below one another, for WIDTH features; see window_rows.h. Rows arrive in
+// ascending order, so each sum keeps the order of the general kernel.
 
-#include "locate.h"
 #include "pooling.h"
-#include "real_runs.h"
 
-#define BITS REAL_BITS(TYPE(INPUT))
+#define WINDOW_AXIS(w) POOLED_AXIS(w)
+#include "window_rows.h"
+
 #define Y POOLED_AXIS(1)
 #define X POOLED_AXIS(2)
-#define EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
-
-// Whether position `step` of the span that starts at output `first` is on the input. Most need no test.
-INLINE bool is_on_input(int w, index_t first, index_t step, index_t last_first, PARAMS) {
-    const index_t start = ORIGIN(w) + step, extent = EXTENT(INPUT, POOLED_AXIS(w));
-    return (start >= 0 && start + last_first * STRIDE(w) < extent) || (uindex_t)(start + first * STRIDE(w)) < (uindex_t)extent;
-}
 
 __kernel void pooling_rows(IN input, OUT output, PARAMS) {
     if (get_global_id(0) >= (size_t)ITEMS) return;
@@ -61,6 +53,6 @@ __kernel void pooling_rows(IN input, OUT output, PARAMS) {
         const float divisor = MODE == POOL_MAX ? 1 : counted_taps(1, c[Y], params) * counted_taps(2, column, params);
         run_t run = {{0, 0, 0, 0}};
         EACH(k, WIDTH) put_real(&run, TYPE(OUTPUT), k, results[t][k] / divisor);
-        store_data(output, TYPE(OUTPUT), AT(OUTPUT, c), run, WIDTH, is_data);
+        store_data(output, BITS, AT(OUTPUT, c), run, WIDTH, is_data);
     }
 }

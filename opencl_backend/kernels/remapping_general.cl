@@ -2,17 +2,7 @@
 // One work-item per element c of WALKED: the output, or for concatenation the input that this launch places.
 // It writes at c + TO. It reads at c + FROM, on the input axes ORDER, and EDGE says what lies off the input.
 
-#include "clref.h"
-
-enum { EDGE_CONSTANT, EDGE_ZERO, EDGE_NEAREST, EDGE_MIRROR, EDGE_MIRROR_101, EDGE_WRAP };
-
-INLINE index_t folded_back(int edge, index_t position, index_t extent) {
-    if (position >= 0 && position < extent) return position;
-    if (edge == EDGE_WRAP) return position < 0 ? extent - 1 - MOD(-1 - position, extent) : MOD(position, extent);
-    if (edge == EDGE_NEAREST) return position < 0 ? 0 : extent - 1;
-    const index_t repeated = edge == EDGE_MIRROR;
-    return position < 0 ? -position - repeated : extent - 2 + repeated - (position - extent);
-}
+#include "edges.h"
 
 __kernel void remapping_general(IN input, OUT output, __global const uchar* walked, PARAMS) {
     OWN_ELEMENT(WALKED, c)
@@ -28,8 +18,6 @@ __kernel void remapping_general(IN input, OUT output, __global const uchar* walk
             c[a] += TO(a);
         }
     }
-    ulong bits = 0;
-    if (is_constant) UNROLL for (int quarter = 0; quarter < 4; quarter++) bits |= (ulong)CONSTANT(quarter) << 16 * quarter;
-    else bits = LOAD_BITS(INPUT, input, AT(INPUT, from));
+    const ulong bits = is_constant ? constant_bits(params) : LOAD_BITS(INPUT, input, AT(INPUT, from));
     STORE_BITS(OUTPUT, output, AT(OUTPUT, c), bits);
 }

@@ -32,9 +32,9 @@ INLINE float fold_two(int fold, float a, float b) {
     return fold == FOLD_SUM ? a + b : fold == FOLD_PROD ? a * b : fold == FOLD_MAX ? maximum(a, b) : minimum(a, b);
 }
 
-// Takes in the next term. After the last one, it returns the result.
-INLINE float fold_term(int fold, float* levels, index_t term, float value, PARAMS) {
-    const bool is_last = term == TERMS - 1;
+// Takes in the next of `count` terms. After the last one, it returns the result.
+INLINE float fold_term(int fold, float* levels, index_t term, index_t count, float value) {
+    const bool is_last = term == count - 1;
     int level = 0;
     for (; term & 1 || (is_last && term); term >>= 1, level++)
         if (term & 1) value = fold_two(fold, levels[level], value);

@@ -32,3 +32,12 @@ INLINE void put_element(run_t* run, int bits, int index, uint value) {
 
 // The address of an element; for packed bits, the offset must be a multiple of 8.
 #define ADDRESS(buffer, bits, offset) ((buffer) + ((bits) == 1 ? (size_t)(offset) / 8 : (size_t)(offset) * ((bits) / 8)))
+
+// Stores the elements whose bit is set in `is_data`: as one vector if that is all `width` of them.
+INLINE void store_data(__global uchar* buffer, int bits, index_t offset, run_t run, int width, uint is_data) {
+    if (is_data == (1u << width) - 1) store_run(ADDRESS(buffer, bits, offset), width * bits, run);
+    else UNROLL for (int k = 0; k < width; k++) {
+        const run_t single = {{element_of(&run, bits, k), 0, 0, 0}};
+        if (is_data >> k & 1) store_run(ADDRESS(buffer, bits, offset + k), bits, single);
+    }
+}

@@ -13,9 +13,10 @@ from clref.layouts.layout import Layout
 from clref.layouts.network import Constant, Layer, Network
 from clref.layouts.ops.reorder import Reorder
 from clref.layouts.problem import Problem
+from clref.opencl_backend.build.boxes import box_layout
 from clref.opencl_backend.build.kernel import Kernel
 from clref.opencl_backend.networks.buffers import assign_buffers, lifetimes
-from clref.opencl_backend.networks.placement import CUTS, JOINS, Box, Placement, box_layout, can_nest
+from clref.opencl_backend.networks.placement import CUTS, JOINS, Box, Placement, can_nest
 from clref.opencl_backend.networks.plan import Action, Place, Plan, Step
 from clref.opencl_backend.runtime.description import DeviceDescription
 from clref.opencl_backend.selection.selector import Choice, Preferences, Refusal, consider, select

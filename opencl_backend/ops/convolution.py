@@ -6,9 +6,11 @@ import math
 from clref.layouts.arithmetic import STANDARD, Arithmetic
 from clref.layouts.integers import ceil_div
 from clref.layouts.ops.convolution import Convolution
+from clref.layouts.ops.window import Slide
 from clref.layouts.problem import Problem
-from clref.opencl_backend.build.kernel import EVERY_TYPE, Dispatch, SupportKey, per_item
+from clref.opencl_backend.build.kernel import EVERY_TYPE, ONLY_IF_FORCED, Dispatch, SupportKey, per_item
 from clref.opencl_backend.build.kernel_macros import Param
+from clref.opencl_backend.ops import window_rows
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES, WeightedKernel
 from clref.opencl_backend.ops.window import window_params
 from clref.opencl_backend.runtime.description import DeviceDescription
@@ -70,3 +72,30 @@ class ConvolutionFsv16(_ConvolutionOsv16):
 
     def arithmetic(self, problem: Problem[Convolution], device: DeviceDescription) -> Arithmetic:
         return STANDARD if problem.op.arithmetic(problem.inputs) else Arithmetic(channel_block=16)
+
+
+class ConvolutionDepthwise(ConvolutionGeneral):
+    name = "convolution_depthwise"
+    key = SupportKey(input_dtypes=FLOAT_NAMES, different_weights_types=False, only_depthwise=True)
+
+    def validate(self, problem: Problem[Convolution], device: DeviceDescription) -> str | None:
+        return window_rows.obstacle(problem.output, *_slides(problem))
+
+    def priority(self, problem: Problem[Convolution], device: DeviceDescription) -> float:
+        return ONLY_IF_FORCED
+
+    def dispatch(self, problem: Problem[Convolution], device: DeviceDescription) -> Dispatch:
+        source, output, (rows, columns) = problem.input, problem.output, _slides(problem)
+        width = (
+            min(map(window_rows.feature_vector, (source, output)))
+            if output.shape[1] == source.shape[1]
+            else 1
+        )
+        return window_rows.launch(output, rows, columns, width, device, self.params(problem, device))
+
+
+def _slides(problem: Problem[Convolution]) -> tuple[Slide, Slide]:
+    op, tensors = problem.op, (problem.input, problem.output, problem.inputs["weights"])
+    sizes = [layout.shape[2:] for layout in tensors]
+    rows, columns = map(Slide, *sizes, op.stride, op.dilation, op.input_offset)
+    return rows, columns

@@ -1,5 +1,6 @@
 """A reorder as a walk over digits that both layouts share, in tiles that are contiguous on both sides."""
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from clref.layouts.integers import ceil_div
 from clref.layouts.layout import Layout
+from clref.opencl_backend.build.boxes import Corner, box_layout
 from clref.opencl_backend.ops.locate import obstacle
 
 MAX_COUNTERS = 4
@@ -112,17 +114,26 @@ def as_param(steps: Sequence[WalkStep]) -> tuple[int, ...]:
     return (len(moving), *itertools.chain.from_iterable(moving))
 
 
-def walk_of(source: Layout, target: Layout) -> Walk | str:
-    """The walk from one layout to the other, or why there is none."""
-    if source.axes != target.axes or source.shape != target.shape:
+def box_of(layout: Layout, shape: tuple[int, ...], corner: Corner | None = None) -> Layout:
+    """A box of a tensor, by default at its start. It may have a shape or padding that the format forbids."""
+    free = layout.replace(format=dataclasses.replace(layout.format, fixed=(), image=None))
+    return box_layout(free, corner or (0,) * len(shape), shape)
+
+
+def walk_of(source: Layout, target: Layout, order: str | None = None) -> Walk | str:
+    """The walk from one layout to the other, or why there is none.
+
+    `order` has the source's axis for each of the target's, if that is not the one of the same name.
+    """
+    if order is None and (source.axes != target.axes or source.shape != target.shape):
         return "does not fold axes"
     for layout in (source, target):
         if reason := obstacle(layout):
             return reason
     walk = Walk([], [], 0, 0)
-    for axis, extent in zip(source.axes, source.shape, strict=True):
-        strides = [_strides(layout, axis) for layout in (source, target)]
-        lowers = [layout.padding(axis)[0] for layout in (source, target)]
+    for source_axis, axis, extent in zip(order or source.axes, target.axes, target.shape, strict=True):
+        strides = [_strides(source, source_axis), _strides(target, axis)]
+        lowers = [source.padding(source_axis)[0], target.padding(axis)[0]]
         cuts = sorted({*strides[0], *strides[1]})
         if any(outer % inner for inner, outer in itertools.pairwise(cuts)):
             return f"needs blocks of {axis} that nest"

@@ -13,18 +13,17 @@ from clref.opencl_backend.runtime.description import DeviceDescription
 _ReductionT = TypeVar("_ReductionT", bound=Reduction)
 
 
+def row_params(problem: Problem[_ReductionT]) -> dict[str, Param]:
+    row, kept = problem.op.row_shape(problem.input), problem.op.kept_shape(problem.input)
+    return {"ROW_SHAPE": row, "KEPT_SHAPE": kept, "TERMS": math.prod(row), "ROWS": math.prod(kept)}
+
+
 class _PerRow(Kernel[_ReductionT]):
     def dispatch(
         self, problem: Problem[_ReductionT], device: DeviceDescription
     ) -> Dispatch | Sequence[Dispatch]:
-        row, kept = problem.op.row_shape(problem.input), problem.op.kept_shape(problem.input)
-        rows: dict[str, Param] = {
-            "ROW_SHAPE": row,
-            "KEPT_SHAPE": kept,
-            "TERMS": math.prod(row),
-            "ROWS": math.prod(kept),
-        }
-        return per_item(math.prod(kept), device, rows | self.params(problem, device))
+        rows = math.prod(problem.op.kept_shape(problem.input))
+        return per_item(rows, device, row_params(problem) | self.params(problem, device))
 
 
 class ReduceGeneral(_PerRow[Reduce]):

@@ -15,6 +15,7 @@ from clref.layouts.ops.remapping import (
     Tile,
 )
 from clref.layouts.problem import OpT, Problem
+from clref.opencl_backend.build.boxes import concatenated
 from clref.opencl_backend.build.kernel import EVERY_TYPE, Dispatch, Kernel, per_item
 from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.runtime.description import DeviceDescription
@@ -55,12 +56,9 @@ class ConcatenationGeneral(_Remapping[Concatenation]):
     op = "concatenation"
 
     def dispatch(self, problem: Problem[Concatenation], device: DeviceDescription) -> Sequence[Dispatch]:
-        launches, start = [], 0
-        for role, layout in problem.inputs.items():
-            shift = tuple(start if axis == problem.op.axis else 0 for axis in layout.axes)
-            launches.append(_copy(problem, device, role, role, {"TO": shift}))
-            start += layout.extent(problem.op.axis)
-        return launches
+        return [
+            _copy(problem, device, role, role, {"TO": start}) for role, start in concatenated(problem).items()
+        ]
 
 
 class CropGeneral(_Remapping[Crop]):

@@ -50,44 +50,50 @@ class ReorderTiled(_WalkKernel):
     key = SupportKey(input_dtypes=_CONVERTED, output_dtypes=(*_CONVERTED, "bin"))
 
     def validate(self, problem: Problem[Reorder], device: DeviceDescription) -> str | None:
-        if device.local_memory_bytes < 4 * _LOCAL_WORDS:
-            return f"needs {4 * _LOCAL_WORDS} bytes of local memory"
-        return super().validate(problem, device)
+        return tile_obstacle(device) or super().validate(problem, device)
 
     def priority(self, problem: Problem[Reorder], device: DeviceDescription) -> float:
         return tuned_priority(problem, 3 if device.is_gpu else 7)
 
     @staticmethod
-    @functools.lru_cache(16)
     def plan(source: Layout, target: Layout) -> Dispatch | str:
-        walk = walk_of(source, target)
-        if isinstance(walk, str):
-            return walk
-        source_bits, target_bits = source.dtype.size_bits, target.dtype.size_bits
-        local_bits = max(8, target_bits)
-        load = walk.widest_vector("source", _VECTOR_BITS // max(source_bits, local_bits))
-        store = walk.widest_vector("target", min(32, _VECTOR_BITS // target_bits))
-        if target.dtype.is_packed and store < 32:
-            return "writes packed bits only in whole words"
-        read_along, written_along = walk.order("source")[0], walk.order("target")[0]
-        least = {read_along: load}
-        least[written_along] = max(store, least.get(written_along, 0))
-        # Unaligned stores cost most at the ends of a run, so then the target's runs are made the longer.
-        is_unaligned = store < min(32, _VECTOR_BITS // target_bits)
-        elements = _TILE_BYTES * 8 // max(source_bits, local_bits)
-        sizes = walk.tile(elements, least, source_bits * (4 if is_unaligned else 1), local_bits)
-        if not walk.bound(sizes):
-            return _TOO_RAGGED
-        params: dict[str, Any] = {
-            **walk.params(sizes),
-            **_through_local(walk, sizes, load, store, 32 // local_bits),
-        }
-        params["HAS_GAPS"] = int(is_unaligned and any(target.padding(target.format.digits[-1].axes)))
-        if params["LOCAL_WORDS"] > _LOCAL_WORDS:
-            return "cannot fit a tile in local memory"
-        return Dispatch(
-            (params["TILE_COUNT"] * _GROUP,), (_GROUP,), params, {"MAX_LOCAL_WORDS": _LOCAL_WORDS}
-        )
+        return plan_tiles(source, target)
+
+
+def tile_obstacle(device: DeviceDescription) -> str | None:
+    needed = 4 * _LOCAL_WORDS
+    return f"needs {needed} bytes of local memory" if device.local_memory_bytes < needed else None
+
+
+@functools.lru_cache(16)
+def plan_tiles(source: Layout, target: Layout, order: str | None = None) -> Dispatch | str:
+    """The launch of kernels/reorder_tiled.cl, or why there is none. `order` is as for `walk_of`."""
+    walk = walk_of(source, target, order)
+    if isinstance(walk, str):
+        return walk
+    source_bits, target_bits = source.dtype.size_bits, target.dtype.size_bits
+    local_bits = max(8, target_bits)
+    load = walk.widest_vector("source", _VECTOR_BITS // max(source_bits, local_bits))
+    store = walk.widest_vector("target", min(32, _VECTOR_BITS // target_bits))
+    if target.dtype.is_packed and store < 32:
+        return "writes packed bits only in whole words"
+    read_along, written_along = walk.order("source")[0], walk.order("target")[0]
+    least = {read_along: load}
+    least[written_along] = max(store, least.get(written_along, 0))
+    # Unaligned stores cost most at the ends of a run, so then the target's runs are made the longer.
+    is_unaligned = store < min(32, _VECTOR_BITS // target_bits)
+    elements = _TILE_BYTES * 8 // max(source_bits, local_bits)
+    sizes = walk.tile(elements, least, source_bits * (4 if is_unaligned else 1), local_bits)
+    if not walk.bound(sizes):
+        return _TOO_RAGGED
+    params: dict[str, Any] = {
+        **walk.params(sizes),
+        **_through_local(walk, sizes, load, store, 32 // local_bits),
+    }
+    params["HAS_GAPS"] = int(is_unaligned and any(target.padding(target.format.digits[-1].axes)))
+    if params["LOCAL_WORDS"] > _LOCAL_WORDS:
+        return "cannot fit a tile in local memory"
+    return Dispatch((params["TILE_COUNT"] * _GROUP,), (_GROUP,), params, {"MAX_LOCAL_WORDS": _LOCAL_WORDS})
 
 
 def _through_local(walk: Walk, sizes: list[int], load: int, store: int, per_word: int) -> dict[str, Any]:

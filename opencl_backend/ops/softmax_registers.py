@@ -1,15 +1,13 @@
 """The tuned kernel of softmax, which reads a row once and keeps it in registers."""
 
-import dataclasses
 import math
 
-from clref.layouts.integers import ceil_div
-from clref.layouts.layout import Layout
+from clref.layouts.integers import ceil_div, power_of_two
 from clref.layouts.ops.reductions import Softmax
 from clref.layouts.problem import Problem
 from clref.opencl_backend.build.kernel import Dispatch, SupportKey, tuned_priority
 from clref.opencl_backend.build.kernel_macros import Param
-from clref.opencl_backend.ops.digit_walk import MAX_COUNTERS, Walk, as_param, walk_of
+from clref.opencl_backend.ops.digit_walk import MAX_COUNTERS, Walk, as_param, box_of, walk_of
 from clref.opencl_backend.ops.reductions import SoftmaxGeneral
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES
 from clref.opencl_backend.runtime.description import DeviceDescription
@@ -63,11 +61,11 @@ def _sharing(across: Walk, along: Walk, terms: int, group: int, sector: int) -> 
 
     Neighbouring items should fill at least a sector: with terms, or else with rows.
     """
-    innermost, split = along.steps[0], _power_of_two(ceil_div(terms, _USUAL_HELD))
+    innermost, split = along.steps[0], power_of_two(ceil_div(terms, _USUAL_HELD))
     if innermost.radix == 1 or (across.steps[0].radix > 1 and across.steps[0].target < innermost.target):
-        return 1, min(split, group // min(sector, _power_of_two(across.steps[0].radix)))
+        return 1, min(split, group // min(sector, power_of_two(across.steps[0].radix)))
     is_block = innermost.radix in (16, 32)
-    lanes = min(_power_of_two(innermost.radix), 32 if is_block or innermost.radix >= 256 else sector)
+    lanes = min(power_of_two(innermost.radix), 32 if is_block or innermost.radix >= 256 else sector)
     return lanes, min(max(split, lanes), group)
 
 
@@ -76,19 +74,9 @@ def _walks(problem: Problem[Softmax]) -> list[Walk | str]:
     shapes = problem.op.kept_shape(problem.input), problem.op.row_shape(problem.input)
     if problem.input.format.image or problem.output.format.image:
         return ["takes no images"]
-    return [walk_of(_corner(problem.input, shape), _corner(problem.output, shape)) for shape in shapes]
-
-
-def _corner(layout: Layout, shape: tuple[int, ...]) -> Layout:
-    """The same buffer, with all but its first `shape` elements counted as padding."""
-    upper = [old + extent - new for old, extent, new in zip(layout.upper, layout.shape, shape, strict=True)]
-    return layout.replace(shape=shape, upper=upper, format=dataclasses.replace(layout.format, fixed=()))
+    return [walk_of(box_of(problem.input, shape), box_of(problem.output, shape)) for shape in shapes]
 
 
 def _limits(walk: Walk) -> tuple[int, ...]:
     """A counter that the walk does not use stays at 0."""
     return (*(read for read, _ in walk.limits), *[1] * MAX_COUNTERS)[:MAX_COUNTERS]
-
-
-def _power_of_two(least: int) -> int:
-    return 1 << (least - 1).bit_length()

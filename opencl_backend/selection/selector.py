@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from clref.layouts.arithmetic import Arithmetic
 from clref.layouts.errors import InputError
 from clref.layouts.layout import Layout
+from clref.layouts.ops.fully_connected import is_compressed
 from clref.layouts.ops.weighted import is_quantised
 from clref.layouts.ops.window import Windowed
 from clref.layouts.problem import Problem
@@ -143,6 +144,8 @@ def _key_misses(key: SupportKey, problem: Problem[Any], device: DeviceDescriptio
         yield f"takes an input in {' or '.join(key.input_formats or ())}, not {source.format}"
     if not negotiation.is_listed(output, key.output_formats):
         yield f"takes an output in {' or '.join(key.output_formats or ())}, not {output.format}"
+    if key.only_depthwise and problem.inputs["weights"].shape[1] > 1:
+        yield "takes one input feature for each group"
     if not key.batching and source.extent("b") > 1:
         yield f"takes batch 1, not {source.extent('b')}"
     if not key.pitches and (source.is_padded or output.is_padded):
@@ -168,9 +171,8 @@ def _negotiate(
         yield role, terms
     if weights := problem.inputs.get("weights"):
         # Converting i8 weights to a u8 input's type would change their values.
-        wanted = (
-            weights.dtype if key.different_weights_types and is_quantised(problem.inputs) else source.dtype
-        )
+        are_codes = is_quantised(problem.inputs) or is_compressed(problem.inputs)
+        wanted = weights.dtype if key.different_weights_types and are_codes else source.dtype
         terms = negotiation.negotiate_weights(
             weights,
             wanted,

@@ -13,9 +13,13 @@ from clref.layouts.problem import Problem
 
 def convolution(pick: Picker) -> Problem[Convolution]:
     format, dtype = pick.format("input"), pick.dtype("input", INPUT_TYPES)
-    groups = 1 if format.fixed else pick.one("groups", (1, 1, 1, 1, 2, 3))
-    channels = 1 if format.fixed else pick.extent("channels", blocks_of("f", format)[:1], 33 // groups)
-    outputs = pick.extent("outputs", (16,), 33 // groups, pick.chance("outputs.long", 8))
+    if pick.scope.key.only_depthwise:
+        groups = 1 if format.fixed else pick.extent("groups", blocks_of("f", format)[:1] or (4,), 33)
+        channels, outputs = 1, pick.one("outputs", (1, 1, 1, 2, 3))
+    else:
+        groups = 1 if format.fixed else pick.one("groups", (1, 1, 1, 1, 2, 3))
+        channels = 1 if format.fixed else pick.extent("channels", blocks_of("f", format)[:1], 33 // groups)
+        outputs = pick.extent("outputs", (16,), 33 // groups, pick.chance("outputs.long", 8))
     source = pick_source(
         pick, dtype, format, channels * groups, budget=40_000 // (channels * outputs * groups)
     )

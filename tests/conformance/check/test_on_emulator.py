@@ -123,9 +123,8 @@ def test_a_fault_in_a_layer_of_a_network_is_located(plant, cli):
 
 
 def test_a_fault_of_the_planner_is_saved_and_replayed_as_a_network(monkeypatch, cli):
-    right = placement.CUTS["crop"]
     with monkeypatch.context() as patch:
-        patch.setitem(placement.CUTS, "crop", lambda problem: (right(problem)[0], 0, *right(problem)[2:]))
+        patch.setitem(placement.CUTS, "crop", lambda problem: (0,) * len(problem.input.shape))
         case = failure_of(cli, "--op", "network")["case"]
         assert archive.load(case).kind == "network"
         cli("replay", case, "--device", "emulator", status=1)

@@ -1,0 +1,26 @@
+// mvn with a work-group's items sharing each row, which they read once; see row_tree.h. The general kernel's bits.
+
+#include "rows.h"
+
+INLINE int fold_kind(int stage, PARAMS) { return FOLD_SUM; }
+
+INLINE float fold_operand(int stage, float x, float total, PARAMS) {
+    if (stage == 0) return x;
+    const float centred = x - total / (float)TERMS;
+    return centred * centred;
+}
+
+#include "row_tree.h"
+
+__kernel void mvn_tree(IN input, OUT output, __global float* partials, PARAMS) {
+    FOLD_ROWS(total, squares)
+    if (!me->has_row || PASS < FOLDS) return;
+    const float mean = total / (float)TERMS, deviation = NORMALIZE_VARIANCE ? sqrt(squares / (float)TERMS + EPSILON) : 1;
+    EACH_VECTOR(i, k) {
+        TERM_AT(OUTPUT, me, term_of(me, i, k, params), offset)
+        run_t run = {{0, 0, 0, 0}};
+        if (!has_term(me, i, k, params)) continue;
+        EACH(w, WIDTH) put_real(&run, TYPE(OUTPUT), w, (held[i * RUN + k + w] - mean) / deviation);
+        store_run(ADDRESS(output, REAL_BITS(TYPE(OUTPUT)), offset), WIDTH * REAL_BITS(TYPE(OUTPUT)), run);
+    }
+}
