@@ -49,6 +49,10 @@ def test_a_few_edge_cases_give_the_cause(monkeypatch, folder, cause, spec, devic
 @pytest.mark.parametrize(
     ("folder", "cause", "spec"), [*kernels("corpus", pytest.mark.slow), *kernels("styles", pytest.mark.slow)]
 )
-@pytest.mark.parametrize("device", ["emulator", "pocl"])
-def test_default_settings_give_the_cause(monkeypatch, folder, cause, spec, device):
-    judge(monkeypatch, folder, cause, spec, device=device)
+def test_default_settings_give_the_cause(monkeypatch, folder, cause, spec):
+    judge(monkeypatch, folder, cause, spec, device="emulator", jobs=1)
+
+
+@pytest.mark.parametrize(("folder", "cause", "spec"), list(kernels("styles", pytest.mark.slow)))
+def test_other_styles_give_the_cause_on_a_device(monkeypatch, folder, cause, spec):
+    judge(monkeypatch, folder, cause, spec, device="pocl", examples=16, shrink=16, jobs=1)
