@@ -29,7 +29,7 @@ _ACTIVATIONS = {
     "sigmoid": "ONE / (ONE + exp(-V))",
     "elu": "V > ZERO ? V : M * (exp(V) - ONE)",
     "selu": "V > ZERO ? N * V : N * M * (exp(V) - ONE)",
-    "softplus": "log(ONE + exp(V))",
+    "softplus": "fmax(V, ZERO) + log1p(exp(-fabs(V)))",
     **{name: f"{name}(V)" for name in ("sqrt", "floor", "ceil", "log", "exp", "tanh")},
 }
 _WINDOW = {"stride": ("STRIDE", 1), "dilation": ("DILATION", 1), "input_offset": ("PADDING", 0)}

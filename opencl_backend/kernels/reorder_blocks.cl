@@ -43,7 +43,9 @@ INLINE place_t within_block(place_t place, int i, int j, PARAMS) {
 __kernel void reorder_blocks(IN input, IN mean, OUT output, PARAMS) {
     const place_t corner = tile_corner(params);
     const bool has_vectors = ALONG(0) == 8 && ACROSS(0) == 8 && ALONG(1) == 1 && (ALONG(2) == 1 || ACROSS(2) == 1);
-    for (int block = 0; block < BLOCK_COUNT; block++) {
+    // PoCL 7.1 unrolls this loop by two for some shapes, and then misses its end. A volatile counter prevents that.
+    for (volatile int next = 0; next < BLOCK_COUNT; next++) {
+        const int block = next;
         place_t first = corner;
         ADVANCE(first, BLOCKS, block)
         if (!IS_WITHIN(first, WRITE_LIMIT)) continue;

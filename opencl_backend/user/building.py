@@ -25,6 +25,7 @@ _LACKS = {
         r"cl_khr_fp16|type '[\w ]*\bhalf\b|'(_cl_)?(convert_|as_)?half\d*(_\w+)?'|half precision",
     ),
 }
+_OWN_SYMBOL = re.compile(r"Symbols not found.*_Z\d+native_\w+Dh")
 _LANGUAGES = ("CL1.1", "CL1.2", "CL2.0", "CL3.0", "CL3.1", "CLC++", "CLC++1.0", "CLC++2021")
 _SEES_ITS_VERSION = r"__OPENCL_C_VERSION__|__opencl_c_|#\s*include"
 _RENAMING_ROUNDS = 3
@@ -227,4 +228,9 @@ def _build_alone(device: Device, kernel: KernelSource, entry: str, head: str) ->
                 f"(`pip install '.[intel]'` in clref's folder), or choose another device\n{line}",
                 feature,
             )
+    if kernel.relaxing_option and (line := next((each for each in errors if _OWN_SYMBOL.search(each)), None)):
+        raise DeviceError(
+            f"with {kernel.relaxing_option}, {device} calls a function in half that it lacks itself; "
+            f"choose another device, or leave the option out\n{line}"
+        )
     raise BuildError(f"the kernel does not build on {device}:\n{log}")

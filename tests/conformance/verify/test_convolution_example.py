@@ -13,7 +13,8 @@ QUICK = {"sizes": SMALL, "examples": 1, "shrink": 0, "jobs": 1, "save_to": None}
 
 
 @pytest.mark.slow
-def test_it_passes_with_the_default_settings():
+def test_it_passes_with_the_default_settings(monkeypatch):
+    monkeypatch.delenv("CLREF_DEVICE", raising=False)
     verify(EXAMPLE / "convolution.toml", save_to=None).assert_passed()
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from clref import verify
+from clref.layouts.errors import DeviceError
 
 FOLDER = Path(__file__).parent / "rounding"
 TRUTHS = runpy.run_path(FOLDER / "truth.py")["TRUTHS"]
@@ -36,6 +37,7 @@ def read_specs():
 
 
 SPECS = dict(read_specs())
+RELAXED = "-cl-fast-relaxed-math"
 ONE_CASE = {"sizes": {"M": 4, "N": 13}, "examples": 1}
 
 
@@ -72,7 +74,19 @@ def test_the_same_rule_judges_pocl(name):
 
 
 @pytest.mark.intel
-@pytest.mark.parametrize("options", ["", "-cl-fast-relaxed-math"])
-@pytest.mark.parametrize("name", SPECS)
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [*((name, "") for name in SPECS), *((name, RELAXED) for name in SPECS if "half" not in name)],
+)
 def test_the_same_rule_judges_intels_runtime(name, options):
     verdict(name, 0, device="intel", options=options, **ONE_CASE).assert_passed()
+
+
+@pytest.mark.intel
+@pytest.mark.parametrize("name", [name for name in SPECS if "half" in name])
+def test_relaxed_half_on_intels_runtime_is_never_the_kernels_fault(name):
+    # On some processors, the runtime cannot link its own native_exp in half.
+    try:
+        verdict(name, 0, device="intel", options=RELAXED, **ONE_CASE).assert_passed()
+    except DeviceError as limit:
+        assert "that it lacks itself" in str(limit)
