@@ -56,8 +56,9 @@ def matches(shown, printed):
 
 
 @pytest.fixture
-def in_a_checkout(run_cli, tmp_path):
+def in_a_checkout(run_cli, tmp_path, monkeypatch):
     """A folder with the examples. Kernels that they register are forgotten afterwards."""
+    monkeypatch.delenv("CLREF_DEVICE", raising=False)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     known = set(registry.KERNELS_BY_NAME)
     yield
