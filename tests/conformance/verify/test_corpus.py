@@ -27,6 +27,13 @@ def kernels(folder, *marks):
             yield pytest.param(folder, spec.pop("cause"), spec, id=f"{name}-{number}", marks=marks)
 
 
+def one_in_five_for_ci(cases):
+    """Each takes a whole default run. CI judges every one of them on fewer cases, in the other tests here."""
+    for number, case in enumerate(cases):
+        marks = [pytest.mark.slow, pytest.mark.exhaustive] if number % 5 else [pytest.mark.slow]
+        yield pytest.param(*case.values, id=case.id, marks=marks)
+
+
 def judge(monkeypatch, folder, cause, spec, **effort):
     monkeypatch.chdir(HERE / folder)
     summary = verify(save_to=None, **spec, **effort)
@@ -47,7 +54,7 @@ def test_a_few_edge_cases_give_the_cause(monkeypatch, folder, cause, spec, devic
 
 
 @pytest.mark.parametrize(
-    ("folder", "cause", "spec"), [*kernels("corpus", pytest.mark.slow), *kernels("styles", pytest.mark.slow)]
+    ("folder", "cause", "spec"), list(one_in_five_for_ci([*kernels("corpus"), *kernels("styles")]))
 )
 def test_default_settings_give_the_cause(monkeypatch, folder, cause, spec):
     judge(monkeypatch, folder, cause, spec, device="emulator", jobs=1)
