@@ -48,3 +48,8 @@ def checked_bytes(raw: Any, layout: Layout) -> Array:
             "check the type, the format and the padding"
         )
     return np.ascontiguousarray(raw, raw.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
+
+
+def fits_shape(array: Array, shape: tuple[int, ...]) -> bool:
+    """Whether the two shapes are the same but for axes of extent 1."""
+    return [n for n in array.shape if n != 1] == [n for n in shape if n != 1]

@@ -13,6 +13,7 @@ from clref.conformance.core.allocation import Zone, to_values
 from clref.conformance.core.tolerance import Lanes, errors_between
 from clref.conformance.diagnosis.altered_arithmetic import Alteration, intercepted
 from clref.conformance.specs.config import Config, make_config
+from clref.conformance.specs.domains import is_within
 from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.outcome import Run
 from clref.layouts.dtypes import Array, to_native
@@ -112,13 +113,10 @@ class Scene:
         if self.truth.is_kernel:
             raise InputError("a kernel is too slow to replay mistakes in")
         inputs = {**self.inputs, **changed}
-        for role, (low, high) in self.config.ranges.items():
-            # Garbage as an index or a count may make the truth take all memory.
-            if (
-                not self.layouts[role].dtype.is_float
-                and not low <= inputs[role].min() <= inputs[role].max() <= high
-            ):
-                raise InputError(f"{role} leaves its range")
+        # Garbage as an index or a count may make the truth take all memory.
+        integers = {role: each for role, each in inputs.items() if not self.layouts[role].dtype.is_float}
+        if not is_within(self.config, integers):
+            raise InputError("an integer input leaves its range")
         if alteration:
             wrap = functools.partial(intercepted, alteration=alteration)
             if not self.config.problem:

@@ -27,6 +27,7 @@ from clref.layouts.dtypes import Array
 from clref.layouts.errors import BuildError, InputError
 from clref.layouts.launch.source import KernelSource
 from clref.layouts.notation import write_shape
+from clref.layouts.validate import fits_shape
 from clref.reference.conversion import convert
 
 
@@ -123,7 +124,7 @@ class KernelTruth(Truth):
 
     def _converted(self, config: Config, theirs: Config, role: str, values: Array) -> Array:
         layout = theirs.layouts[role]
-        if [n for n in values.shape if n != 1] != [n for n in layout.shape if n != 1]:
+        if not fits_shape(values, layout.shape):
             raise InputError(
                 f"for {config}, {role} has the shape {write_shape(values.shape)} here and "
                 f"{write_shape(layout.shape)} in against; sizes are matched by name, so use the same names"

@@ -93,10 +93,14 @@ def make_config(spec: Spec, sizes: Mapping[str, int], choices: Choices) -> Confi
     return dataclasses.replace(assemble(spec, sizes, choices, layouts), problem=problem)
 
 
+def sizes_among(choices: Choices) -> dict[str, int]:
+    """The sizes are the choices that a formula can name."""
+    return {name: value for name, value in choices.items() if name.isidentifier()}
+
+
 def config_for(spec: Spec, layouts: Mapping[str, Layout], choices: Choices) -> Config:
     """For layouts that are given."""
-    sizes = {name: value for name, value in choices.items() if name.isidentifier()}
-    config = assemble(spec, sizes, choices, layouts)
+    config = assemble(spec, sizes_among(choices), choices, layouts)
     op = _op(spec, config.names)
     problem = Problem(op, _operands(spec, op, layouts), layouts[spec.outputs[0]]) if op else None
     return dataclasses.replace(config, problem=problem)
@@ -152,8 +156,7 @@ def op_inputs(op: Op, tensors: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def make_program(spec: Spec, layouts: Mapping[str, Layout], choices: Choices) -> KernelProgram | UserFunction:
-    sizes = {name: value for name, value in choices.items() if name.isidentifier()}
-    return assemble(spec, sizes, choices, layouts).program
+    return assemble(spec, sizes_among(choices), choices, layouts).program
 
 
 def shape_formulas(spec: Spec, role: str, format: Any) -> tuple[Formula, ...]:

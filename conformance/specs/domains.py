@@ -20,6 +20,7 @@ from clref.layouts.dtypes import Array
 from clref.layouts.errors import InputError
 from clref.layouts.formulas.formula import Formula
 from clref.layouts.notation import write_shape
+from clref.layouts.validate import fits_shape
 from clref.reference.conversion import convert
 
 _WINDOW = 9
@@ -61,7 +62,7 @@ def has_real_domain(spec: Spec, config: Config) -> bool:
 
 
 def is_within(config: Config, inputs: Mapping[str, Array]) -> bool:
-    return all(_inside(inputs[role], *ends).all() for role, ends in config.ranges.items())
+    return all(_inside(inputs[role], *ends).all() for role, ends in config.ranges.items() if role in inputs)
 
 
 def _inside(values: Array, low: float, high: float) -> Array:
@@ -86,9 +87,9 @@ def _spread(like: Array, low: Any, high: Any, random: np.random.Generator) -> Ar
 
 
 def _closed(low: float, high: float, reach: float) -> tuple[float, float]:
-    return (min(high, 0) - reach if math.isinf(low) else low), (
-        max(low, 0) + reach if math.isinf(high) else high
-    )
+    least = min(high, 0) - reach if math.isinf(low) else low
+    most = max(low, 0) + reach if math.isinf(high) else high
+    return least, most
 
 
 def _folded(values: Array, low: Any, high: Any, random: np.random.Generator) -> Array:
@@ -109,10 +110,8 @@ def _folded(values: Array, low: Any, high: Any, random: np.random.Generator) -> 
 
 def _made(spec: Spec, config: Config, role: str, make: UserFunction, random: np.random.Generator) -> Array:
     layout, function = config.layouts[role], load_function(make)
-    shape, subject = (
-        layout.shape[: len(spec.tensors[role].shape or layout.shape)],
-        f"for {config} make of {role}",
-    )
+    shape = layout.shape[: len(spec.tensors[role].shape or layout.shape)]
+    subject = f"for {config} make of {role}"
     try:
         parameters = list(inspect.signature(function).parameters.values())[2:]
         takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters)
@@ -125,7 +124,7 @@ def _made(spec: Spec, config: Config, role: str, make: UserFunction, random: np.
         raise InputError(f"{subject} {describe_exception(error)}") from error
     if not np.can_cast(values.dtype, np.float64, "same_kind"):
         raise InputError(f"{subject} gives {values.dtype}; it must return one numeric array")
-    if [n for n in values.shape if n != 1] != [n for n in shape if n != 1]:
+    if not fits_shape(values, shape):
         raise InputError(
             f"{subject} gives the shape {write_shape(values.shape) or '()'}; it must be {write_shape(shape)}"
         )

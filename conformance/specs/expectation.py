@@ -22,6 +22,7 @@ from clref.layouts.arithmetic import Arithmetic
 from clref.layouts.dtypes import Array, is_native, to_native
 from clref.layouts.errors import Error, InputError, unknown
 from clref.layouts.notation import write_shape
+from clref.layouts.validate import fits_shape
 from clref.reference.conversion import convert
 from clref.reference.ops import evaluate
 
@@ -151,7 +152,7 @@ def _checked(config: Config, role: str, result: Array) -> Array:
     shape = config.layouts[role].shape
     if result.dtype.kind not in "biuf":
         raise InputError(f"expect must return one numeric array, but for {config} it gave {result.dtype}")
-    if [n for n in result.shape if n != 1] != [n for n in shape if n != 1]:
+    if not fits_shape(result, shape):
         raise InputError(
             f"for {config} expect gives the shape {write_shape(result.shape) or '()'}, but "
             f"{'the output' if role == 'output' else role} has {write_shape(shape)}; set shape in [{role}]"

@@ -22,7 +22,7 @@ from clref.conformance.executors.panel import panel_for
 from clref.conformance.executors.routes import Route, Wanted, on_capable_route
 from clref.conformance.specs.against import truth_of
 from clref.conformance.specs.cases import refitted
-from clref.conformance.specs.config import assemble, config_for, make_program
+from clref.conformance.specs.config import assemble, config_for, make_program, sizes_among
 from clref.conformance.specs.keys import read_timeout
 from clref.conformance.specs.spec import Spec, load_spec
 from clref.conformance.specs.tensor_keys import SCRATCH_ROLE
@@ -170,8 +170,8 @@ def _edited_case(saved: Archive, path: Path, edits: Edits) -> tuple[Case, Needs 
     )
     if not spec:
         return case, None
-    sizes = {name: value for name, value in origin.choices.items() if name.isidentifier()}
-    case = refitted(case, spec, assemble(spec, sizes, origin.choices, _tensors(spec, case.layouts)))
+    tensors = _tensors(spec, case.layouts)
+    case = refitted(case, spec, assemble(spec, sizes_among(origin.choices), origin.choices, tensors))
     stated = spec.tolerances(case.layouts)
     case = _with(
         case,
@@ -181,7 +181,7 @@ def _edited_case(saved: Archive, path: Path, edits: Edits) -> tuple[Case, Needs 
         },
     )
     try:
-        config = config_for(spec, _tensors(spec, case.layouts), origin.choices)
+        config = config_for(spec, tensors, origin.choices)
         truth = truth_of(spec)
         truth(config, case.inputs)
     except Error:
