@@ -1,7 +1,7 @@
 """The exceptions of clref, and the wording that its messages share."""
 
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2, "inconclusive": 3}
 """By verdict. An error is bad input; what could not run is inconclusive."""
@@ -53,6 +53,11 @@ def quote(value: object, limit: int = 60) -> str:
     text = repr(value)
     text = text if text.isprintable() else repr(" ".join(text.split()))[1:-1]
     return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def listing(words: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def unknown(what: str, name: object, known: Iterable[str], way_out: str = "") -> InputError:

@@ -12,10 +12,9 @@ from clref.conformance.captures.agreement import RELAXED_SHARE, is_near, with_me
 from clref.conformance.captures.recording import Recording
 from clref.conformance.core.case import Case, Execution
 from clref.conformance.core.report import Report
-from clref.conformance.diagnosis.simulation import listing
 from clref.conformance.executors.emulated import emulate
 from clref.layouts.dtypes import Array
-from clref.layouts.errors import BuildError, EmulatorLimit
+from clref.layouts.errors import BuildError, EmulatorLimit, listing
 from clref.layouts.launch.program import KernelProgram
 from clref.layouts.launch.source import KernelSource
 from clref.reference.emulator.frontend.extensions import EXTENSIONS

@@ -22,9 +22,8 @@ from clref.conformance.captures.wording import describe_failure, first_error
 from clref.conformance.core.case import Case, Emulation, Execution, Fusing, Origin
 from clref.conformance.core.report import Report, judge
 from clref.conformance.core.summary import Tally
-from clref.conformance.diagnosis.simulation import listing
 from clref.conformance.executors.emulated import emulate
-from clref.layouts.errors import BuildError, EmulatorLimit, InputError, LaunchSizeError
+from clref.layouts.errors import BuildError, EmulatorLimit, InputError, LaunchSizeError, listing
 from clref.layouts.launch.binding import Access
 from clref.layouts.launch.source import KernelSource
 from clref.reference.emulator.grid import Grid

@@ -12,9 +12,8 @@ from clref.conformance.core.comparison import Finding
 from clref.conformance.core.report import Report
 from clref.conformance.core.summary import Failure
 from clref.conformance.diagnosis.locating import Located
-from clref.conformance.diagnosis.simulation import listing
 from clref.conformance.diagnosis.tracing import trace_element
-from clref.layouts.errors import BuildError, EmulatorLimit
+from clref.layouts.errors import BuildError, EmulatorLimit, listing
 from clref.layouts.launch.observation import ALLOWABLE, Observation
 from clref.layouts.launch.program import KernelProgram
 from clref.layouts.system.worker import InlineWorker

@@ -17,11 +17,12 @@ from clref.conformance.core.comparison import Fault, Finding
 from clref.conformance.core.python_loader import TimeLimit
 from clref.conformance.diagnosis.experiments import Dependence
 from clref.conformance.diagnosis.mistakes import addressing, bounds, numerics, padding
-from clref.conformance.diagnosis.simulation import Contradiction, Mistake, Scene, listing
+from clref.conformance.diagnosis.simulation import Contradiction, Mistake, Scene
 from clref.conformance.executors.emulated import EMULATOR
 from clref.conformance.generation.values import SMALL_INTEGERS
 from clref.conformance.specs.expectation import Truth
 from clref.conformance.specs.outcome import Outcome
+from clref.layouts.errors import listing
 from clref.layouts.launch.observation import Hazard, Observation
 
 _MOST_SLOTS = 2**20

@@ -209,7 +209,3 @@ class Scene:
 
 def grid(shape: Sequence[int]) -> list[Array]:
     return list(np.indices(shape, np.int64, sparse=True))
-
-
-def listing(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

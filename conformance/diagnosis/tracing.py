@@ -10,9 +10,9 @@ import numpy as np
 from clref.conformance.core.case import Case
 from clref.conformance.core.report import Report
 from clref.conformance.diagnosis.dependencies import Box, describe_box
-from clref.conformance.diagnosis.simulation import listing
 from clref.conformance.executors.emulated import trace_stores
 from clref.layouts.dtypes import Array
+from clref.layouts.errors import listing
 from clref.layouts.launch.binding import Access
 from clref.layouts.launch.observation import Remark, SourceLine
 from clref.layouts.launch.program import KernelProgram

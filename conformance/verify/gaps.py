@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Iterable, Sequence
 
-from clref.conformance.diagnosis.simulation import listing
 from clref.conformance.executors.emulated import EMULATOR
 from clref.conformance.executors.panel import Ledger
 from clref.conformance.executors.routes import UNSEEN_GUARDS, Route
@@ -12,6 +11,7 @@ from clref.conformance.specs.config import SUB_GROUP_SIZE
 from clref.conformance.specs.outcome import Outcome
 from clref.conformance.specs.space import Space
 from clref.conformance.specs.sweep import Sweep
+from clref.layouts.errors import listing
 from clref.layouts.launch.observation import SourceLine
 from clref.layouts.launch.source import KernelSource
 

@@ -8,13 +8,13 @@ from clref.conformance.core.report import Report
 from clref.conformance.core.summary import Failure
 from clref.conformance.diagnosis.causes import Cause
 from clref.conformance.diagnosis.locating import Located
-from clref.conformance.diagnosis.simulation import listing
 from clref.conformance.generation.values import FINITE
 from clref.conformance.specs.config import Config
 from clref.conformance.specs.outcome import Outcome
 from clref.conformance.specs.space import Space
 from clref.conformance.specs.spec import Spec
 from clref.conformance.verify.errors import describe_measures, largest_error
+from clref.layouts.errors import listing
 from clref.layouts.launch.observation import ALLOWABLE, Observation
 
 _PRINTED_LINES = 20

@@ -7,8 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from clref.conformance.core.tolerance import Lanes
-from clref.conformance.diagnosis.simulation import Mistake, Scene, Writes, grid, listing
+from clref.conformance.diagnosis.simulation import Mistake, Scene, Writes, grid
 from clref.layouts.dtypes import Array
+from clref.layouts.errors import listing
 from clref.layouts.integers import round_up
 from clref.layouts.layout import Layout
 

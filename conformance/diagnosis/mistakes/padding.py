@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 
 from clref.conformance.diagnosis.mistakes.address_helpers import all_axes, as_if, in_each
-from clref.conformance.diagnosis.simulation import Mistake, Scene, Writes, grid, listing
+from clref.conformance.diagnosis.simulation import Mistake, Scene, Writes, grid
 from clref.layouts.cldnn.macros import pitches
 from clref.layouts.dtypes import Array
+from clref.layouts.errors import listing
 from clref.layouts.integers import round_up
 from clref.layouts.layout import Layout
 
