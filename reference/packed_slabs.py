@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clref.layouts.dtypes import Array
-from clref.layouts.format import SWIZZLE_SPAN
+from clref.layouts.format import SWIZZLE_SPAN, Format
 from clref.layouts.layout import Layout
 
 
@@ -45,19 +45,9 @@ def slabs(
 
 
 def _indices(layout: Layout, padded: Mapping[str, int], box: Sequence[range]) -> tuple[Any, Any, Any]:
-    format = layout.format
     in_padded, in_data, logical = [], [], []
-    for dimension, (line, places) in enumerate(format.lines.items()):
-        positions = np.zeros(1, np.intp)
-        for place in places:
-            values = np.arange(box[place].start, box[place].stop) * format.digits[place].divisor
-            positions = np.add.outer(positions, values).ravel()
-        if format.swizzle and line == "b":
-            order = np.arange(SWIZZLE_SPAN).reshape(-1, format.swizzle).T.ravel()
-            positions += order[positions % SWIZZLE_SPAN] - positions % SWIZZLE_SPAN
-        extents = [padded[axis] for axis in line]
-        inside = np.flatnonzero(positions < math.prod(extents))
-        coordinates = np.unravel_index(positions[inside], extents)
+    for dimension, line in enumerate(layout.format.lines):
+        inside, coordinates = _along(layout.format, line, [padded[axis] for axis in line], box)
         is_data = np.ones(len(inside), bool)
         for axis, values in zip(line, coordinates, strict=True):
             values -= layout.padding(axis)[0]
@@ -66,6 +56,21 @@ def _indices(layout: Layout, padded: Mapping[str, int], box: Sequence[range]) ->
         in_data.append((dimension, inside[is_data]))
         logical += [(dimension, values[is_data]) for values in coordinates]
     return _index(in_padded), _index(in_data), _index(logical)
+
+
+def _along(
+    format: Format, line: str, extents: Sequence[int], box: Sequence[range]
+) -> tuple[Array, tuple[Array, ...]]:
+    """Which of the box's places along a line are no spare lanes, and their padded coordinates."""
+    positions = np.zeros(1, np.intp)
+    for place in format.lines[line]:
+        step = format.digits[place].divisor
+        positions = np.add.outer(positions, np.arange(box[place].start, box[place].stop) * step).ravel()
+    if format.swizzle and line == "b":
+        order = np.arange(SWIZZLE_SPAN).reshape(-1, format.swizzle).T.ravel()
+        positions += order[positions % SWIZZLE_SPAN] - positions % SWIZZLE_SPAN
+    inside = np.flatnonzero(positions < math.prod(extents))
+    return inside, np.unravel_index(positions[inside], extents)
 
 
 def _index(picks: Sequence[tuple[int, Array]]) -> Any:

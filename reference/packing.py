@@ -24,7 +24,7 @@ from clref.reference.copying import copy_into
 from clref.reference.packed_slabs import Slab, slabs
 
 # A slab's indices take some dozens of bytes for each slot at worst.
-_SLABS, _LEAST_SLAB_SLOTS = 128, 2**12
+_SLABS, _LEAST_SLAB_SLOTS = 192, 3 * 2**10
 
 
 def pack(array: Any, layout: Layout | str) -> Array:

@@ -103,14 +103,15 @@ def test_bits_are_set_above_zero_and_least_significant_first():
 @pytest.mark.parametrize(
     "rest",
     [
-        "bfyx:1x1x1x600001",
+        "bfyx:1x1x1x2000001",
         "yxfb:7x33x51x53:f=1+2,x=1,fill=1",
-        "b_fs_yx_32fp:1x1x301x301",
-        "bf8_xy16:1x9x251x253:y=1,x=0+1,fill=1",
-        "os_is_yx_isa8_osv8_isv4_swizzled_by_4:70x129x7x9:b=3+0",
+        "b_fs_yx_32fp:1x1x701x701",
+        "bf8_xy16:1x9x451x453:y=1,x=0+1,fill=1",
+        "os_is_yx_isa8_osv8_isv4_swizzled_by_4:70x129x17x9:b=3+0",
     ],
 )
 def test_packed_types_take_little_more_memory_than_the_larger_of_array_and_buffer(dtype, rest):
+    """The tensors are large, since Python's own small objects add up to 100 kB on some runs."""
     layout = Layout.parse(f"{dtype}:{rest}")
     array = random_values(np.random.default_rng(0), layout.dtype, layout.shape, ValueKind.ANY_BITS)
     raw, pack_peak = with_peak(lambda: pack(array, layout))
