@@ -1,6 +1,7 @@
 """The element types, each a row of data: clDNN's seven, and the ten that inference has taken up since."""
 
 import enum
+import importlib
 import math
 import numbers
 from collections.abc import Mapping
@@ -8,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -42,10 +42,20 @@ class DataType:
     size_bits: int
     size_bytes: int
     """Bytes of one element or, for a packed type, of the word that elements share, lowest bits first."""
-    numpy: np.dtype[Any]
-    """The dtype of logical arrays. Packed bits appear there as int8 -1 and +1."""
+    numpy_name: str
     c_name: str
     """What a kernel's pointer points to. Where OpenCL C lacks the type, that is an unsigned word."""
+    fraction_bits: int = 0
+    has_infinity: bool = False
+    """Without it, a float's greatest exponent holds numbers too, and only its last code is NaN."""
+
+    @cached_property
+    def numpy(self) -> np.dtype[Any]:
+        """The dtype of logical arrays. Packed bits appear there as int8 -1 and +1."""
+        # Importing ml_dtypes takes longer than all the rest of a start, so only its own types pay for that.
+        home = importlib.import_module("ml_dtypes") if self.numpy_name in _NATIVE else np
+        scalar_type: type[np.generic] = getattr(home, self.numpy_name)
+        return np.dtype(scalar_type)
 
     @property
     def alignment_bytes(self) -> int:
@@ -77,9 +87,11 @@ class DataType:
     @cached_property
     def max(self) -> int | float:
         """The largest finite value."""
-        if self.is_float:
-            return float(ml_dtypes.finfo(self.numpy).max)
-        return (1 << self.precision) - 1
+        if not self.is_float:
+            return (1 << self.precision) - 1
+        if self.has_infinity:
+            return math.ldexp(2 - self.epsilon, self._bias)
+        return math.ldexp(2 - 2 * self.epsilon, self._bias + 1)
 
     @cached_property
     def min(self) -> int | float:
@@ -89,7 +101,7 @@ class DataType:
     def precision(self) -> int:
         """The significant bits of a value. The type holds every integer from 0 to below 2 ** precision."""
         if self.is_float:
-            return int(ml_dtypes.finfo(self.numpy).nmant) + 1
+            return self.fraction_bits + 1
         return self.size_bits - (self.encoding is Encoding.SIGNED)
 
     @property
@@ -100,11 +112,11 @@ class DataType:
     @cached_property
     def least_normal(self) -> float:
         """Of a float type."""
-        return float(ml_dtypes.finfo(self.numpy).smallest_normal)
+        return math.ldexp(1, 1 - self._bias)
 
-    @cached_property
-    def has_infinity(self) -> bool:
-        return self.scalar(math.inf) == math.inf
+    @property
+    def _bias(self) -> int:
+        return (1 << self.size_bits - self.fraction_bits - 2) - 1
 
     def encode(self, values: Array) -> Array:
         """The bits of each element of a logical array. Unless the type is packed, this is a view."""
@@ -150,23 +162,23 @@ class DataType:
         return data_type, (self.name,)
 
 
-BIN = DataType("bin", Encoding.SIGN, 1, 4, np.dtype(np.int8), "uint")
-U8 = DataType("u8", Encoding.UNSIGNED, 8, 1, np.dtype(np.uint8), "uchar")
-I8 = DataType("i8", Encoding.SIGNED, 8, 1, np.dtype(np.int8), "char")
-F16 = DataType("f16", Encoding.FLOAT, 16, 2, np.dtype(np.float16), "half")
-F32 = DataType("f32", Encoding.FLOAT, 32, 4, np.dtype(np.float32), "float")
-I32 = DataType("i32", Encoding.SIGNED, 32, 4, np.dtype(np.int32), "int")
-I64 = DataType("i64", Encoding.SIGNED, 64, 8, np.dtype(np.int64), "long")
-BF16 = DataType("bf16", Encoding.FLOAT, 16, 2, np.dtype(ml_dtypes.bfloat16), "ushort")
-F8E4M3 = DataType("f8e4m3", Encoding.FLOAT, 8, 1, np.dtype(ml_dtypes.float8_e4m3fn), "uchar")
-F8E5M2 = DataType("f8e5m2", Encoding.FLOAT, 8, 1, np.dtype(ml_dtypes.float8_e5m2), "uchar")
-I4 = DataType("i4", Encoding.SIGNED, 4, 1, np.dtype(ml_dtypes.int4), "uchar")
-U4 = DataType("u4", Encoding.UNSIGNED, 4, 1, np.dtype(ml_dtypes.uint4), "uchar")
-I16 = DataType("i16", Encoding.SIGNED, 16, 2, np.dtype(np.int16), "short")
-U16 = DataType("u16", Encoding.UNSIGNED, 16, 2, np.dtype(np.uint16), "ushort")
-U32 = DataType("u32", Encoding.UNSIGNED, 32, 4, np.dtype(np.uint32), "uint")
-U64 = DataType("u64", Encoding.UNSIGNED, 64, 8, np.dtype(np.uint64), "ulong")
-F64 = DataType("f64", Encoding.FLOAT, 64, 8, np.dtype(np.float64), "double")
+BIN = DataType("bin", Encoding.SIGN, 1, 4, "int8", "uint")
+U8 = DataType("u8", Encoding.UNSIGNED, 8, 1, "uint8", "uchar")
+I8 = DataType("i8", Encoding.SIGNED, 8, 1, "int8", "char")
+F16 = DataType("f16", Encoding.FLOAT, 16, 2, "float16", "half", fraction_bits=10, has_infinity=True)
+F32 = DataType("f32", Encoding.FLOAT, 32, 4, "float32", "float", fraction_bits=23, has_infinity=True)
+I32 = DataType("i32", Encoding.SIGNED, 32, 4, "int32", "int")
+I64 = DataType("i64", Encoding.SIGNED, 64, 8, "int64", "long")
+BF16 = DataType("bf16", Encoding.FLOAT, 16, 2, "bfloat16", "ushort", fraction_bits=7, has_infinity=True)
+F8E4M3 = DataType("f8e4m3", Encoding.FLOAT, 8, 1, "float8_e4m3fn", "uchar", fraction_bits=3)
+F8E5M2 = DataType("f8e5m2", Encoding.FLOAT, 8, 1, "float8_e5m2", "uchar", fraction_bits=2, has_infinity=True)
+I4 = DataType("i4", Encoding.SIGNED, 4, 1, "int4", "uchar")
+U4 = DataType("u4", Encoding.UNSIGNED, 4, 1, "uint4", "uchar")
+I16 = DataType("i16", Encoding.SIGNED, 16, 2, "int16", "short")
+U16 = DataType("u16", Encoding.UNSIGNED, 16, 2, "uint16", "ushort")
+U32 = DataType("u32", Encoding.UNSIGNED, 32, 4, "uint32", "uint")
+U64 = DataType("u64", Encoding.UNSIGNED, 64, 8, "uint64", "ulong")
+F64 = DataType("f64", Encoding.FLOAT, 64, 8, "float64", "double", fraction_bits=52, has_infinity=True)
 
 CLDNN_TYPES = (F32, F16, I8, U8, I32, I64, BIN)
 LATER_TYPES = (BF16, F8E4M3, F8E5M2, I4, U4, I16, U16, U32, U64, F64)
@@ -181,9 +193,10 @@ PLAIN = (F32, F16, I8, U8, I32, I64, BF16)
 PIXELS = (F32, F16)
 """What an image format can hold."""
 
-_BY_NUMPY_NAME = {dtype.numpy.name: dtype for dtype in DTYPES.values() if not dtype.is_sign}
+_BY_NUMPY_NAME = {dtype.numpy_name: dtype for dtype in DTYPES.values() if not dtype.is_sign}
 _BY_NAME = DTYPES | _BY_NUMPY_NAME
-_NATIVE = {BF16.numpy: F32, F8E4M3.numpy: F32, F8E5M2.numpy: F32, I4.numpy: I8, U4.numpy: U8}
+_NATIVE = {"bfloat16": F32, "float8_e4m3fn": F32, "float8_e5m2": F32, "int4": I8, "uint4": U8}
+"""For each dtype of ml_dtypes, a type of NumPy's own that holds its values."""
 
 
 def data_type(spec: object) -> DataType:
@@ -200,11 +213,11 @@ def data_type(spec: object) -> DataType:
 
 def native_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """A dtype of NumPy's own that holds every value of this one. The `kind` of ml_dtypes' says nothing."""
-    return _NATIVE[dtype].numpy if dtype in _NATIVE else dtype
+    return dtype if is_native(dtype) else _NATIVE[dtype.type.__name__].numpy
 
 
 def is_native(dtype: np.dtype[Any]) -> bool:
-    return dtype not in _NATIVE
+    return dtype.type.__name__ not in _NATIVE
 
 
 def to_native(values: Array) -> Array:

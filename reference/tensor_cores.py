@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import ml_dtypes
 import numpy as np
 
 from clref.layouts.dtypes import F32, Array, DataType
@@ -33,5 +32,5 @@ def hopper_step(terms: Sequence[tuple[Array, Array]], start: Array, operands: Da
 
 def _exponent(values: Array, dtype: DataType) -> Array:
     """A subnormal has the exponent of its type's smallest normal number."""
-    exponent = np.maximum(np.frexp(values)[1] - 1, ml_dtypes.finfo(dtype.numpy).minexp)
+    exponent = np.frexp(np.maximum(np.abs(values), dtype.least_normal))[1] - 1
     return np.where(values == 0, _EXPONENT_OF_ZERO, exponent)

@@ -1,5 +1,7 @@
 import math
 import pickle
+import subprocess
+import sys
 
 import ml_dtypes
 import numpy as np
@@ -116,3 +118,19 @@ def test_the_macros_of_a_type(name, word, one, least, most):
     assert values == [f"(({word}){each})" for each in (one, least, most)]
     # convert_ushort would cut a bf16 down to an integer.
     assert ("TO_INPUT0_TYPE(v)" in macros) == (name not in ("bf16", "i4"))
+
+
+@pytest.mark.parametrize("dtype", [each for each in DTYPES.values() if each.is_float], ids=str)
+def test_the_limits_of_a_float_follow_from_its_row(dtype):
+    known = ml_dtypes.finfo(dtype.numpy)
+    assert (dtype.max, dtype.least_normal) == (float(known.max), float(known.smallest_normal))
+    assert (dtype.fraction_bits, dtype.has_infinity) == (known.nmant, dtype.scalar(np.inf) == np.inf)
+
+
+def test_numpys_own_types_do_not_wait_for_ml_dtypes():
+    script = """import sys, clref.cli.check, clref.cli.verify
+clref.explain("f16:bfyx:1x2x3x4")
+assert "ml_dtypes" not in sys.modules
+assert clref.unpack(bytes(2), "bf16:bfyx:1x1x1x1").dtype.name == "bfloat16"
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

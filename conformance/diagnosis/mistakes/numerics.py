@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from clref.conformance.core.tolerance import errors_between, last_place
@@ -196,5 +195,5 @@ def _cast(
         return values.astype(dtype)
     if is_floating(values.dtype):
         values = np.nan_to_num((rounding or np.trunc)(values).astype(np.float64)).clip(-(2.0**62), 2.0**62)
-    whole, limits = values.astype(np.int64), ml_dtypes.iinfo(dtype)
+    whole, limits = values.astype(np.int64), data_type(dtype)
     return (whole if wraps else whole.clip(limits.min, limits.max)).astype(dtype)
