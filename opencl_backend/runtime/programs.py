@@ -12,7 +12,6 @@ from clref.layouts.system import disk_cache
 from clref.opencl_backend.runtime.loader import describe, opencl
 
 KERNELS = Path(__file__).parents[1] / "kernels"
-WITH_SIGNATURES = "-cl-kernel-arg-info"
 _INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
 _PROGRAMS_IN_MEMORY = 512
 
@@ -42,24 +41,27 @@ def read_source(path: Path) -> str:
     return expand(path) + "\n"
 
 
-@functools.lru_cache(_PROGRAMS_IN_MEMORY)
-def build(context: Any, source: str, options: tuple[str, ...] = ()) -> Any:
-    """The built pyopencl program. Raises `BuildError` with the compiler's log."""
-    cl, device = opencl(), context.devices[0]
-    description = describe(device)
+def disk_key(context: Any, source: str, options: tuple[str, ...]) -> tuple[object, ...]:
+    """Under what a program's binary is stored. It is empty for one that is not stored."""
+    device = describe(context.devices[0])
     # PoCL keeps a disk cache of its own, and would compile a second time to hand out a binary.
-    use_disk = description.platform != "PoCL" and "#include" not in source
-    # A program made from a binary need not tell its kernels' parameters and attributes, and Intel's does not.
-    use_disk = use_disk and WITH_SIGNATURES not in options
-    key = (description.platform, description.version, description.name, source, options)
-    if use_disk and (binary := disk_cache.load(*key)):
+    if device.platform == "PoCL" or "#include" in source:
+        return ()
+    return device.platform, device.version, device.name, source, options
+
+
+@functools.lru_cache(_PROGRAMS_IN_MEMORY)
+def build(context: Any, source: str, options: tuple[str, ...] = (), from_source: bool = False) -> Any:
+    """The built pyopencl program. Raises `BuildError` with the compiler's log."""
+    cl, device, key = opencl(), context.devices[0], disk_key(context, source, options)
+    if key and not from_source and (binary := disk_cache.load(*key)):
         try:
             return _compile(cl._cl._Program(context, [device], [binary]), device, options)
         except (cl.Error, BuildError):
             pass
     # pyopencl's `Program` would add its own disk cache, whose lock outlives a process that is killed.
     program = _compile(cl._cl._Program(context, source), device, options)
-    if use_disk:
+    if key:
         disk_cache.store(bytes(program.get_info(cl.program_info.BINARIES)[0]), *key)
     return program
 

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from clref.layouts.errors import BuildError, DeviceError
-from clref.layouts.launch.program import KernelProgram, Launch, Parameter
+from clref.layouts.launch.program import KernelProgram, Launch
 from clref.layouts.launch.source import KernelSource
 from clref.opencl_backend.runtime.device import Device
-from clref.opencl_backend.runtime.programs import KERNELS, WITH_SIGNATURES, build, find_entry, read_source
+from clref.opencl_backend.runtime.programs import KERNELS, build, find_entry, read_source
 from clref.opencl_backend.user import batching, sub_groups
+from clref.opencl_backend.user.signatures import SignedKernel, build_signed, signed
 
 _HALF = "#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif\n"
 _REVERSED = "".join(
@@ -43,7 +44,7 @@ class Lacks(DeviceError):
 
 
 class Built(NamedTuple):
-    handle: Any
+    kernel: SignedKernel
     is_batched: bool
     sub_group_size: int = 0
     """0 if the kernel uses no sub-groups, or if the device picks a size and does not tell it."""
@@ -86,24 +87,6 @@ def build_programs(device: Device, programs: tuple[KernelProgram, ...]) -> list[
     return [[next(in_order) for _ in each.launches] for each in programs]
 
 
-@functools.lru_cache(16)
-def parameters(device: Device, handle: Any) -> list[Parameter]:
-    """The kernel's signature. Names and types are empty if the runtime does not tell."""
-    cl, found = device.cl, []
-    for index in range(handle.num_args):
-        try:
-            name, type_name, space, qualifier = (
-                handle.get_arg_info(index, getattr(cl.kernel_arg_info, key))
-                for key in ("NAME", "TYPE_NAME", "ADDRESS_QUALIFIER", "TYPE_QUALIFIER")
-            )
-        except cl.Error:
-            name, type_name, space, qualifier = "", "", 0, 0
-        type_name = type_name.replace("unsigned ", "u").replace(" *", "*")
-        is_const = bool(qualifier & cl.kernel_arg_type_qualifier.CONST)
-        found.append(Parameter(name, type_name, space == cl.kernel_arg_address_qualifier.LOCAL, is_const))
-    return found
-
-
 def _macros(device: Device, program: KernelProgram, launch: Launch) -> str:
     text = f'#line 1 "(defines)"\n{program.macros}'
     if sub_groups.is_flattened(device, program, launch):
@@ -125,7 +108,7 @@ def _with_emulated_sub_groups(
 
     guessed = [size or sub_groups.likely_size(source) for size in wanted]
     first = build_with(guessed)
-    asked = [sub_groups.asked_size(device, each.handle) or each.sub_group_size for each in first]
+    asked = [each.kernel.asked_size or each.sub_group_size for each in first]
     return first if asked == guessed else build_with(asked)
 
 
@@ -134,7 +117,7 @@ def _with_native_sub_groups(
 ) -> Built:
     """The size that the kernel asks for, or else the one that is wanted, or else the device's choice."""
     (plain,) = _build_units(device, source, [unit._replace(head=sub_groups.forcing(0))])
-    if asked := sub_groups.asked_size(device, plain.handle):
+    if asked := plain.kernel.asked_size:
         return plain._replace(sub_group_size=asked, is_size_required=True)
     if not sub_groups.can_force(source):
         return plain
@@ -143,7 +126,7 @@ def _with_native_sub_groups(
         with contextlib.suppress(BuildError, Lacks):
             (forced,) = _build_units(device, source, [unit._replace(head=sub_groups.forcing(wanted))])
             return forced._replace(sub_group_size=wanted, is_size_required=True)
-    return plain._replace(sub_group_size=sub_groups.chosen_size(device, plain.handle, launch))
+    return plain._replace(sub_group_size=sub_groups.chosen_size(device, plain.kernel.handle, launch))
 
 
 def _build_units(device: Device, source: KernelSource, units: Sequence[_Unit]) -> list[Built]:
@@ -170,7 +153,7 @@ def _build_units(device: Device, source: KernelSource, units: Sequence[_Unit]) -
 
 
 def _build_as_written(device: Device, source: KernelSource, units: Sequence[_Unit]) -> list[Built]:
-    source = KernelSource(source.text, (*source.options, WITH_SIGNATURES))
+    source = KernelSource(source.text, (*source.options, "-cl-kernel-arg-info"))
     built: dict[_Unit, Built] = {}
     for entry, head in dict.fromkeys((unit.entry, unit.head) for unit in units):
         alike = [unit for unit in dict.fromkeys(units) if (unit.entry, unit.head) == (entry, head)]
@@ -187,7 +170,7 @@ def _build_group(
         with contextlib.suppress(BuildError):
             if program := _build_batch(device, source, entry, head, macros):
                 names = [batching.renamed(entry, index) for index in range(len(macros))]
-                return [Built(find_entry(program, name), is_batched=True) for name in names]
+                return [Built(signed(device, find_entry(program, name)), is_batched=True) for name in names]
     return [Built(_build_alone(device, source, entry, head + each), is_batched=False) for each in macros]
 
 
@@ -214,9 +197,9 @@ def _build_batch(
     return None
 
 
-def _build_alone(device: Device, kernel: KernelSource, entry: str, head: str) -> Any:
+def _build_alone(device: Device, kernel: KernelSource, entry: str, head: str) -> SignedKernel:
     try:
-        return find_entry(build(device.context, head + kernel.text, kernel.options), entry)
+        return build_signed(device, head + kernel.text, kernel.options, entry)
     except BuildError as error:
         log = re.sub(r" <Spelling=[^>]*>|\nDevice .* failed to build the program.*", "", str(error))
     errors = [line for line in log.splitlines() if re.search(r"error|Cannot find symbol", line)]

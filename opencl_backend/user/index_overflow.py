@@ -73,7 +73,7 @@ def find_wrap(identity: Identity, program: KernelProgram, layouts: Mapping[str, 
     def run() -> dict[int, Array]:
         for offset in (output.last, *output.wrapped):
             output.window(offset)[:] = _MARK
-        device.launch(built.handle, arguments, local, local).wait()
+        device.launch(built.kernel.handle, arguments, local, local).wait()
         return {offset: output.window(offset).copy() for offset in (output.last, *output.wrapped)}
 
     plain = run()

@@ -17,7 +17,7 @@ from clref.layouts.layout import Layout
 from clref.opencl_backend.runtime.description import Identity
 from clref.opencl_backend.runtime.device import Device, open_device
 from clref.opencl_backend.user import sub_groups
-from clref.opencl_backend.user.building import Built, Lacks, build_programs, parameters
+from clref.opencl_backend.user.building import Built, Lacks, build_programs
 from clref.opencl_backend.user.images import ImageView
 
 Buffers: TypeAlias = Mapping[str, tuple[Layout, int, Array]]
@@ -43,8 +43,8 @@ def prepare(identity: Identity, programs: tuple[KernelProgram, ...], index: int)
     if len(_prepared) >= _MOST_PREPARED:
         del _prepared[next(iter(_prepared))]
     built = _prepared[identity, programs[index]] = build_programs(device, programs)[index]
-    signatures = [parameters(device, each.handle) for each in built]
-    asks = all(each.sub_group_size and sub_groups.asked_size(device, each.handle) for each in built)
+    signatures = [each.kernel.parameters for each in built]
+    asks = all(each.sub_group_size and each.kernel.asked_size for each in built)
     return Prepared(signatures, built[0].is_batched, max(each.sub_group_size for each in built), asks)
 
 
@@ -58,7 +58,7 @@ def run_on(
     for launch, built in zip(program.launches, builds, strict=True):
         values = bind(device, launch.arguments, {name: inner for name, (_, inner) in guarded.items()})
         views: dict[tuple[str, str], ImageView] = {}
-        for place, parameter in enumerate(parameters(device, built.handle)):
+        for place, parameter in enumerate(built.kernel.parameters):
             kind, name = launch.arguments[place]
             if kind == TENSOR and name in images and "*" not in parameter.type:
                 if (key := (name, parameter.type)) not in views:
@@ -116,7 +116,7 @@ def _enqueue(device: Device, program: KernelProgram, launch: Launch, built: Buil
     elif _can_run_singly(device, program, launch):
         local_size = (1,) * len(global_size)
     try:
-        device.launch(built.handle, values, global_size, local_size, non_uniform)
+        device.launch(built.kernel.handle, values, global_size, local_size, non_uniform)
     except ArgumentSizeError as error:
         raise InputError(f"{launch.entry}: {error}; give it the type that the kernel declares") from None
 

@@ -13,7 +13,9 @@ from clref.layouts.system import disk_cache
 from clref.layouts.system.worker import Worker, WorkerLost
 from clref.opencl_backend.runtime import discovery
 from clref.opencl_backend.runtime.device import open_device
-from clref.opencl_backend.runtime.programs import KERNELS, WITH_SIGNATURES, build, find_entry
+from clref.opencl_backend.runtime.programs import KERNELS, build
+from clref.opencl_backend.user import sub_groups
+from clref.opencl_backend.user.signatures import build_signed
 
 
 def test_the_listing_has_what_was_measured(run_cli):
@@ -94,15 +96,15 @@ def test_builds_are_cached_and_errors_carry_the_log():
 
 
 @pytest.mark.intel
-def test_a_later_build_still_tells_its_attributes():
-    """The sub-group size that a user's kernel requires is read from them."""
-    source = (
-        "__attribute__((work_group_size_hint(4, 1, 1))) __kernel void one(__global int* out) { *out = 1; }"
-    )
+def test_a_stored_binary_is_used_and_still_tells_its_signature(monkeypatch, tmp_path):
+    monkeypatch.setenv("CLREF_CACHE", str(tmp_path))
+    head = sub_groups.forcing(0) + "__attribute__((intel_reqd_sub_group_size(8)))"
+    source, device = f"{head} __kernel void one(__global const int *in) {{}}", open_device("intel")
     for _ in range(2):
         build.cache_clear()
-        program = build(open_device("intel").context, source, (WITH_SIGNATURES,))
-        assert "work_group_size_hint" in find_entry(program, "one").attributes
+        kernel = build_signed(device, source, ("-cl-kernel-arg-info",), "one")
+        assert (kernel.parameters, kernel.asked_size) == ([("in", "int*", False, True)], 8)
+    assert not kernel.handle.program.get_info(device.cl.program_info.SOURCE)
 
 
 def test_the_disk_cache_never_gives_half_an_entry(monkeypatch, tmp_path):
