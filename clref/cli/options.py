@@ -1,13 +1,14 @@
 """The options that several commands share."""
 
 import re
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from clref.cli.render import write_unfinished_junit
+from clref.cli.render import say, write_unfinished_junit
 from clref.layouts.errors import quote
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -28,6 +29,18 @@ def _claim_junit(ctx: click.Context, param: click.Parameter, path: Path | None) 
     except OSError as error:
         raise click.BadParameter(f"{path} cannot be written: {error.strerror or error}") from None
     return path
+
+
+def _try_folder(ctx: click.Context, param: click.Parameter, folder: Path) -> Path:
+    """A run without its saved case is still of use, so this only warns, and it creates nothing."""
+    try:
+        nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        say(
+            f"warning: no case can be saved in {folder}: {error.strerror}; give another --save-to", error=True
+        )
+    return folder
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
@@ -68,6 +81,7 @@ save_option = click.option(
     "--save-to",
     type=click.Path(file_okay=False, path_type=Path),
     default="clref-failures",
+    callback=_try_folder,
     metavar="FOLDER",
     show_default=True,
     help="The folder for failing cases.",

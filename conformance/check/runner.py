@@ -35,8 +35,8 @@ BRIEF_EXAMPLES, _BRIEF_SPECIALISED_EXAMPLES = 10, 2
 """The same on the emulator, where a case costs much more, and a build of its own hardly adds to that."""
 _BATCH_EXAMPLES = 250
 _SHRINK_TRIES = 400
-# A specialised try costs a build, a crash costs a new process, and a hang costs the timeout.
 _MOST_EXAMPLES = 1_000_000
+# A specialised try costs a build, a crash costs a new process, and a hang costs the timeout.
 _COSTLY_TRIES = {Symptom.NO_BUILD: 25, Symptom.CRASHED: 12, Symptom.HUNG: 0}
 
 

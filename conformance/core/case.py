@@ -49,7 +49,11 @@ class Origin:
     """The spec, the sources and the folders of headers, so that a replay can find today's version."""
 
     def __str__(self) -> str:
-        return " ".join(f"{name}={value}" for name, value in self.sizes.items())
+        return write_sizes(self.sizes)
+
+
+def write_sizes(sizes: Mapping[str, Any]) -> str:
+    return " ".join(f"{name}={value}" for name, value in sizes.items())
 
 
 class Fusing(StrEnum):
@@ -137,9 +141,11 @@ class Case:
             raise AttributeError("only a case of a built-in kernel has a problem, a kernel and a build")
         return self.program
 
-    def with_other_fusing(self) -> "Case":
-        way = Fusing.SEPARATE if self.emulation.fusing is Fusing.FUSED else Fusing.FUSED
+    def with_fusing(self, way: Fusing) -> "Case":
         return replace(self, emulation=replace(self.emulation, fusing=way))
+
+    def with_other_fusing(self) -> "Case":
+        return self.with_fusing(Fusing.SEPARATE if self.emulation.fusing is Fusing.FUSED else Fusing.FUSED)
 
     def with_measured_rounding(self) -> "Case":
         measured = {name: replace(each, measure=Measure.ROUNDING) for name, each in self.tolerances.items()}

@@ -164,7 +164,8 @@ class Summary:
             suite.set(attribute, str(len(list(suite.iter(tag)))))
         root = ElementTree.Element("testsuites")
         root.append(suite)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.parent.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
             ElementTree.ElementTree(root).write(file, "utf-8", xml_declaration=True)
 

@@ -59,9 +59,7 @@ class Gauge:
         `is_relaxed` lets a device's functions be as rough as relaxed mathematics allows.
         """
         self._has_truth, self._is_relaxed = has_truth, is_relaxed
-        self.case = dataclasses.replace(
-            case, emulation=dataclasses.replace(case.emulation, fusing=Fusing.SEPARATE)
-        )
+        self.case = case.with_fusing(Fusing.SEPARATE)
         self._emulator, plain = emulator, plain or emulator(self.case, None)
         if plain.mishap:
             raise EmulatorLimit(f"on the emulator the kernel {plain.mishap}")

@@ -100,15 +100,11 @@ class Panel:
         """With both ways of fusing in turn, if the case asks for that and the kernel can tell."""
         ledger = self.ledger
         self._require_within_limit(case)
-        ways = (
-            (Fusing.SEPARATE, Fusing.FUSED)
-            if case.emulation.fusing is Fusing.BOTH
-            else (case.emulation.fusing,)
-        )
+        fusing = case.emulation.fusing
+        ways = (Fusing.SEPARATE, Fusing.FUSED) if fusing is Fusing.BOTH else (fusing,)
         try:
             for way in ways:
-                one = dataclasses.replace(case, emulation=dataclasses.replace(case.emulation, fusing=way))
-                report = excuse(self.measured(judge(one, self.emulator)))
+                report = excuse(self.measured(judge(case.with_fusing(way), self.emulator)))
                 ledger.add(report.execution.coverage)
                 if not report or not report.execution.compiled.has_fusable:
                     break

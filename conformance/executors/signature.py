@@ -58,24 +58,22 @@ def _clashes(launch: Launch, parameters: Sequence[Parameter], bindings: Mapping[
         if not parameter.type:
             continue
         what = _named(entry, parameter)
-        is_image, element = parameter.type.startswith("image"), re.sub(r"\d*\*$", "", parameter.type)
-        if problem := _obstacle(parameter, kind, is_image):
+        if problem := _obstacle(parameter, kind):
             raise InputError(f"{what} is given {value if kind == TENSOR else 'a ' + kind}; {problem}")
         if kind != TENSOR:
             continue
         layout = bindings[value].layout
-        if is_image and (problem := _image_obstacle(parameter, bindings[value])):
+        if parameter.is_image and (problem := _image_obstacle(parameter, bindings[value])):
             raise InputError(f"{what} is an image, but {problem}")
-        if bindings[value].access is Access.SCRATCH:
+        if bindings[value].access is Access.SCRATCH or bindings[value].blocks:
             continue
-        if bindings[value].blocks:
-            continue
+        element = re.sub(r"\d*\*$", "", parameter.type)
         if SCALARS.get(element, "").startswith("f") and element != layout.dtype.c_name:
             clashes.append(f"{what} points to {element}, but {value} holds {layout.dtype}")
     return clashes
 
 
-def _obstacle(parameter: Parameter, kind: str, is_image: bool) -> str | None:
+def _obstacle(parameter: Parameter, kind: str) -> str | None:
     if parameter.is_local != (kind == LOCAL):
         return 'local memory is given as "local: BYTES", to a __local pointer'
     given = scalar_type(kind)
@@ -83,9 +81,9 @@ def _obstacle(parameter: Parameter, kind: str, is_image: bool) -> str | None:
         if kind != BYTES and (not given or _form(*given) != _form(*wanted)):
             values = ", ".join("XYZW"[: wanted[1]]) if 1 < wanted[1] <= 4 else "VALUE"
             return f'write it as "{parameter.type}: {values}"'
-    elif given and ("*" in parameter.type or is_image):
+    elif given and ("*" in parameter.type or parameter.is_image):
         return "it needs a tensor"
-    elif is_image and kind != TENSOR:
+    elif parameter.is_image and kind != TENSOR:
         return "it needs a tensor that has the key image"
     elif parameter.type == "sampler_t" and kind != BYTES:
         return "a spec cannot pass a sampler, so declare it as a constant in the source"

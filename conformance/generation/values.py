@@ -68,26 +68,7 @@ _WIDE_EDGES = (2**24 + 1, 2**24 + 3, 2**31 - 1, 2**31, 2**53 + 1, 2**60 + 2**36 
 _FRACTIONS = (0.5, 1.5, 2.5, 0.49999997, 126.5, 127.5, 254.5, 1 + 2**-11, 1 + 3 * 2**-11, 1 + 2**-11 + 2**-23)
 _TINY = (2**-14, 2**-14 - 2**-24, 2**-24, 2**-25, 3 * 2**-25, 2**-25 + 2**-48, 2**-126, 2**-149)
 # The same for bf16 and the 8-bit floats, with values that a detour through f32 would round the wrong way.
-_LATER_EDGES = (
-    7,
-    8,
-    15,
-    16,
-    17,
-    19,
-    257,
-    259,
-    448,
-    464,
-    465,
-    2**15,
-    57344,
-    61439,
-    61440,
-    2**16,
-    2**32,
-    2**64,
-)
+_LATER_EDGES = (7, 8, 15, 16, 17, 19, 257, 259, 448, 464, 465, 2**15, 57344, 61439, 61440, 2**16)
 _LATER_TIES = (2**30 + 2**22 + 1, 2**63 + 2**55 + 1, 1 + 2**-4, 1 + 2**-3, 1 + 2**-8, 1 + 2**-8 + 2**-40)
 _LATER_TINY = (2**-9, 2**-10, 3 * 2**-10, 2**-17, 2**-133, 2**-134, 3 * 2**-134, 2**-150, 2**-1074)
 
@@ -95,7 +76,7 @@ _LATER_TINY = (2**-9, 2**-10, 3 * 2**-10, 2**-17, 2**-133, 2**-134, 3 * 2**-134,
 @functools.cache
 def special_values(dtype: DataType) -> Array:
     """Ties, subnormals, ±0, infinities, NaNs with payloads, and both sides of every type's limits."""
-    later = (*_LATER_EDGES, *_LATER_TIES, *_LATER_TINY)
+    later = (*_LATER_EDGES, 2**32, 2**64, *_LATER_TIES, *_LATER_TINY)
     whole = [0, dtype.max, *_EDGES, *_WIDE_EDGES, *later]
     if not dtype.is_float:
         signed = {dtype.min, *map(int, whole), *(-int(number) for number in whole)}

@@ -119,8 +119,7 @@ class KernelTruth(Truth):
         buffers = starting_buffers(other, theirs, random)[turn]
         case = make_case(other, theirs, given, anything, garbage, buffers, random)
         fusings = (case.emulation.fusing, self.spec.emulation.fusing, Fusing.SEPARATE)
-        fusing = next(each for each in fusings if each is not Fusing.BOTH)
-        return dataclasses.replace(case, emulation=dataclasses.replace(case.emulation, fusing=fusing))
+        return case.with_fusing(next(each for each in fusings if each is not Fusing.BOTH))
 
     def _converted(self, config: Config, theirs: Config, role: str, values: Array) -> Array:
         layout = theirs.layouts[role]

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from clref.conformance.core.case import write_sizes
 from clref.conformance.core.python_loader import UserFunction
 from clref.conformance.specs.block_inputs import layout_of_bytes, layout_of_values
 from clref.conformance.specs.bounds import init_of, range_of
@@ -69,10 +70,10 @@ class Config:
     @property
     def identity(self) -> str:
         """All that tells it from another, on one line."""
-        return " ".join(f"{name}={value}" for name, value in self.choices.items() if value)
+        return write_sizes({name: value for name, value in self.choices.items() if value})
 
     def __str__(self) -> str:
-        return " ".join(f"{name}={value}" for name, value in self.sizes.items())
+        return write_sizes(self.sizes)
 
 
 def make_config(spec: Spec, sizes: Mapping[str, int], choices: Choices) -> Config:
@@ -93,17 +94,18 @@ def make_config(spec: Spec, sizes: Mapping[str, int], choices: Choices) -> Confi
     return dataclasses.replace(assemble(spec, sizes, choices, layouts), problem=problem)
 
 
-def sizes_among(choices: Choices) -> dict[str, int]:
-    """The sizes are the choices that a formula can name."""
-    return {name: value for name, value in choices.items() if name.isidentifier()}
+def with_problem(spec: Spec, config: Config) -> Config:
+    """What `assemble` leaves out, since only the truth needs it."""
+    if not (op := _op(spec, config.names)):
+        return config
+    problem = Problem(op, _operands(spec, op, config.layouts), config.layouts[spec.outputs[0]])
+    return dataclasses.replace(config, problem=problem)
 
 
 def config_for(spec: Spec, layouts: Mapping[str, Layout], choices: Choices) -> Config:
-    """For layouts that are given."""
-    config = assemble(spec, sizes_among(choices), choices, layouts)
-    op = _op(spec, config.names)
-    problem = Problem(op, _operands(spec, op, layouts), layouts[spec.outputs[0]]) if op else None
-    return dataclasses.replace(config, problem=problem)
+    """For layouts that are given. The sizes are those choices that a formula can name."""
+    sizes = {name: value for name, value in choices.items() if name.isidentifier()}
+    return assemble(spec, sizes, choices, layouts)
 
 
 def assemble(spec: Spec, sizes: Mapping[str, int], choices: Choices, layouts: Mapping[str, Layout]) -> Config:
@@ -153,10 +155,6 @@ def op_inputs(op: Op, tensors: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError(f"{op.name} takes the inputs {', '.join(op.role_names(len(tensors)))}, and no more")
     names = dict(zip(numbered, free, strict=False))
     return {names.get(role, role): value for role, value in tensors.items()}
-
-
-def make_program(spec: Spec, layouts: Mapping[str, Layout], choices: Choices) -> KernelProgram | UserFunction:
-    return assemble(spec, sizes_among(choices), choices, layouts).program
 
 
 def shape_formulas(spec: Spec, role: str, format: Any) -> tuple[Formula, ...]:

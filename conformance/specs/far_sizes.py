@@ -32,12 +32,9 @@ def far_configs(space: Space, example: Config) -> Iterator[Config]:
         is_known = goal <= high and space.blocks[name] % goal in (0, goal // 2)
         is_allowed = low <= goal <= high if name in space.spec.sizes else True
         is_needed = goal in goals[2:] or name not in space.spec.sizes
-        if (
-            is_allowed
-            and is_needed
-            and not is_known
-            and (config := _reaching(space, name, goal, example, turn))
-        ):
+        if is_known or not (is_allowed and is_needed):
+            continue
+        if config := _reaching(space, name, goal, example, turn):
             yield config
 
 

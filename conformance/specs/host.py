@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from clref.conformance.core.case import write_sizes
 from clref.conformance.core.python_loader import TimeLimit, call_function, describe_exception, load_function
 from clref.conformance.specs.keys import as_list, as_table, read_defines
 from clref.conformance.specs.launch_keys import LAUNCH_KEYS, LaunchSpec, read_launches
@@ -34,8 +35,7 @@ def host_plan(
     except Unfit:
         raise
     except InputError as error:
-        shown = " ".join(f"{name}={value}" for name, value in sizes.items())
-        raise InputError(f"host, for {shown or 'the only shape'}: {error}") from None
+        raise InputError(f"host, for {write_sizes(sizes) or 'the only shape'}: {error}") from None
 
 
 def _ask(host: Host, seconds: float, sizes: Values, layouts: Mapping[str, Layout]) -> dict[str, Any]:

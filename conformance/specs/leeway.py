@@ -41,10 +41,8 @@ class Leeway:
             tolerance, key = report.case.tolerances[name], (name, config.layouts[name].dtype, kind)
             errors = tolerance.errors(expected, report.execution.after[name].data)
             counts = np.isfinite(expected) & np.isfinite(errors) & ~tolerance.left_out(expected)
-            errors, largest = (
-                np.where(counts, errors, 0),
-                np.abs(expected[counts].astype(float)).max(initial=0),
-            )
+            errors = np.where(counts, errors, 0)
+            largest = np.abs(expected[counts].astype(float)).max(initial=0)
             place = tuple(map(int, np.unravel_index(errors.argmax(), errors.shape)))
             passed = Passed(float(errors[place]), config, kind, report, name, place)
             with self._lock:

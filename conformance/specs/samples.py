@@ -101,8 +101,7 @@ class Sampler:
     def _fusing_in_turn(self, case: Case, turn: int) -> Case:
         if case.emulation.fusing is not Fusing.BOTH or not (turn or self.config.is_far):
             return case
-        way = (Fusing.SEPARATE, Fusing.FUSED)[(turn + self._seed[1]) % 2]
-        return dataclasses.replace(case, emulation=dataclasses.replace(case.emulation, fusing=way))
+        return case.with_fusing((Fusing.SEPARATE, Fusing.FUSED)[(turn + self._seed[1]) % 2])
 
     def counts_unmeasured(self, kind: ValueKind) -> bool:
         """Whether a run can be judged although the kernel's rounding cannot be measured."""
@@ -199,12 +198,10 @@ class Sampler:
         }
 
     def _if_defined(self, kind: ValueKind, inputs: dict[str, Array]) -> _Values | None:
+        if casts_out_of_range(self.truth, self.config, inputs):
+            return None
         try:
-            return (
-                None
-                if casts_out_of_range(self.truth, self.config, inputs)
-                else self._with_truth(kind, inputs)
-            )
+            return self._with_truth(kind, inputs)
         except InputError:
             return None
 

@@ -33,11 +33,7 @@ from clref.conformance.specs.tensor_keys import (
     read_scratch,
     read_tensors,
 )
-from clref.conformance.specs.tolerance_keys import (
-    TOLERANCE_KEYS,
-    Stated,
-    by_type,
-)
+from clref.conformance.specs.tolerance_keys import TOLERANCE_KEYS, Stated, by_type
 from clref.layouts.block_type import BlockType
 from clref.layouts.dtypes import DataType
 from clref.layouts.errors import InputError, unknown

@@ -45,11 +45,13 @@ def find_overflow(
     """The failure, if an index wraps, and what showed it. Raises `DeviceError` if that stays unknown."""
     if not isinstance(program, KernelProgram):
         raise DeviceError("it needs an OpenCL kernel")
-    if route.emulates:
+    # On a device, what one launch leaves for the next would be missing.
+    needs_emulator = route.needs_emulator or len(program.launches) > 1
+    if route.emulates or needs_emulator:
         try:
             seen = _on_emulator(program, layouts, emulation, timeout)
         except (DeviceError, BuildError):
-            if route.needs_emulator:
+            if needs_emulator:
                 raise
         else:
             text = f"{seen[0].remarks[0].at} {seen[0].remarks[0].what}" if seen else None
@@ -104,12 +106,11 @@ def _on_device(
             wrap = worker.call(find_wrap, host.identity, program, layouts, timeout=3 * timeout)
     except (WorkerLost, LaunchError) as error:
         raise DeviceError(f"the last work-group did not finish: {error}") from None
+    name = str(host.description)
     if not wrap:
-        return None, str(host.description)
+        return None, name
     verb = "written" if wrap.role.startswith("output") else "read"
-    return f"{wrap.role} ends at offset {wrap.last_offset}, but {wrap.landed_at} is {verb}", str(
-        host.description
-    )
+    return f"{wrap.role} ends at offset {wrap.last_offset}, but {wrap.landed_at} is {verb}", name
 
 
 def _failure(

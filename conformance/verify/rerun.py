@@ -22,7 +22,7 @@ from clref.conformance.executors.panel import panel_for
 from clref.conformance.executors.routes import Route, Wanted, on_capable_route
 from clref.conformance.specs.against import truth_of
 from clref.conformance.specs.cases import refitted
-from clref.conformance.specs.config import assemble, config_for, make_program, sizes_among
+from clref.conformance.specs.config import Config, config_for, with_problem
 from clref.conformance.specs.keys import read_timeout
 from clref.conformance.specs.spec import Spec, load_spec
 from clref.conformance.specs.tensor_keys import SCRATCH_ROLE
@@ -39,6 +39,15 @@ class Edits(NamedTuple):
 
     sources: Sequence[Path] = ()
     spec: Path | None = None
+
+
+class Edited(NamedTuple):
+    """The program to run in a saved case's place. With an edited spec, also that and its configuration."""
+
+    program: KernelProgram | UserFunction
+    origin: Origin
+    emulation: Emulation
+    today: tuple[Spec, Config] | None
 
 
 def find_current(saved: Archive, path: Path, root: Path) -> Edits:
@@ -77,12 +86,9 @@ def _has_sources(spec: Path, origin: Mapping[str, Any]) -> bool:
     return bool(saved & today) or not saved
 
 
-def edited_program(
-    saved: Archive, path: Path, layouts: Mapping[str, Layout], edits: Edits
-) -> tuple[KernelProgram | UserFunction, Origin, Emulation, Spec | None]:
-    """The program to run, where it comes from, how to emulate it, and the edited spec if there is one."""
+def edited_program(saved: Archive, path: Path, layouts: Mapping[str, Layout], edits: Edits) -> Edited:
     with reading(path):
-        described, spec = saved.description, None
+        described, today = saved.description, None
         program: Any = read_program(described, layouts)
         emulation = read_emulation(described)
         include = [Path(each) for each in described["origin"].get("include", [])]
@@ -97,7 +103,8 @@ def edited_program(
         tensors = _tensors(spec, layouts)
         if spec.tensors.keys() != tensors.keys():
             raise InputError(f"{edits.spec} has other tensors than {path}, which has {', '.join(tensors)}")
-        program = make_program(spec, tensors, choices)
+        config = config_for(spec, tensors, choices)
+        program, today = config.program, (spec, config)
         origin = dataclasses.replace(origin, timeout=spec.timeout)
     if program is None:
         raise InputError(
@@ -108,7 +115,7 @@ def edited_program(
             raise InputError(f"the kernel of {path} is Python, so --source has no meaning")
         text = read_kernel(edits.sources, include, "", Path()).text
         program = dataclasses.replace(program, source=dataclasses.replace(program.source, text=text))
-    return program, origin, emulation, spec
+    return Edited(program, origin, emulation, today)
 
 
 def _tensors(spec: Spec, layouts: Mapping[str, Layout]) -> dict[str, Layout]:
@@ -161,36 +168,27 @@ def trace_saved(
 
 def _edited_case(saved: Archive, path: Path, edits: Edits) -> tuple[Case, Needs | None]:
     """What the truth depends on can be found only with a spec, since a saved case holds no Python."""
-    program, origin, emulation, spec = edited_program(saved, path, saved.layouts, edits)
+    program, origin, emulation, today = edited_program(saved, path, saved.layouts, edits)
     with reading(path):
-        case = dataclasses.replace(saved.case(program), origin=origin, emulation=emulation)
+        case = saved.case(program)
     # What was measured holds only for the kernel that was saved.
-    case = _with(
-        case, {name: dataclasses.replace(each, measured=None) for name, each in case.tolerances.items()}
-    )
-    if not spec:
+    tolerances = {name: dataclasses.replace(each, measured=None) for name, each in case.tolerances.items()}
+    case = dataclasses.replace(case, origin=origin, emulation=emulation, tolerances=tolerances)
+    if not today:
         return case, None
-    tensors = _tensors(spec, case.layouts)
-    case = refitted(case, spec, assemble(spec, sizes_among(origin.choices), origin.choices, tensors))
-    stated = spec.tolerances(case.layouts)
-    case = _with(
-        case,
-        {
-            name: _restated(old, stated[name], spec.stated(name, case.layouts[name].dtype))
-            for name, old in case.tolerances.items()
-        },
-    )
+    spec, config = today
+    stated = spec.tolerances(config.layouts)
+    tolerances = {
+        name: _restated(old, stated[name], spec.stated(name, config.layouts[name].dtype))
+        for name, old in tolerances.items()
+    }
+    case = dataclasses.replace(refitted(case, spec, config), tolerances=tolerances)
     try:
-        config = config_for(spec, tensors, origin.choices)
-        truth = truth_of(spec)
+        truth, config = truth_of(spec), with_problem(spec, config)
         truth(config, case.inputs)
     except Error:
         return case, None
     return case, functools.partial(needed_inputs, truth, config, case.inputs)
-
-
-def _with(case: Case, tolerances: Mapping[str, Tolerance]) -> Case:
-    return dataclasses.replace(case, tolerances=tolerances)
 
 
 def _restated(saved: Tolerance, today: Tolerance, stated: Stated) -> Tolerance:

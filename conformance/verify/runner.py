@@ -10,7 +10,7 @@ from typing import Any
 from clref.conformance.core.archive import Archive
 from clref.conformance.core.pool import default_jobs
 from clref.conformance.core.summary import Failure, Summary, Tally
-from clref.conformance.executors.panel import panel_for
+from clref.conformance.executors.panel import Ledger, panel_for
 from clref.conformance.executors.routes import Route, on_capable_route
 from clref.conformance.specs.against import truth_of
 from clref.conformance.specs.custom_layer import read_spec
@@ -100,17 +100,9 @@ def _verify(truth: Truth, route: Route, settings: _Settings) -> Summary:
         raise InputError(f"no case fits {spec.name}: {obstacle}")
     configs, tally, counter = planned[part - 1 :: parts], Tally("verify", spec.name), itertools.count(1)
     shown = {"seed": settings.seed, "shard": f"{part}/{parts}", "cases": [each.identity for each in configs]}
-    summary, jobs = (
-        Summary(
-            [tally],
-            0,
-            route.name,
-            [*spec.notes, *macro_notes(spec), *route.notes, *loose_tolerances(spec)],
-            shown,
-        ),
-        min(settings.jobs, max(len(configs), 1)),
-    )
-    with route.pool(jobs) as pool:
+    notes = [*spec.notes, *macro_notes(spec), *route.notes, *loose_tolerances(spec)]
+    summary = Summary([tally], 0, route.name, notes, shown)
+    with route.pool(min(settings.jobs, max(len(configs), 1))) as pool:
         sweep = Sweep(truth, route, pool, settings.seed)
         outcomes = sweep.start(configs, lambda: settings.progress(next(counter), len(configs)))
         for outcome in outcomes:
@@ -127,14 +119,7 @@ def _verify(truth: Truth, route: Route, settings: _Settings) -> Summary:
         limit = "assume" if spec.assume else "host" if spec.host else ""
         reason = f"{limit} leaves no more that could be found" if limit else "no other case was found"
         summary.notes.append(f"only {len(planned)} of the {count} cases that were asked for ran: {reason}")
-    if (
-        (ledger := sweep.ledger).limit
-        and not route.needs_emulator
-        and (device := route.device or ledger.stand_in)
-    ):
-        summary.notes.append(f"{device.description} stood in for the emulator: {ledger.limit}")
-        summary.device = f"{route.name} and {device.description}" if ledger.stand_in else summary.device
-        summary.device = summary.device if ledger.lines else str(device.description)
+    _name_the_stand_in(summary, route, sweep.ledger)
     if part == 1 and not tally.failed:
         _check_indices(space, route, summary, settings.save_to)
     if obstacle and not planned:
@@ -146,6 +131,17 @@ def _verify(truth: Truth, route: Route, settings: _Settings) -> Summary:
     gaps = summary.settings["not_checked"] = not_checked(space, sweep, outcomes)
     summary.notes.append("not checked:" + "".join(f"\n  {each}" for each in gaps))
     return summary
+
+
+def _name_the_stand_in(summary: Summary, route: Route, ledger: Ledger) -> None:
+    device = route.device or ledger.stand_in
+    if not ledger.limit or route.needs_emulator or not device:
+        return
+    summary.notes.append(f"{device.description} stood in for the emulator: {ledger.limit}")
+    if not ledger.lines:
+        summary.device = str(device.description)
+    elif ledger.stand_in:
+        summary.device = f"{route.name} and {device.description}"
 
 
 def _doubt(outcomes: list[Outcome], tally: Tally) -> str:
@@ -167,9 +163,8 @@ def _sub_group_sizes(truth: Truth, route: Route) -> tuple[int, ...]:
     # The attribute may stand in a branch that is not taken, so only a build can tell.
     try:
         with panel_for(route) as panel:
-            compiled = panel.judge(
-                next(iter(Sampler(truth, configs[0], 0, panel.can_emulate))).case
-            ).execution.compiled
+            sample = next(iter(Sampler(truth, configs[0], 0, panel.can_emulate)))
+            compiled = panel.judge(sample.case).execution.compiled
     except EmulatorLimit:
         return spec.sub_group_sizes
     if compiled.asks_for_size:

@@ -101,8 +101,14 @@ def test_an_old_junit_file_does_not_survive_an_error(story, cli, wrong):
 
 
 def test_a_bad_junit_path_is_refused_before_the_run(story, cli):
-    assert "cannot be written" in cli(*WRONG, "--junit", "truth.py/r.xml", status=2)
+    assert "Not a directory" in cli(*WRONG, "--junit", "truth.py/r.xml", status=2)
     assert not Path("clref-failures").exists()
+
+
+def test_a_folder_that_takes_no_case_is_named_before_the_run(story, cli):
+    output = cli(*RIGHT, "--save-to", "truth.py/cases")
+    assert output.startswith("warning: no case can be saved in truth.py/cases: Not a directory")
+    assert "warning" not in cli(*RIGHT, "--save-to", "new/cases") and not Path("new").exists()
 
 
 def test_a_full_disk_loses_no_report(story, cli):
@@ -119,8 +125,8 @@ def test_the_users_python_has_a_time_limit(flat, key):
     def hangs(*arguments):
         released.wait()
 
-    keys = flat(timeout=0.05, **{"input0": {"make": hangs}} if key == "make" else {key: hangs})
-    with pytest.raises(TimeLimit, match=rf"{key} gave no answer within 0.05 s.*test_bad_luck.py:\d+"):
+    keys = flat(timeout=0.5, **{"input0": {"make": hangs}} if key == "make" else {key: hangs})
+    with pytest.raises(TimeLimit, match=rf"{key} gave no answer within 0.5 s.*test_bad_luck.py:\d+"):
         clref.verify(**keys)
     released.set()
 

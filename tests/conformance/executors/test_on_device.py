@@ -179,6 +179,14 @@ def test_several_launches_share_scratch_and_write_several_outputs(stray, faults,
     assert report.passed == (not faults)
 
 
+@pytest.mark.parametrize(("index", "verdict"), [("size_t", "pass"), ("int", "fail")])
+def test_the_indices_of_several_launches_are_checked_beyond_32_bits(flat, index, verdict):
+    keys = flat(f"const {index} at = get_global_id(1) * OUTPUT_SIZE_X + i;\nout[at] = in[at];")
+    launch = {"args": keys.pop("args"), "global_size": "X, Y"}
+    keys |= {"global_size": None, "sizes": {"B": 1, "F": 1, "Y": [1, 49152], "X": [1, 65536]}}
+    assert verify(**keys, launch=[launch, launch]).verdict == verdict
+
+
 DEVICES = ["emulator", "pocl", pytest.param("intel", marks=pytest.mark.intel)]
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from clref import Error, Layout, verify
-from clref.conformance.specs.config import make_program
+from clref.conformance.specs.config import config_for
 from clref.conformance.specs.custom_layer import load_layer
 
 SAMPLES = Path(__file__).parent / "custom_layer"
@@ -16,7 +16,7 @@ def test_the_defines_are_those_of_openvino():
         "input0": Layout.parse("f32:bfyx:2x17x3x5:y=1+0,x=2+1"),
         "output": Layout.parse("f32:bfyx:2x17x3x5:f=1+0,y=0+2"),
     }
-    macros = make_program(load_layer(SAMPLES / "layers.xml", "LeakyRamp"), layouts, {}).macros
+    macros = config_for(load_layer(SAMPLES / "layers.xml", "LeakyRamp"), layouts, {}).program.macros
     assert macros.splitlines() == (SAMPLES / "leaky_ramp.expected_defines.txt").read_text().splitlines()[2:]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from clref import Error, Layout
-from clref.conformance.specs.config import make_program
+from clref.conformance.specs.config import config_for
 from clref.conformance.specs.plan import plan as plan_of
 from clref.conformance.specs.space import Space
 from clref.conformance.specs.spec import load_spec
@@ -108,7 +108,7 @@ def test_defines_are_formulas_numbers_or_text(story):
     }
     spec = load_spec("scale.toml", defines=defines, global_size="X, Y, N * 16")
     layouts = dict.fromkeys(spec.tensors, Layout.parse("f32:b_fs_yx_fsv16:1x33x1x1"))
-    program = make_program(spec, layouts, {"F": 33})
+    program = config_for(spec, layouts, {"F": 33}).program
     assert program.launches[0].global_size == (1, 1, 48)
     assert program.macros.splitlines()[-6:] == [
         *("#define N 3", "#define M (-2)", "#define U 1u", "#define A 0.10000000149011612f"),
