@@ -3,6 +3,7 @@
 import copy
 import json
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -24,6 +25,12 @@ SCHEMAS = {path.stem: json.loads(path.read_text()) for path in (ROOT / "docs" / 
 FREE_FORM = {"params", "vector", "choices"}
 """Objects whose keys are the user's or the op's, with values of any type."""
 QUICK = "--examples 2 --shrink 0 --jobs 1 --device emulator"
+LOG_LINE = "src_f32::blocked:abcd:f0 dst_f32:0:blocked:acdb:f0,,,2x3x4x5"
+"""The second tensor starts at an offset that is not known."""
+TEXT_DUMP, BINARY_DUMP = (
+    "examples/dumps/cpu.txt",
+    "examples/dumps/conv_dst0__f16__1_17_2_2__b_fs_yx_fsv16.bin",
+)
 PLUGIN = """
 import clref
 from pathlib import Path
@@ -72,9 +79,9 @@ def report(cli):
     shutil.copytree(ROOT / "examples", "examples")
     shutil.copytree(RELEASED / "kernels", "kernels")
 
-    def run(line, status, part=None):
-        printed = json.loads(cli(*line.split(), "--json", status=status))
-        assert_fits_strictly(printed, "report", part or line.split()[0])
+    def run(line, status, part=None, schema="report"):
+        printed = json.loads(cli(*shlex.split(line), "--json", status=status))
+        assert_fits_strictly(printed, schema, part or line.split()[0])
         return printed
 
     return run
@@ -133,6 +140,37 @@ def test_errors(report):
     assert "missing.toml" in report("verify missing.toml", 2, "error")["error"]
 
 
+@pytest.mark.parametrize(
+    ("line", "status"),
+    {
+        "explain f16:nChw16c:2x17x3x5:x=1": 0,
+        f"explain '{LOG_LINE}'": 2,
+        "explain f16:nChw16c:2x17x3x5 --at f=16": 0,
+        "explain f16:nChw16c:2x17x3x5 --offset -1": 0,
+        "explain f32:bfyx:1x1x1x2 --formula x": 0,
+        "explain f32:bfyx:1x1x1x2 --formula x*2": 1,
+        "explain f32:bfyx:1x1x1x2 --formula x/0": 1,
+        "translate nChw16c": 0,
+        "translate f16:yxiog:1x2x3x4x5": 0,
+        "translate [2,17]": 0,
+        f"translate '{LOG_LINE}'": 0,
+        "translate nchw nhwc": 1,
+        "formats byx8_f4 image_2d_weights_winograd_6x3_s1_fbxyb nChw8c": 0,
+        f"convert {BINARY_DUMP} -o out.npy": 0,
+        f"convert {TEXT_DUMP} -o out.npy": 0,
+        f"diff {TEXT_DUMP} {BINARY_DUMP}": 1,
+        "diff examples/dumps examples/dumps": 0,
+        f"identify {BINARY_DUMP} --truth {BINARY_DUMP}": 0,
+        "init examples/seventeen/scale.cl -o new": 0,
+        "select fully_connected f16:bfyx:32x64x1x1 f16:oiyx:16x64x1x1": 0,
+        "devices --device pocl": 0,
+    }.items(),
+    ids=lambda value: str(value)[:50],
+)
+def test_the_other_commands(report, line, status):
+    assert "error" not in report(line, status, schema="answer")
+
+
 def test_a_network_with_and_without_the_buffers_of_a_step(tmp_path):
     saved = load(RELEASED / "cases/network.npz")
     case, step = NetworkCase.from_archive(saved), saved.case(saved.built_in())
@@ -167,13 +205,13 @@ def test_the_lists_of_values_are_complete():
     assert parts["check_failure"]["properties"]["symptom"]["enum"] == list(filter(None, Symptom))
 
 
-@pytest.mark.parametrize("name", ["report", "saved-case"])
+@pytest.mark.parametrize("name", SCHEMAS)
 def test_the_page_names_every_key(name):
     Draft202012Validator.check_schema(SCHEMAS[name])
     keys = set()
     json.loads(
         json.dumps(SCHEMAS[name]), object_hook=lambda each: keys.update(each.get("properties", ())) or each
     )
-    named = re.findall(r"`(\w+)`", (ROOT / "docs" / "schemas.md").read_text())
+    named = re.findall(r"`([^`\n]+)`", (ROOT / "docs" / "schemas.md").read_text())
     assert len(keys) > 40
     assert keys - set(named) == set()
