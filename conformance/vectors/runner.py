@@ -11,6 +11,7 @@ from clref.conformance.core.summary import Failure, Summary, Tally
 from clref.conformance.vectors.assertions import Engines, NotModelled, WrongAnswer
 from clref.conformance.vectors.kinds import KINDS, KNOWN_OFFSETS, LATER_FORMAT, VectorKind, kind_of
 from clref.layouts.errors import DeviceError, Error, InputError, quote
+from clref.layouts.format import Format
 from clref.layouts.format_lookup import find_format
 from clref.layouts.ops import OPS
 from clref.opencl_backend.selection.selector import NoKernelError
@@ -22,6 +23,8 @@ _OFFSET_FILES = ("formats.json", "formats_2021.json")
 _RESULT_FILES = ("definitions.json", "primitives.json", "winograd.json")
 _SKIPS = (DeviceError, NoKernelError, NotModelled)
 _MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError)
+_PASSED: set[tuple[Path, Format]] = set()
+"""The formats whose offsets have matched a file. A format cannot change, so a process checks each once."""
 
 
 def run_vectors(
@@ -47,22 +50,27 @@ def check_known_answers(ops: Collection[str], formats: Collection[str], save_to:
     Both engines read one table of formats and one descriptor for each op, so they agree on a fault there.
     `formats`, if there are any, limits the offsets. A name that is no op, such as network, uses all ops.
     """
-    wanted = set(ops) if set(ops) <= OPS.keys() else set(OPS)
-    files = {}
-    for name in _OFFSET_FILES:
-        files[name] = [
-            (vector, KNOWN_OFFSETS)
-            for vector, _ in _read(BUNDLED / name)
-            if "device" in vector and (not formats or find_format(vector["format"]).name in formats)
-        ]
-    for name in _RESULT_FILES:
-        # A Winograd vector names no op, but its kind has the op's name.
-        files[name] = [
-            (vector, kind) for vector, kind in _read(BUNDLED / name) if vector.get("op", kind.name) in wanted
-        ]
     engines = Engines(with_device=False)
-    tallies = [_run_file(BUNDLED / name, vectors, engines, save_to) for name, vectors in files.items()]
+    tallies = [_check_offsets(BUNDLED / name, formats, engines, save_to) for name in _OFFSET_FILES]
+    wanted = set(ops) if set(ops) <= OPS.keys() else set(OPS)
+    for path in (BUNDLED / name for name in _RESULT_FILES):
+        # A Winograd vector names no op, but its kind has the op's name.
+        vectors = [(vector, kind) for vector, kind in _read(path) if vector.get("op", kind.name) in wanted]
+        tallies.append(_run_file(path, vectors, engines, save_to))
     return [tally for tally in tallies if tally.failed]
+
+
+def _check_offsets(path: Path, names: Collection[str], engines: Engines, save_to: Path) -> Tally:
+    vectors, formats = [], set()
+    for vector, _ in _read(path):
+        format = find_format(vector["format"])
+        if "device" in vector and (not names or format.name in names) and (path, format) not in _PASSED:
+            vectors.append((vector, KNOWN_OFFSETS))
+            formats.add(format)
+    tally = _run_file(path, vectors, engines, save_to)
+    if not tally.failed:
+        _PASSED.update((path, format) for format in formats)
+    return tally
 
 
 def replay_vector(saved: Archive, path: Path, device: str | int | None) -> tuple[Failure | None, str | None]:
