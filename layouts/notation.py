@@ -16,7 +16,6 @@ from clref.layouts.spellings import onednn_log, openvino_log
 from clref.layouts.spellings.fields import Fields
 
 MAX_LENGTH = 4096
-_MOST_SPANS = 4
 _EXAMPLE = "f16:b_fs_yx_fsv16:2x17x3x5:y=1,x=1+2"
 _NUMBER = r"\s*(-?[0-9]{1,30})\s*"
 _PADDING = re.compile(rf"{_NUMBER}(?:\+{_NUMBER})?")
@@ -118,11 +117,12 @@ def write_coordinate(coordinate: Mapping[str, object]) -> str:
     return ",".join(f"{axis}={value}" for axis, value in coordinate.items())
 
 
-def write_spans(values: Array) -> str:
-    """Sorted integers, as in "0..15,32"."""
-    runs = np.split(values, np.flatnonzero(np.diff(values) > 1) + 1) if values.size else []
-    spans = [f"{run[0]}..{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
-    return ",".join([*spans[:_MOST_SPANS], "..."] if len(spans) > _MOST_SPANS else spans)
+def write_spans(values: Array, most: int = 4) -> str:
+    """Sorted integers, as in "0..15,32". Dots stand for the runs after the first `most`."""
+    starts = np.flatnonzero(np.diff(values) > 1) + 1
+    runs = np.split(values, starts[:most]) if values.size else []
+    spans = [f"{run[0]}..{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:most]]
+    return ",".join([*spans, "..."] if len(runs) > most else spans)
 
 
 def _read_padding(text: str, fields: Fields) -> None:

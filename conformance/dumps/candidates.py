@@ -4,19 +4,20 @@ The buffer's size rules out most layouts and the probes nearly all others, so fe
 """
 
 import functools
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from clref.conformance.dumps.chunks import chunks
-from clref.conformance.dumps.padding_search import find_splits, find_totals
+from clref.conformance.dumps.padding_search import Paddings, find_splits
 from clref.conformance.dumps.text import printed
 from clref.layouts.dtypes import CLDNN_TYPES, DTYPES, Array, DataType, to_native
-from clref.layouts.errors import InputError
 from clref.layouts.format import Format
 from clref.layouts.format_lookup import general_formats, known_formats, planar_format
 from clref.layouts.layout import Layout
+from clref.layouts.problem import can_hold
 from clref.reference.packing import spread
 
 RELATIVE_TOLERANCE = 2**-7
@@ -82,9 +83,9 @@ def find_readings(content: Array, truth: Array, is_text: bool) -> list[Reading]:
     readings = []
     for dtype in sorted(DTYPES.values(), key=lambda each: each.numpy != truth.dtype or each.is_sign):
         # Text passes through f32, so only a float type that rounds further reads differently.
-        if (is_text and (not dtype.is_float or dtype.size_bits > 32)) or (
-            not is_text and truth.size * dtype.size_bits > 8 * content.size
-        ):
+        if is_text and (not dtype.is_float or dtype.size_bits > 32):
+            continue
+        if not is_text and truth.size * dtype.size_bits > 8 * content.size:
             continue
         with np.errstate(over="ignore", invalid="ignore"):
             converted = truth.astype(dtype.numpy, copy=False)
@@ -139,27 +140,23 @@ def find_guesses(
     readings: Sequence[Reading], probes: Array, order: tuple[int, ...], most: Mapping[str, int], tail: bool
 ) -> Iterator[Guess]:
     """Layouts with up to `most` padding per side that fit the size and most probes."""
+    if not readings:
+        return
+    shape, points = [readings[0].truth.shape[place] for place in order], probes[list(order)]
     totals_allowed = {axis: 2 * amount for axis, amount in most.items()}
-    for reading in readings:
-        shape = [reading.truth.shape[place] for place in order]
-        expected, points = reading.truth[tuple(probes)], probes[list(order)]
-        for format in formats_of_rank(len(shape)):
-            try:
-                bare = Layout(reading.dtype, format, shape)
-            except InputError:
-                continue
-            fitting = find_totals(bare, reading.size_bytes, totals_allowed, tail)
-            if "f" in most:
-                # Of the totals on f that round to one size, the largest allows every lower padding.
-                fitting = fitting[-1:]
-            for totals in fitting:
-                splits = list(find_splits(totals, max(most.values())))
-                shifts = np.array([[lower.get(axis, 0) for lower, _ in splits] for axis in bare.axes])
-                offsets = bare.with_padding({}, totals).offset_unchecked(
-                    list(points[:, None] + shifts[..., None])
-                )
-                equal, close = (
-                    flags.mean(axis=1) for flags in reading.agree(reading.slots[offsets], expected)
-                )
-                for at in np.flatnonzero(close >= _LEAST_SCORE):
-                    yield Guess(reading, bare.with_padding(*splits[at]), order, equal[at], close[at])
+    paddings = {format: Paddings(format, shape, totals_allowed) for format in formats_of_rank(len(shape))}
+    for reading, format in itertools.product(readings, paddings):
+        if not can_hold(format, shape, reading.dtype):
+            continue
+        fitting = paddings[format].fitting(reading.dtype, reading.size_bytes, tail)
+        # Of the totals on f that round to one size, the largest allows every lower padding.
+        for totals in fitting[-1:] if "f" in most else fitting:
+            layout = Layout(reading.dtype, format, shape, upper=totals)
+            splits = list(find_splits(totals, max(most.values())))
+            shifts = np.array([[lower.get(axis, 0) for lower, _ in splits] for axis in layout.axes])
+            found = reading.slots[layout.offset_unchecked(list(points[:, None] + shifts[..., None]))]
+            equal, close = (
+                flags.mean(axis=1) for flags in reading.agree(found, reading.truth[tuple(probes)])
+            )
+            for at in np.flatnonzero(close >= _LEAST_SCORE):
+                yield Guess(reading, layout.with_padding(*splits[at]), order, equal[at], close[at])

@@ -3,18 +3,17 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from clref.conformance.core.tolerance import distance
 from clref.conformance.dumps.chunks import CHUNK
 from clref.conformance.dumps.reading import Dump, RawBuffer, WarningNote
 from clref.conformance.dumps.text import printed
-from clref.layouts.dtypes import Array, is_floating, native_dtype, to_native
+from clref.layouts.dtypes import I64, U64, Array, data_type, is_floating, is_native, native_dtype, to_native
 from clref.layouts.errors import InputError
 from clref.layouts.format import MAX_RANK
 from clref.layouts.layout import Region
-from clref.layouts.notation import write_coordinate, write_shape
+from clref.layouts.notation import write_coordinate, write_shape, write_spans
 from clref.layouts.spellings.blocks import positional_axes
 from clref.layouts.tables import columns
 from clref.layouts.views.explanation import REGION_NAMES
@@ -104,6 +103,8 @@ def compare_dumps(first: Dump, second: Dump, ulp: int = 0, strict: bool = False)
     also agree if they print the same to six decimals. With `strict`, a difference in padding or spare lanes
     counts too.
     """
+    if not ulp >= 0:
+        raise InputError(f"ulp is {ulp}; it must be 0 or more")
     result = Difference(strict=strict)
     for name, dump in (("A", first), ("B", second)):
         if not isinstance(dump, Dump):
@@ -158,11 +159,15 @@ def _paired(first: Dump, second: Dump, result: Difference) -> tuple[Array, Array
     return a.reshape(shape), b.reshape(shape)
 
 
+def _precision(dtype: np.dtype[Any]) -> int:
+    return int(np.finfo(dtype).nmant) + 1 if is_native(dtype) else data_type(dtype).precision
+
+
 class _Measure:
     """Distances in the narrower of two float types, or in whole numbers."""
 
     def __init__(self, first: np.dtype[Any], second: np.dtype[Any], has_text: bool) -> None:
-        floats = sorted(filter(is_floating, (first, second)), key=lambda each: ml_dtypes.finfo(each).nmant)
+        floats = sorted(filter(is_floating, (first, second)), key=_precision)
         self.has_text, self.notes = has_text, []
         if len(floats) == 2:
             self.dtype = floats[0] if floats[0].itemsize <= 8 else np.dtype(np.float64)
@@ -191,11 +196,13 @@ class _Measure:
         if self.has_text:
             apart = np.flatnonzero(steps)
             steps[apart[printed(first[apart]) == printed(second[apart])]] = 0
-        # Rounding can turn a number into an infinity, and a u64 can wrap onto a negative i64.
-        apart_in_kind = (first_nan != second_nan) | (np.isinf(first) != np.isinf(second))
-        apart_in_kind |= is_lost
         if self.dtype.kind == "i":
-            steps[(first < 0) != (second < 0)] = np.maximum(steps[(first < 0) != (second < 0)], 1)
+            # A u64 can wrap onto a negative i64, so those few are measured in Python's integers.
+            wrapped = (first > I64.max) | (second > I64.max)
+            exact = np.abs(first[wrapped].astype(object) - second[wrapped].astype(object))
+            steps[wrapped] = np.minimum(exact, U64.max, dtype=object)
+        # Rounding can turn a number into an infinity, so the values are taken as they were.
+        apart_in_kind = is_lost | (first_nan != second_nan) | (np.isinf(first) != np.isinf(second))
         steps[apart_in_kind] = 0
         return steps, apart_in_kind
 
@@ -204,7 +211,7 @@ def _locate(result: Difference, wrong: Array, axes: list[str], a: Array, b: Arra
     for place, axis in enumerate(axes):
         hit = wrong.any(axis=tuple(other for other in range(wrong.ndim) if other != place))
         if not hit.all():
-            result.where[axis] = _spans(np.flatnonzero(hit))
+            result.where[axis] = write_spans(np.flatnonzero(hit), _SPANS)
     flat, start = wrong.reshape(-1), 0
     for _ in range(min(_EXAMPLES, result.differing[Region.DATA])):
         at = start + int(flat[start:].argmax())
@@ -215,13 +222,6 @@ def _locate(result: Difference, wrong: Array, axes: list[str], a: Array, b: Arra
             DifferingElement(coordinate, str(ours[0]), str(theirs[0]), None if one_nan[0] else int(steps[0]))
         )
         start = at + 1
-
-
-def _spans(values: Array) -> str:
-    breaks = np.flatnonzero(np.diff(values) > 1)
-    firsts, lasts = values[np.r_[0, breaks + 1]], values[np.r_[breaks, -1]]
-    spans = [f"{a}..{b}" if b > a else str(a) for a, b in zip(firsts[:_SPANS], lasts, strict=False)]
-    return ",".join([*spans, "..."] if len(firsts) > _SPANS else spans)
 
 
 def _compare_margins(first: RawBuffer, second: RawBuffer, measure: _Measure) -> dict[Region, int]:

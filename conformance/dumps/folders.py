@@ -1,5 +1,6 @@
 """Compare two folders of dumps, layer by layer."""
 
+import contextlib
 import filecmp
 import os
 import re
@@ -163,11 +164,10 @@ def _compare_pair(name: str, first: Path, second: Path, ulp: int, strict: bool, 
         except EmptyDumpError:
             empty.append(path)
         except InputError as error:
-            if first.name == second.name and filecmp.cmp(first, second, shallow=False):
-                return Pair(name, "same", "the files are identical, though their layout is unknown")
+            with contextlib.suppress(OSError):
+                if first.name == second.name and filecmp.cmp(first, second, shallow=False):
+                    return Pair(name, "same", "the files are identical, though their layout is unknown")
             return Pair(name, "not compared", str(error))
-        except OSError as error:
-            return Pair(name, "not compared", f"{path}: {error.strerror}")
     if not dumps:
         return Pair(name, "empty", "no values in either")
     if empty:

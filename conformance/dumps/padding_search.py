@@ -1,13 +1,15 @@
 """Which paddings give a buffer its size. No dump says, so they can only be listed and tested."""
 
+import functools
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, DataType
+from clref.layouts.format import Format
 from clref.layouts.integers import round_up
 from clref.layouts.layout import Layout
 
@@ -21,21 +23,31 @@ Totals = dict[str, int]
 """Lower plus upper padding by axis; only the sum shows in the size."""
 
 
-def find_totals(bare: Layout, size_bytes: int, most: Mapping[str, int], tail: bool = False) -> list[Totals]:
-    """The totals up to `most` with which `bare` has exactly this size or, with `tail`, a smaller one."""
-    axes = [axis for axis in bare.axes if axis in most and not bare.format.image]
-    grid = np.indices([most[axis] + 1 for axis in axes]).reshape(len(axes), -1 if axes else 1)
-    grid = grid[:, np.argsort(grid.sum(axis=0), kind="stable")]
-    if bare.size_bytes > size_bytes:
-        return []
-    # As floats, which cannot overflow and are exact for any size that a file can have.
-    extents: dict[str, Any] = {axis: np.full(grid.shape[1], float(bare.extent(axis))) for axis in bare.axes}
-    extents |= {axis: extents[axis] + totals for axis, totals in zip(axes, grid, strict=True)}
-    lines = bare.format.multiples.items()
-    slots = math.prod(round_up(math.prod(extents[axis] for axis in line), step) for line, step in lines)
-    sizes = round_up(slots * bare.dtype.size_bits, 8 * bare.dtype.size_bytes) // 8
-    fits = grid[:, np.asarray(sizes < size_bytes if tail else sizes == size_bytes)]
-    return [dict(zip(axes, totals, strict=True)) for totals in fits.T.tolist()]
+class Paddings:
+    """Each total padding up to `most` of a shape in a format, the least first, and the slots it gives."""
+
+    def __init__(self, format: Format, shape: Sequence[int], most: Mapping[str, int]) -> None:
+        self._axes = [axis for axis in format.axes if axis in most and not format.image]
+        self._totals = _all_totals(*(most[axis] for axis in self._axes))
+        # As floats, which cannot overflow and are exact for any size that a file can have.
+        extents: dict[str, Any] = dict(zip(format.axes, map(float, shape), strict=True))
+        for axis, totals in zip(self._axes, self._totals.T, strict=True):
+            extents[axis] = extents[axis] + totals
+        lines = format.multiples.items()
+        slots = math.prod(round_up(math.prod(extents[axis] for axis in line), step) for line, step in lines)
+        self._slots = np.atleast_1d(slots)
+
+    def fitting(self, dtype: DataType, size_bytes: int, tail: bool = False) -> list[Totals]:
+        """Those that give a buffer of exactly this size or, with `tail`, a smaller one."""
+        sizes = np.ceil(self._slots * (dtype.size_bits / 8 / dtype.size_bytes)) * dtype.size_bytes
+        fits = self._totals[sizes < size_bytes if tail else sizes == size_bytes]
+        return [dict(zip(self._axes, totals, strict=True)) for totals in fits.tolist()]
+
+
+@functools.cache
+def _all_totals(*most: int) -> Array:
+    """One row for each combination."""
+    return np.array(sorted(itertools.product(*(range(each + 1) for each in most)), key=sum), np.int64)
 
 
 def find_splits(totals: Totals, most_per_side: int) -> Iterator[tuple[Totals, Totals]]:
@@ -52,30 +64,33 @@ def find_splits(totals: Totals, most_per_side: int) -> Iterator[tuple[Totals, To
 
 def fitting_layouts(layout: Layout, size_bytes: int) -> list[Layout]:
     """`layout` with each spatial padding, then each padding of f or b alone, that gives this size."""
-    bare = layout.with_padding()
-    spatial = find_totals(bare, size_bytes, dict.fromkeys("zyx", 2 * MAX_SPATIAL))
-    splits = [find_splits(totals, MAX_SPATIAL) for totals in spatial]
+
+    def find_totals(axes: str, most: int) -> list[Totals]:
+        paddings = Paddings(layout.format, layout.shape, dict.fromkeys(axes, most))
+        return paddings.fitting(layout.dtype, size_bytes)
+
+    splits = [find_splits(totals, MAX_SPATIAL) for totals in find_totals("zyx", 2 * MAX_SPATIAL)]
     for axis in "fb":
         # Of the totals that round to the same size, the one that fills the last block stands for all.
-        if fitting := find_totals(bare, size_bytes, {axis: MAX_FEATURES}):
-            step = bare.format.multiples.get(axis, 1)
+        if fitting := find_totals(axis, MAX_FEATURES):
+            step = layout.format.multiples.get(axis, 1)
             splits.append(itertools.islice(find_splits(fitting[-1], MAX_FEATURES), 0, None, step))
-    return [bare.with_padding(*split) for split in itertools.islice(itertools.chain(*splits), _MAX_LISTED)]
+    return [layout.with_padding(*split) for split in itertools.islice(itertools.chain(*splits), _MAX_LISTED)]
 
 
 def has_uniform_padding(slots: Array, layout: Layout) -> bool:
     """Whether a sample of the padding holds one value, as real padding often does."""
     generator = np.random.default_rng(0)
-    sides = [(place, side) for place in range(len(layout.axes)) for side in (0, 1)]
     extents = np.array(list(layout.padded_extents.values()))
-    points = generator.integers(0, extents, (_SAMPLE // len(sides), len(extents))) - layout.lower
+    points = generator.integers(0, extents, (_SAMPLE // (2 * len(extents)), len(extents))) - layout.lower
     seen = [slots[:0]]
-    for place, side in sides:
-        if amount := (layout.lower, layout.upper)[side][place]:
-            coordinate = list(points.T)
-            coordinate[place] = generator.integers(0, amount, len(points)) + (
-                layout.shape[place] if side else -amount
-            )
-            seen.append(slots[layout.offset_unchecked(coordinate)])
+    for place, (lower, extent, upper) in enumerate(
+        zip(layout.lower, layout.shape, layout.upper, strict=True)
+    ):
+        for start, amount in ((-lower, lower), (extent, upper)):
+            if amount:
+                coordinate = list(points.T)
+                coordinate[place] = start + generator.integers(0, amount, len(points))
+                seen.append(slots[layout.offset_unchecked(coordinate)])
     values = np.concatenate(seen).view(f"u{slots.itemsize}")
     return bool((values == values[:1]).all())

@@ -116,13 +116,8 @@ def _check_size(buffer: RawBuffer, request: _Request, unit: str, is_allocation: 
     if excess == 0 and not request.has_unknown_padding:
         return []
     # A text has a line for each element, or for each word of bits.
-    step = (
-        8
-        if unit == "bytes"
-        else 8 * layout.dtype.size_bytes
-        if layout.dtype.is_sign
-        else layout.dtype.size_bits
-    )
+    line_bits = 8 * layout.dtype.size_bytes if layout.dtype.is_sign else layout.dtype.size_bits
+    step = 8 if unit == "bytes" else line_bits
     if excess > 0 and request.ignore_tail:
         return [f"ignored the last {8 * excess // step} {unit}, as asked"]
     fits = [fit for fit in fitting_layouts(layout, size) if fit.is_padded or not request.has_unknown_padding]
@@ -280,9 +275,8 @@ def _cast(values: Array, dtype: np.dtype[np.generic]) -> Array:
         if dtype.kind in "iu" and dtype.itemsize > 2:
             # The largest integers round up to a power of two on their way through f32.
             limit = 2.0 ** (8 * dtype.itemsize - (dtype.kind == "i"))
-            result = np.where(values == limit, np.nextafter(limit, 0), values.astype(np.float64)).astype(
-                dtype
-            )
+            lowered = np.where(values == limit, np.nextafter(limit, 0), values.astype(np.float64))
+            result = lowered.astype(dtype)
         else:
             result = values.astype(dtype, copy=False)
     if dtype == np.float32:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clref.conformance.dumps.text import Text, read_text
+from clref.conformance.dumps.text import EmptyDumpError, Text, read_text
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import FileError, InputError, quote
 from clref.layouts.format_lookup import find_format
@@ -58,7 +58,7 @@ def read_source(path: PathLike) -> Text | Binary | Array:
     with open(path, "rb") as file:
         head = file.read(1024)
     if not head:
-        raise InputError("the file is empty")
+        raise EmptyDumpError("the file is empty")
     suffix, start = path.suffix.lower(), decode(head).lstrip()
     if suffix == ".npy" or head.startswith(np.lib.format.MAGIC_PREFIX):
         return _read_npy(path)

@@ -37,7 +37,7 @@ _OTHER_SPELLINGS = (
 
 
 class EmptyDumpError(InputError):
-    """The file records that there was nothing to dump."""
+    """The file is empty, or records that there was nothing to dump."""
 
 
 class Header(NamedTuple):

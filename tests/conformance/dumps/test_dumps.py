@@ -216,6 +216,9 @@ def test_diff_allows_for_six_decimals_and_no_more(cli):
         (np.float16([np.nan, 65504]), np.float16([1, np.inf]), 0, 2),
         (np.int64([-(2**63), 2**62]), np.int64([2**63 - 1, 2**62 + 1]), 2**64 - 1, 2),
         (np.uint8([255]), np.int8([-1]), 256, 1),
+        (np.uint64([2**64 - 1, 3]), np.uint32([0, 3]), 2**64 - 1, 1),
+        (np.int64([2**63 - 1]), np.uint64([2**63 + 1]), 2, 1),
+        (np.uint64([2**63 + 5]), np.int64([5 - 2**63]), 2**64 - 1, 1),
         (np.float64([0.1]), np.float16([0.1]), 0, 0),
         (np.int8([3, 3]), np.float32([3, 3.0000002]), 1, 1),
     ],
@@ -260,5 +263,28 @@ def test_no_tolerance_hides_exchanged_axes_or_an_overflow(first, second):
     assert not compare_dumps(Dump(first, ""), Dump(second, ""), ulp=1)
 
 
-def test_unsigned_numbers_do_not_wrap_onto_signed_ones():
-    assert not compare_dumps(Dump(np.uint64([2**63 + 5]), ""), Dump(np.int64([5 - 2**63]), ""))
+def test_folders_of_empty_files_prove_nothing(cli):
+    for folder in ("a", "b"):
+        Path(folder).mkdir()
+        Path(folder, BINARY).touch()
+    assert "no values in either" in cli("diff", "a", "b", status=3)
+
+
+def test_a_pair_that_cannot_be_opened_leaves_the_others_their_verdict(cli, monkeypatch):
+    def refusing(path, *args, real=open, **options):
+        if str(path).endswith("locked.txt"):
+            raise PermissionError(13, "Permission denied")
+        return real(path, *args, **options)
+
+    for folder, array in (("a", RAMP), ("b", RAMP + 1)):
+        Path(folder).mkdir()
+        write_text(f"{folder}/open.txt", array)
+        write_text(f"{folder}/locked.txt", RAMP)
+    monkeypatch.setattr("builtins.open", refusing)
+    assert "differs 1, not compared 1" in cli("diff", "a", "b", status=1)
+
+
+@pytest.mark.parametrize("ulp", [-1, np.nan])
+def test_a_ulp_that_is_no_distance_is_refused(ulp):
+    with pytest.raises(clref.Error, match="must be 0 or more"):
+        compare_dumps(Dump(RAMP, ""), Dump(RAMP + 1, ""), ulp=ulp)
