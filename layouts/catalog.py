@@ -78,3 +78,7 @@ NAMES_OF_2019 = {
     "os_is_zyx_isv16_osv16": "o_i_zyx_i16_o16",
     "is_os_zyx_isv16_osv16": "i_o_zyx_o16_i16",
 }
+
+
+def name_of_2019(format: Format) -> str:
+    return NAMES_OF_2019.get(format.name, format.name)

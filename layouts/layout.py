@@ -218,7 +218,7 @@ class Layout:
 
     def offset(self, **coordinate: int) -> int:
         """The offset in elements (bits for bin). Missing axes are 0; negative values reach into padding."""
-        values = _per_axis(self.format, coordinate, "coordinate", 0, least=None)
+        values = _per_axis(self.format, coordinate, "coordinate", None)
         for axis, value, extent, lower, upper in zip(
             self.axes, values, self.shape, self.lower, self.upper, strict=True
         ):
@@ -303,18 +303,18 @@ class Layout:
 
     @cached_property
     def _key(self) -> tuple[Any, ...]:
-        # The fill as text, so that NaN equals itself and -0.0 differs from 0.0.
+        # A format's name leads back to it. The fill is text, so that NaN equals itself and -0.0 is not 0.0.
         return self.dtype.name, self.format.name, self.shape, self.lower, self.upper, repr(self.fill)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Layout):
             return NotImplemented
-        return self._key == other._key and (self.format is other.format or self.format == other.format)
+        return self._key == other._key
 
     def __lt__(self, other: "Layout") -> bool:
         if not isinstance(other, Layout):
             return NotImplemented
-        return (self._key, self.format.storage_order) < (other._key, other.format.storage_order)
+        return self._key < other._key
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -349,9 +349,9 @@ def _swizzle(position: _Number, step: int) -> _Number:
     return swizzled
 
 
-def _per_axis(format: Format, given: Any, what: str, default: int, least: int | None = 0) -> tuple[int, ...]:
-    """One checked number per axis, from a mapping or from a sequence in logical order."""
-    axes = format.axes
+def _per_axis(format: Format, given: Any, what: str, least: int | None) -> tuple[int, ...]:
+    """One number per axis, from a mapping or a sequence in logical order. A missing one is `least`, or 0."""
+    axes, default = format.axes, least or 0
     if isinstance(given, Mapping):
         named = {AXIS_ALIASES.get(axis, axis): value for axis, value in given.items()}
         if len(named) < len(given):
@@ -369,5 +369,4 @@ def _per_axis(format: Format, given: Any, what: str, default: int, least: int | 
         values = [*given, *[default] * (len(axes) - len(given))]
     else:
         raise InputError(f"{quote(given)} is no {what} list; give a tuple in the order {axes}, or a dict")
-    least = None if least is None else default
     return tuple([whole(value, f"the {what} of {a}", least) for a, value in zip(axes, values, strict=True)])

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from clref.layouts.dtypes import Array, data_type, is_real, native_dtype
+from clref.layouts.dtypes import Array, data_type, is_native, is_real, native_dtype
 from clref.layouts.errors import InputError
 from clref.layouts.layout import Layout
 from clref.layouts.notation import write_shape
@@ -40,7 +40,7 @@ def checked_bytes(raw: Any, layout: Layout) -> Array:
         raw = np.frombuffer(raw if memoryview(raw).c_contiguous else bytes(raw), np.uint8)
     if not isinstance(raw, np.ndarray) or native_dtype(raw.dtype).kind not in "iuf":
         raise InputError(f"a buffer is bytes or a numeric NumPy array, not {type(raw).__name__}")
-    if native_dtype(raw.dtype) != raw.dtype and data_type(raw.dtype).is_packed:
+    if not is_native(raw.dtype) and data_type(raw.dtype).is_packed:
         raise InputError(f"an array of {raw.dtype} has a byte for each element, so it is no buffer; pack it")
     if raw.nbytes != layout.size_bytes:
         raise InputError(

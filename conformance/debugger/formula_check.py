@@ -165,8 +165,8 @@ class _Checker:
         variations = Variations(self.layout, shaped, padded)
         candidates = variations.sweep(is_restricted=bool(self.assume.names))
         admitted = sorted(filter(self.admits, candidates), key=_smallness)
-        found = filter(None, (next(filter(None, map(self.examine, admitted)), None), known))
-        shrunk = [self._shrink(each, variations) for each in found]
+        first = next(filter(None, map(self.examine, admitted)), None)
+        shrunk = [self._shrink(each, variations) for each in (first, known) if each]
         return min(shrunk, key=lambda each: _smallness(each.layout), default=None), len(admitted)
 
     def _shrink(self, failure: Counterexample, variations: Variations) -> Counterexample:
@@ -187,7 +187,7 @@ def _smallness(layout: Layout) -> tuple[Any, ...]:
 
 
 def _coordinates(layout: Layout, most: int) -> list[Array]:
-    """Up to `most` elements, all; else the first ones along each axis, the last one, and a seeded sample."""
+    """All of up to `most` elements. Of more, the first ones along each axis, a seeded sample and the last."""
     if layout.count <= most:
         return list(np.indices(layout.shape, np.int64, sparse=True))
     shape, generator = np.array(layout.shape), np.random.default_rng(0)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from clref.conformance.vectors import formats, primitives, selector, tensor_cores
 from clref.conformance.vectors.assertions import Engines
-from clref.layouts.catalog import CLDNN_FORMATS, NAMES_OF_2019
+from clref.layouts.catalog import CLDNN_FORMATS, name_of_2019
 
 
 class VectorKind(NamedTuple):
@@ -17,7 +17,7 @@ class VectorKind(NamedTuple):
 
 KNOWN_OFFSETS = VectorKind("format", ("format", "shape", "device"), formats.run_device_part)
 LATER_FORMAT = VectorKind("later_format", ("format", "shape", "host"), formats.run_later_format)
-_NAMES_IN_2019 = {NAMES_OF_2019.get(format.name, format.name) for format in CLDNN_FORMATS}
+_NAMES_IN_2019 = set(map(name_of_2019, CLDNN_FORMATS))
 
 KINDS = (
     VectorKind("format", ("format", "shape", "host"), formats.run_format),

@@ -1,10 +1,10 @@
 """The macros of clDNN that depend on no tensor: those of its host, and stand-ins for those of its headers."""
 
 import functools
-import re
 from collections.abc import Collection
 
-from clref.layouts.cldnn.macros import Macros
+from clref.layouts.cldnn.macros import C_LIMITS, Macros
+from clref.layouts.dtypes import F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, DataType
 
 BASIC: Macros = {
     "CLREF_PASTE(a, b)": "a##b",
@@ -27,29 +27,18 @@ BASIC: Macros = {
     "ACTIVATION_PARAMS": "NL_M, NL_N",
 }
 
-_TYPES = {
-    "half": (2, "(-(half)65504.0f)", "((half)65504.0f)"),
-    "float": (4, "(-FLT_MAX)", "FLT_MAX"),
-    "double": (8, "(-DBL_MAX)", "DBL_MAX"),
-    **{
-        sign + kind: (size, "0" if sign else f"{limit}_MIN", f"{sign.upper()}{limit}_MAX")
-        for kind, size, limit in (
-            ("char", 1, "CHAR"),
-            ("short", 2, "SHRT"),
-            ("int", 4, "INT"),
-            ("long", 8, "LONG"),
-        )
-        for sign in ("", "u")
-    },
-}
-_FLOATS = ("half", "float", "double")
+_IN_OPENCL_C = (F16, F32, F64, I8, U8, I16, U16, I32, U32, I64, U64)
 _FACTS = ("size", "least", "most", "is_float", "MAX", "MIN", "ABS", "sat")
+
+
+def _facts_of(dtype: DataType) -> str:
+    least, most = C_LIMITS[dtype.c_name]
+    functions = "fmax, fmin, fabs, " if dtype.is_float else "max, min, abs, _sat"
+    return f"{dtype.size_bytes}, {least}, {most}, {int(dtype.is_float)}, {functions}"
+
+
 TYPE_FACTS: Macros = {
-    **{
-        f"CLREF_OF_{kind}(pick)": f"pick({size}, {least}, {most}, "
-        + ("1, fmax, fmin, fabs, )" if kind in _FLOATS else "0, max, min, abs, _sat)")
-        for kind, (size, least, most) in _TYPES.items()
-    },
+    **{f"CLREF_OF_{dtype.c_name}(pick)": f"pick({_facts_of(dtype)})" for dtype in _IN_OPENCL_C},
     **{f"CLREF_PICK_{fact}({', '.join(_FACTS)})": fact for fact in _FACTS},
     "CLREF_FACT(type, fact)": "CLREF_CAT(CLREF_OF_, type)(CLREF_PICK_##fact)",
 }
@@ -78,9 +67,7 @@ def host_families(words: Collection[str]) -> Macros:
     """What the host gives only to some kernels. A family comes whole if one of its macros is named."""
     macros = Macros()
     for family in _families():
-        if any(
-            re.sub(r"\(.*", "", head) in words for head in family.keys() - TYPE_FACTS.keys() - BASIC.keys()
-        ):
+        if any(head.partition("(")[0] in words for head in family.keys() - TYPE_FACTS.keys() - BASIC.keys()):
             macros |= family
     return macros
 

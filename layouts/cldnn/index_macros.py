@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Iterable, Mapping
 
-from clref.layouts.catalog import NAMES_OF_2019
+from clref.layouts.catalog import name_of_2019
 from clref.layouts.cldnn.macro_names import DATA_WORDS, FILTER_WORDS, extent_macro
 from clref.layouts.errors import InputError
 from clref.layouts.format import SWIZZLE_SPAN, Format
@@ -41,7 +41,7 @@ def _by_pitches(axes: str, is_safe: bool, words: Mapping[str, str] = _WORDS, ten
         return f"{tensor}_{ending}" if tensor else _of_any_tensor(ending)
 
     terms = [number("OFFSET")]
-    for axis in (*reversed(axes.removeprefix("g")), *axes[: axes.startswith("g")]):
+    for axis in axes.removeprefix("g")[::-1] + ("g" if "g" in axes else ""):
         position = f"{axis} % {number(extent_macro(words[axis]))}" if is_safe else axis
         terms.append(f"({position})*{number(f'{words[axis]}_PITCH')}")
     return " + ".join(terms)
@@ -81,13 +81,13 @@ def format_macros(names: Iterable[str]) -> dict[str, str]:
 def format_macro_names(format: Format) -> list[str]:
     """As clDNN's releases spell the macro of a format, the later first."""
     kind = "FILTER" if format.kind == "weights" else "DATA"
-    spellings = dict.fromkeys((format.name, NAMES_OF_2019.get(format.name, format.name)))
+    spellings = dict.fromkeys((format.name, name_of_2019(format)))
     return [f"GET_{kind}_{each.upper()}_INDEX" for each in spellings if each.isidentifier()]
 
 
 @functools.lru_cache(256)
 def _format_macro(name: str) -> tuple[str, str] | None:
-    """It follows the format in its name, whatever the tensor has, as a kernel's own macro would."""
+    """The head and the body. The macro follows the format in its name, whichever format the tensor has."""
     match = _PER_FORMAT.fullmatch(name)
     assert match
     spelling, block = _BLOCK_IS_AN_ARGUMENT.get(match[1], (match[1].lower(), 0))
@@ -149,7 +149,8 @@ def tensor_index_macros(tensor: str, layout: Layout, own: Mapping[str, MacroDefi
         if name := next((name for name in names if name in own and can_call(name)), None):
             macros[head] = f"{name}({tensor}, {listed})"
         elif not format.is_plain or format.align or not set(axes) <= _WORDS.keys():
-            macros |= {head: f"{tensor}_GET_INDEX({listed})"} if ending == "_RAW" else {}
+            if ending == "_RAW":
+                macros[head] = f"{tensor}_GET_INDEX({listed})"
         elif axes in _RANKS and tensor != "FILTER" and can_call(usual):
             macros[head] = f"{usual}({tensor}, {listed})"
         elif ending != "_RAW" and (tensor == "FILTER" or "g" not in axes):

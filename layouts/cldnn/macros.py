@@ -7,9 +7,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from clref.layouts.catalog import NAMES_OF_2019
+from clref.layouts.catalog import name_of_2019
 from clref.layouts.cldnn.macro_names import DATA_WORDS, FILTER_WORDS, extent_macro
-from clref.layouts.dtypes import F32, DataType, native_dtype
+from clref.layouts.dtypes import F32, DataType, is_native
 from clref.layouts.index_expression import index_expression
 from clref.layouts.layout import Layout
 
@@ -17,7 +17,20 @@ Macros: TypeAlias = dict[str, int | str]
 
 _ARRAY_LENGTH = 8
 _UNIT_ORDER = {"i8": "INT8", "f16": "FP16", "i32": "INT32", "i64": "INT64", "u8": "UINT8", "bin": "UINT32"}
-_FLOAT_LIMITS = {"float": "FLT_MAX", "double": "DBL_MAX", "half": "((half)65504.0f)"}
+C_LIMITS = {
+    "half": ("(-(half)65504.0f)", "((half)65504.0f)"),
+    "float": ("(-FLT_MAX)", "FLT_MAX"),
+    "double": ("(-DBL_MAX)", "DBL_MAX"),
+    "char": ("CHAR_MIN", "CHAR_MAX"),
+    "uchar": ("0", "UCHAR_MAX"),
+    "short": ("SHRT_MIN", "SHRT_MAX"),
+    "ushort": ("0", "USHRT_MAX"),
+    "int": ("INT_MIN", "INT_MAX"),
+    "uint": ("0", "UINT_MAX"),
+    "long": ("LONG_MIN", "LONG_MAX"),
+    "ulong": ("0", "ULONG_MAX"),
+}
+"""The least and the largest value of each type of OpenCL C."""
 
 
 def prefix_of(role: str) -> str:
@@ -36,13 +49,18 @@ def pitches(layout: Layout) -> dict[str, int]:
     return found
 
 
+def offset_by_pitches(layout: Layout) -> int:
+    """Where clDNN takes the first element to be."""
+    return sum(pitch * layout.padding(axis)[0] for axis, pitch in pitches(layout).items())
+
+
 def tensor_macros(layouts: Mapping[str, Layout]) -> Macros:
     """clDNN's macros for each tensor. Launch formulas may use those that are numbers."""
     macros: Macros = {}
     for role, layout in layouts.items():
         name, steps = prefix_of(role), pitches(layout)
         own: Macros = {
-            "OFFSET": sum(steps[axis] * layout.padding(axis)[0] for axis in layout.axes),
+            "OFFSET": offset_by_pitches(layout),
             "VIEW_OFFSET": 0,
             "LENGTH": layout.count,
             "DIMS": len(layout.axes),
@@ -61,7 +79,7 @@ def tensor_macros(layouts: Mapping[str, Layout]) -> Macros:
         if role == "weights" or layout.format.kind == "weights":
             own |= {extent_macro(word): layout.extent(axis) for axis, word in FILTER_WORDS.items()}
             own |= {f"{word}_PITCH": steps.get(axis, 1) for axis, word in FILTER_WORDS.items()}
-        for spelling in (layout.format.name, NAMES_OF_2019.get(layout.format.name, layout.format.name)):
+        for spelling in (layout.format.name, name_of_2019(layout.format)):
             own["LAYOUT_" + re.sub(r"\W", "_", spelling).upper()] = 1
         plain = [f"({axis})" for axis in layout.axes]
         wrapped = [f"(({axis}) % {extent})" for axis, extent in zip(layout.axes, layout.shape, strict=True)]
@@ -73,7 +91,8 @@ def tensor_macros(layouts: Mapping[str, Layout]) -> Macros:
 
 def unit_macros(layouts: Mapping[str, Layout]) -> Macros:
     """clDNN picks one of the types of the inputs and outputs to work in."""
-    used = {layout.dtype.name: layout.dtype for role, layout in layouts.items() if "put" in role}
+    dtypes = [layout.dtype for role, layout in layouts.items() if role.startswith(("input", "output"))]
+    used = {dtype.name: dtype for dtype in dtypes}
     return {
         **_type_macros("UNIT", _unit_type(used)),
         **{f"{word}_UNIT_USED": int(name in used) for name, word in _UNIT_ORDER.items()},
@@ -151,15 +170,13 @@ def _type_macros(name: str, dtype: DataType) -> Macros:
         f"{name}_VAL_ZERO": f"(({kind})0)",
         f"AS_{name}_TYPE(v)": f"as_{kind}(v)",
     }
-    if native_dtype(dtype.numpy) != dtype.numpy:
+    if not is_native(dtype.numpy):
         # OpenCL C lacks the type, so a conversion or a comparison of its words would mean something else.
         values = {"ONE": 1, "MIN": dtype.min, "MAX": dtype.max}
         return storage | {
             f"{name}_VAL_{key}": f"(({kind}){dtype.bits_of(n):#x})" for key, n in values.items()
         }
-    limit = kind.upper().replace("SHORT", "SHRT")
-    most = _FLOAT_LIMITS.get(kind, f"{limit}_MAX")
-    least = f"(-{most})" if dtype.is_float else "0" if kind.startswith("u") else f"{limit}_MIN"
+    least, most = C_LIMITS[kind]
     return {
         **storage,
         f"{name}_VAL_ONE": f"(({kind})1)",

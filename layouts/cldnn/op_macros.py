@@ -3,10 +3,10 @@
 import math
 from collections.abc import Mapping
 
-from clref.layouts.cldnn.macros import Macros, c_array, float_literal, pitches
+from clref.layouts.cldnn.macros import Macros, c_array, float_literal, offset_by_pitches, pitches
 from clref.layouts.dtypes import F16
 from clref.layouts.layout import Layout
-from clref.layouts.ops.elementwise import FUNCTION_ALIASES, PARAMETERS_OF, Activation
+from clref.layouts.ops.elementwise import PARAMETERS_OF, Activation
 from clref.layouts.ops.pooling import Pooling
 from clref.layouts.problem import Op
 
@@ -48,14 +48,12 @@ def op_macros(op: Op, layouts: Mapping[str, Layout]) -> Macros:
         macros.update(INPUT0_ELEMENTS_COUNT=math.prod(source.shape[1:]))
     if "groups" in params:
         steps = pitches(source)
-        first = sum(step * source.padding(axis)[0] for axis, step in steps.items())
         margin = sum(steps[axis] * int(macros.get(f"PADDING_SIZE_{axis.upper()}", 0)) for axis in "yx")
         macros.update(GROUPED=int(params["groups"] > 1), FILTER_ARRAY_NUM=params["groups"])
-        macros.update(INPUT0_OFFSET_WITH_PADDING=max(first - margin, 0))
+        macros.update(INPUT0_OFFSET_WITH_PADDING=max(offset_by_pitches(source) - margin, 0))
     if "bias" in layouts:
-        macros[
-            "BIAS_PER_OFM" if layouts["bias"].count == layouts["output"].shape[1] else "BIAS_PER_OUTPUT"
-        ] = 1
+        is_per_feature = layouts["bias"].count == layouts["output"].shape[1]
+        macros["BIAS_PER_OFM" if is_per_feature else "BIAS_PER_OUTPUT"] = 1
     if isinstance(activation := params if isinstance(op, Activation) else params.get("activation"), dict):
         macros |= _activation(activation, any(each.dtype is F16 for each in layouts.values()))
     if isinstance(op, Pooling):
@@ -70,7 +68,7 @@ def op_macros(op: Op, layouts: Mapping[str, Layout]) -> Macros:
 
 
 def _activation(params: Mapping[str, float | str], has_half: bool) -> Macros:
-    function = FUNCTION_ALIASES.get(str(params["function"]), str(params["function"]))
+    function = str(params["function"])
     # A vector of half takes no float as an operand.
     cast = "(__typeof__(+(v)))" if has_half else ""
     formula = (

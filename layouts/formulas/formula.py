@@ -88,24 +88,16 @@ class Formula:
     tree: SyntaxNode = field(repr=False, compare=False)
 
     @classmethod
-    def parse(cls, text: str, names: Iterable[str] | None = None, functions: Functions = FUNCTIONS) -> Self:
-        """With `names`, any other variable is refused at once."""
-        formulas = cls.parse_list(text, names, functions)
+    def parse(cls, text: str) -> Self:
+        formulas = cls.parse_list(text)
         if len(formulas) > 1:
             raise InputError(f"{quote(text)} holds {len(formulas)} formulas; give one")
         return formulas[0]
 
     @classmethod
-    def parse_list(
-        cls, text: str, names: Iterable[str] | None = None, functions: Functions = FUNCTIONS
-    ) -> tuple[Self, ...]:
+    def parse_list(cls, text: str) -> tuple[Self, ...]:
         """The formulas of a comma-separated list."""
-        formulas = tuple(cls(*parts) for parts in FormulaParser(text, functions).read_list())
-        if names is not None:
-            known = list(names)
-            for formula in formulas:
-                formula.require(known)
-        return formulas
+        return tuple(cls(*parts) for parts in FormulaParser(text).read_list())
 
     def evaluate(self, values: Mapping[str, Any], type: str = "long") -> Any:
         """The value for variables of the C type `type`: an int or, if a variable in use is one, an array.
@@ -119,8 +111,11 @@ class Formula:
         try:
             return evaluate_node(self.tree, variables, True).number
         except UndefinedError as error:
-            given = ", ".join(f"{n}={v}" for n, (v, _) in sorted(variables.items()) if isinstance(v, int))
-            raise UndefinedError(f"{quote(self.text)} {error}" + (f" for {given}" if given else "")) from None
+            raise self._in_context(error, {name: each.number for name, each in variables.items()}) from None
+
+    def _in_context(self, error: UndefinedError, values: Mapping[str, Any]) -> UndefinedError:
+        given = [f"{name}={values[name]}" for name in sorted(self.names) if np.isscalar(values[name])]
+        return UndefinedError(f"{quote(self.text)} {error}" + (f" for {', '.join(given)}" if given else ""))
 
     def blocks(self) -> Iterator[tuple[str, int]]:
         """Each name with a number that it is cut into, as in X / 4, (X + 3) / 4, X % 4 and align(X, 4)."""
@@ -154,11 +149,12 @@ class FormulaParser:
     token_pattern = re.compile(
         r"\s+|\\\r?\n|//.*|/\*(?s:.*?)\*/|([\w.]+|<<|>>|[<>=!]=|&&|\|\||\+\+|--|/\*|\S)"
     )
+    functions = FUNCTIONS
 
-    def __init__(self, text: str, functions: Functions) -> None:
+    def __init__(self, text: str) -> None:
         if not isinstance(text, str) or len(text) > MAX_LENGTH:
             raise InputError(f"{quote(text)} is no formula; give a text of at most {MAX_LENGTH} characters")
-        self.text, self.functions = text, functions
+        self.text = text
         self.tokens = [(match[1], match.start()) for match in self.token_pattern.finditer(text) if match[1]]
         self.tokens.append(("", len(text)))
         self.place = 0
@@ -262,15 +258,14 @@ class FormulaParser:
     def call(self, name: str, depth: int) -> SyntaxNode:
         if name not in self.functions:
             known = [each for each in self.functions if each.islower() or each.lower() not in self.functions]
-            problem = unknown("function", name, known) if known else "no function can be called here"
-            raise InputError(f"in the formula {quote(self.text)}: {problem}")
+            raise InputError(f"in the formula {quote(self.text)}: {unknown('function', name, known)}")
         arguments: list[SyntaxNode] = []
         while not self.accept(")"):
             if arguments and not self.accept(","):
                 self.fail("',' or ')'")
             arguments.append(self.conditional(depth))
         given = self.functions[name]
-        function = Formula.parse(given, "abc", {}) if isinstance(given, str) else given
+        function = Formula.parse(given) if isinstance(given, str) else given
         arity = len(function.names) if isinstance(function, Formula) else function.arity
         if len(arguments) != arity:
             raise InputError(f"in {quote(self.text)}: {name} takes {arity} arguments, not {len(arguments)}")

@@ -44,8 +44,8 @@ class RealFormula(Formula):
     """As in C, whole numbers stay whole until they meet a real one. Real parts are worked out in double."""
 
     @classmethod
-    def parse_list(cls, text: str, names: Any = None, functions: Functions = FUNCTIONS) -> tuple[Self, ...]:
-        return tuple(cls(*parts) for parts in _RealParser(text, _FUNCTIONS).read_list())
+    def parse_list(cls, text: str) -> tuple[Self, ...]:
+        return tuple(cls(*parts) for parts in _RealParser(text).read_list())
 
     def evaluate(self, values: Mapping[str, Any], type: str = "long") -> Any:
         """An int or a float."""
@@ -62,12 +62,12 @@ class RealFormula(Formula):
                 number: int | float = _Evaluation(self.text, values, refuses_whole_division).of(self.tree)
                 return number
         except UndefinedError as error:
-            given = ", ".join(f"{name}={values[name]}" for name in sorted(self.names))
-            raise UndefinedError(f"{quote(self.text)} {error}" + (f" for {given}" if given else "")) from None
+            raise self._in_context(error, values) from None
 
 
 class _RealParser(FormulaParser):
     token_pattern = re.compile(FormulaParser.token_pattern.pattern.replace(r"([\w.]+", rf"({_REAL}|[\w.]+"))
+    functions = _FUNCTIONS
 
     def unary(self, depth: int) -> SyntaxNode:
         if re.fullmatch(_REAL, self.token, re.ASCII):

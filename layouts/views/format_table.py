@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from clref.layouts.catalog import NAMES_OF_2019
+from clref.layouts.catalog import NAMES_OF_2019, name_of_2019
 from clref.layouts.cldnn.host import format_code, has_host_api
 from clref.layouts.format import Format
 
@@ -13,7 +13,7 @@ def describe_format(format: Format) -> dict[str, Any]:
     is_known = has_host_api(format)
     return {
         "name": format.name,
-        "name_2019": NAMES_OF_2019.get(format.name, format.name) if is_known else None,
+        "name_2019": name_of_2019(format) if is_known else None,
         "code": format_code(format) if is_known else None,
         "kind": format.kind,
         "axes": format.axes,

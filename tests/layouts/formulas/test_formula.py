@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import clref
-from clref import Error
-from clref.layouts.formulas.formula import MAX_LENGTH, MAX_NESTING, Formula, Function
+from clref.layouts.formulas.formula import MAX_LENGTH, MAX_NESTING, Formula
 
 seeded = settings(max_examples=150)
 
@@ -53,11 +52,9 @@ def test_errors_say_what_is_wrong(text, message):
         Formula.parse(text).evaluate({"X": 5})
 
 
-def test_lists_names_and_own_functions():
-    first, second = Formula.parse_list("X , B * twice(F)", "BFX", {"twice": Function(1, lambda n: 2 * n)})
-    assert (first.text, second.names, second.evaluate({"B": 2, "F": 3})) == ("X", {"B", "F"}, 12)
-    with pytest.raises(clref.Error, match="unknown name 'Y'"):
-        Formula.parse("Y", "X")
+def test_a_list_keeps_the_text_and_the_names_of_each_formula():
+    first, second = Formula.parse_list("X , B * align(F, 2)")
+    assert (first.text, second.names, second.evaluate({"B": 3, "F": 3})) == ("X", {"B", "F"}, 12)
 
 
 def test_the_limits_themselves_are_allowed():
@@ -108,5 +105,5 @@ def test_any_text_gives_a_number_or_an_error(text):
 def test_abs_is_unsigned_and_mul24_has_a_range():
     assert Formula.parse("abs(-3) - 9 > 0").evaluate({}) == 1
     assert Formula.parse("mad24(8388607, 2, 1)").evaluate({}) == 2**24 - 1
-    with pytest.raises(Error, match="mul24 a factor beyond 24 bits"):
+    with pytest.raises(clref.Error, match="mul24 a factor beyond 24 bits"):
         Formula.parse("mul24(1, 8388608)").evaluate({})
