@@ -117,11 +117,9 @@ class Bench:
     def seconds(self, call: Callable[[], object]) -> float:
         """The median device time of a call that enqueues OpenCL work."""
         cl, queue, hold = self.device.cl, self.device.queue, self.device.kernel(_HOLD, "hold")
-        samples = []
+        steps, samples = np.int32(_HOLD_CYCLES // 4 if self.is_gpu else 0), []
         for _ in range(1 + _ROUNDS):
-            start = self.device.launch(
-                hold, [self._sink, np.int32(_HOLD_CYCLES // 4 * self.is_gpu)], (1,), (1,)
-            )
+            start = self.device.launch(hold, [self._sink, steps], (1,), (1,))
             for _ in range(_CALLS):
                 call()
             end = self.device.launch(hold, [self._sink, np.int32(0)], (1,), (1,))

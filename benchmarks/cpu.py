@@ -120,19 +120,11 @@ def overhead(bench: Bench) -> Iterator[Row]:
 
 
 def check_rate(bench: Bench) -> Iterator[Row]:
+    command = [sys.executable, "-m", "clref", "check", "--json", "--device", str(bench.device.index)]
     for options in ([], ["--op", "reorder", "--examples", "3000"]):
-        command = [
-            sys.executable,
-            "-m",
-            "clref",
-            "check",
-            "--json",
-            "--device",
-            str(bench.device.index),
-            *options,
-        ]
         # The first run builds the kernels.
-        report = [json.loads(subprocess.run(command, capture_output=True).stdout) for _ in range(2)][-1]
+        subprocess.run(command + options, capture_output=True)
+        report = json.loads(subprocess.run(command + options, capture_output=True).stdout)
         if report["verdict"] != "pass":
             raise WrongResult(f"clref check ended with the verdict {report['verdict']}")
         work = " ".join(["one case of clref check", *options])

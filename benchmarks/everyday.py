@@ -38,9 +38,8 @@ def run(bench: Bench) -> Iterator[Row]:
     copy_seconds = functools.cache(bench.copy_seconds)
     for _, works in itertools.groupby(WORK, lambda work: work[1].name):
         for place, (label, op, others) in enumerate(works):
-            for (dtype, shape), format in itertools.product(
-                [("f32", LARGE), *VARIANTS * (place == 0)], FORMATS
-            ):
+            tensors = [("f32", LARGE), *(VARIANTS if place == 0 else ())]
+            for (dtype, shape), format in itertools.product(tensors, FORMATS):
                 main = Layout.parse(f"{dtype}:{format}:{shape}")
                 per_feature = Layout(dtype, "bfyx", {"f": main.extent("f")})
                 layouts = [main, *(per_feature if each else main for each in others)]

@@ -106,17 +106,16 @@ def gemm(bench: Bench) -> Iterator[Row]:
 
 def convolution(bench: Bench) -> Iterator[Row]:
     for dtype, (features, outputs, side, window) in itertools.product(("f32", "f16", "bin"), CONVOLUTIONS):
-        is_binary, offset = dtype == "bin", (-(window // 2),) * 2
+        is_binary, offset = dtype == "bin", (-(window // 2), -(window // 2))
         layouts = {
             "input": Layout(dtype, "b_fs_yx_32fp" if is_binary else "bfyx", (32, features, side, side)),
             "weights": Layout(dtype, "oiyx", (outputs, features, window, window)),
         }
         inputs = {role: (bench.random(layout), layout) for role, layout in layouts.items()}
-        pair = (offset[0], offset[1])
         op = (
-            BinaryConvolution(input_offset=pair)
+            BinaryConvolution(input_offset=offset)
             if is_binary
-            else Convolution(input_offset=pair, accumulation="any")
+            else Convolution(input_offset=offset, accumulation="any")
         )
         ours, result = bench.time_op(op, inputs)
         held = [

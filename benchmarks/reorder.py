@@ -43,15 +43,19 @@ PAIRS = [
 
 
 def run(bench: Bench) -> Iterator[Row]:
+    return _beside_copy(bench, "reorder", PAIRS)
+
+
+def beyond_32_bits(bench: Bench) -> Iterator[Row]:
+    shape = "2x352x1800x1800"
+    return _beside_copy(bench, "reorder_huge", [(f"i8:bfyx:{shape}", f"i8:b_fs_yx_fsv16:{shape}", False)])
+
+
+def _beside_copy(bench: Bench, family: str, pairs: list[tuple[str, str, bool]]) -> Iterator[Row]:
     copy_seconds = functools.cache(bench.copy_seconds)
-    for source, target, ours in timed_pairs(bench, PAIRS):
-        yield Row(
-            "reorder",
-            f"{source} -> {target}",
-            "device copy",
-            ours,
-            copy_seconds(source.size_bytes + target.size_bytes),
-        )
+    for source, target, ours in timed_pairs(bench, pairs):
+        theirs = copy_seconds(source.size_bytes + target.size_bytes)
+        yield Row(family, f"{source} -> {target}", "device copy", ours, theirs)
 
 
 def beside_torch(bench: Bench) -> Iterator[Row]:
@@ -63,27 +67,8 @@ def beside_torch(bench: Bench) -> Iterator[Row]:
             permute(held).cpu().numpy().ravel().view(np.uint8), pack(array, target), "PyTorch's reorder"
         )
         for peer, function in (("PyTorch eager", permute), ("torch.compile", bench.compiled(permute))):
-            yield Row(
-                "reorder_torch",
-                f"{source} -> {target}",
-                peer,
-                ours,
-                bench.torch_seconds(functools.partial(function, held)),
-            )
-
-
-def beyond_32_bits(bench: Bench) -> Iterator[Row]:
-    shape = "2x352x1800x1800"
-    for source, target, ours in timed_pairs(
-        bench, [(f"i8:bfyx:{shape}", f"i8:b_fs_yx_fsv16:{shape}", False)]
-    ):
-        yield Row(
-            "reorder_huge",
-            f"{source} -> {target}",
-            "device copy",
-            ours,
-            bench.copy_seconds(2 * source.size_bytes),
-        )
+            theirs = bench.torch_seconds(functools.partial(function, held))
+            yield Row("reorder_torch", f"{source} -> {target}", peer, ours, theirs)
 
 
 def timed_pairs(bench: Bench, pairs: list[tuple[str, str, bool]]) -> Iterator[tuple[Layout, Layout, float]]:
@@ -92,15 +77,12 @@ def timed_pairs(bench: Bench, pairs: list[tuple[str, str, bool]]) -> Iterator[tu
     for first, second, both_ways in pairs:
         ends = [Layout.parse(first), Layout.parse(second)]
         buffers = {end: pack(convert(values(ends[0]), end.dtype), end) for end in ends}
-        for source, target in [ends, ends[::-1]][: 1 + both_ways]:
+        for source, target in [ends, ends[::-1]] if both_ways else [ends]:
             tensor = bench.engine.from_bytes(buffers[source], source)
             result = bench.engine.reorder(tensor, output=target)
             require_same(result.raw(), buffers[target], f"reorder into {target}")
-            yield (
-                source,
-                target,
-                bench.seconds(functools.partial(bench.engine.reorder, tensor, output=result)),
-            )
+            again = functools.partial(bench.engine.reorder, tensor, output=result)
+            yield source, target, bench.seconds(again)
 
 
 def _torch_reorder(target: Layout) -> Callable[[Any], Any]:

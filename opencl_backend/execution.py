@@ -137,14 +137,9 @@ def write_margins(memory: Memory) -> None:
         device.clear(memory.buffer)
     if not (layout.is_padded and layout.fill_bits):
         return
-    padded, bits = tuple(layout.padded_extents.values()), layout.fill_bits
-    slots, quarters = math.prod(padded), tuple(bits >> shift & 0xFFFF for shift in range(0, 64, 16))
-    params: dict[str, macros.Param] = {
-        "SLOTS": slots,
-        "PADDED": padded,
-        "LOWER": layout.lower,
-        "FILL": quarters,
-    }
+    padded, fill = tuple(layout.padded_extents.values()), macros.quarters(layout.fill_bits)
+    slots = math.prod(padded)
+    params: dict[str, macros.Param] = {"SLOTS": slots, "PADDED": padded, "LOWER": layout.lower, "FILL": fill}
     dispatch = _with_tensors(per_item(slots, device.description, params), {"OUTPUT": "output"})
     for each in by_nibble(dispatch, layout.dtype):
         built = BuiltDispatch(device, KERNELS / "fill.cl", "fill", each, {"output": layout}, Build())

@@ -33,7 +33,7 @@ class NetworkCase:
     deny: tuple[str, ...] = ()
     specialised: bool | None = None
     seed: int = 0
-    """Of the garbage that the buffers start with."""
+    """The seed of the garbage that the buffers start with."""
 
     def plan(self, device: DeviceDescription) -> Plan:
         return plan_network(
@@ -153,23 +153,25 @@ class NetworkReport:
         """The failing kernel alone where that shows the fault, and otherwise the whole network."""
         if self.alone is not None:
             return self.alone.archive()
-        whole, step = self.case.archive(), Archive({}, {}) if self.detail is None else self.detail.archive()
+        network = self.case.archive()
+        step = Archive({}, {}) if self.detail is None else self.detail.archive()
         facts = {"layer": self.layer, "plan": str(self.plan), "device": self.device, "error": self.error}
-        return Archive({**step.description, **whole.description, **facts}, {**step.arrays, **whole.arrays})
+        return Archive(
+            {**step.description, **network.description, **facts}, {**step.arrays, **network.arrays}
+        )
 
     def __repr__(self) -> str:
         count = sum(isinstance(node, Layer) for node in self.plan.nodes.values())
         if not self.symptom:
             agreement = f"{self.verdict}: {len(self.agreed)} of {count} layers agree on {self.device}"
             return "\n".join([agreement, *self.doubts, *self.notes])
-        lines = (
-            [f"the first layer that differs is {self.layer}, in the step {self.step}"] if self.step else []
-        )
-        lines += [
-            f"device: {self.device}\n{self.error}" if self.detail is None else str(self.detail),
-            *self.notes,
-        ]
-        lines += [str(self.plan)] if self.alone is None else []
+        lines = []
+        if self.step:
+            lines.append(f"the first layer that differs is {self.layer}, in the step {self.step}")
+        lines.append(f"device: {self.device}\n{self.error}" if self.detail is None else str(self.detail))
+        lines += self.notes
+        if self.alone is None:
+            lines.append(str(self.plan))
         if self.saved:
             lines.append("replay: " + shlex.join(["clref", "replay", str(self.saved), *self.replay_options]))
         return "\n".join(lines)

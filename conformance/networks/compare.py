@@ -57,11 +57,7 @@ def compare_network(
 
 
 def run_guarded(
-    case: NetworkCase,
-    device: Wanted,
-    plugins: Sequence[Path],
-    isolated: bool,
-    timeout: float,
+    case: NetworkCase, device: Wanted, plugins: Sequence[Path], isolated: bool, timeout: float
 ) -> NetworkReport:
     load_plugins(plugins)
     device = open_backend_device(device, timeout)

@@ -27,6 +27,11 @@ _ABSENT = Layout("f32", "bfyx", (1, 1, 1, 1))
 _NARROW_LIMIT = 2**31 - 2**24
 
 
+def quarters(bits: int) -> tuple[int, ...]:
+    """An element's 64 bits as a parameter, from the lowest on. A single number may have only 32."""
+    return tuple(bits >> shift & 0xFFFF for shift in range(0, 64, 16))
+
+
 def index_bits(tensors: Mapping[str, Layout | None], params: Mapping[str, Param]) -> int:
     """32, unless a buffer or a parameter needs more."""
     largest = max([layout.size_slots for layout in tensors.values() if layout])

@@ -1,4 +1,4 @@
-// convolution in f32 or f16 for weights whose 16 output features lie side by side, and one group.
+// convolution of floats, for weights whose 16 output features lie side by side, and one group.
 // A work-item computes 16 features of COLUMNS neighbouring outputs, each as one f32 fma chain over
 // (c / CHANNEL_BLOCK, y, x, c % CHANNEL_BLOCK). It serves two kernels:
 //

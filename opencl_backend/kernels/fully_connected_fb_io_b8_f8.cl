@@ -1,10 +1,10 @@
-// fully_connected for dense fb input and output and io weights, in f32 or f16.
+// fully_connected for dense fb input and output and io weights, in f32, f16 or bf16.
 // Needs B, O and the inputs per batch item to be multiples of 8, and groups of 8 work-items.
 //
 // Item (u, v) has lane u % 8. It computes NEURONS outputs, 8 apart, for BATCHES batch items from v * BATCHES.
 // In each step a lane loads one of eight input rows, and the lanes share them: by shuffles where the
 // device has sub-groups, otherwise through local memory. Partial sums are never shared, so each output is
-// one fma chain in the tensor's own type, k ascending.
+// one fma chain, k ascending: in f16 for f16, and otherwise in f32.
 
 #include "weighted.h"
 

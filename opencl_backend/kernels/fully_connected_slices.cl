@@ -1,4 +1,4 @@
-// fully_connected in f32 or f16 for small batches, where reading the weights is all the work.
+// fully_connected of floats, for small batches, where reading the weights is all the work.
 // The weights are dense os_iyx_osv32; the input and the output may have any layout.
 //
 // A group computes 32 outputs of one batch item, and so reads one contiguous stretch of weights. Each run of

@@ -1,4 +1,5 @@
-// mvn with a work-group's items sharing each row, which they read once; see row_tree.h. The general kernel's bits.
+// mvn with a work-group's items sharing each row, which they read once; see row_tree.h.
+// It gives the same bits as the general kernel.
 
 #include "rows.h"
 

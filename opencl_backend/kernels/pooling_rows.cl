@@ -26,7 +26,7 @@ __kernel void pooling_rows(IN input, OUT output, PARAMS) {
         EACH(i, TAPS(2)) {
             c[Y] = ORIGIN(1) + top * STRIDE(1) + row;
             c[X] = ORIGIN(2) + column * STRIDE(2) + i * DILATION(2);
-            // All ones are a NaN in both types, which a maximum ignores.
+            // All ones are a NaN in each float type, which a maximum ignores.
             const uint neutral = MODE == POOL_MAX ? 0xFFFFFFFFu : 0;
             run_t run = {{neutral, neutral, neutral, neutral}};
             if (has_row && is_on_input(2, column, i * DILATION(2), EXTENT(OUTPUT, X) - 1, params))

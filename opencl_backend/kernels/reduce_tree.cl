@@ -1,4 +1,4 @@
-// reduce of floats, with a work-group's items sharing each row; see row_tree.h. The general kernel's bits.
+// reduce of floats, with a work-group's items sharing each row; see row_tree.h. It gives the general kernel's bits.
 
 #include "reduce.h"
 

@@ -33,8 +33,9 @@ class BinaryConvolutionXor(BinaryConvolutionGeneral):
     )
 
     def validate(self, problem: Problem[BinaryConvolution], device: DeviceDescription) -> str | None:
+        lower = problem.input.padding("f")[0]
         return (
-            "needs the lower padding of f to be whole words" if problem.input.padding("f")[0] % 32 else None
+            f"needs the input's padding before f to be a multiple of 32, not {lower}" if lower % 32 else None
         )
 
     def priority(self, problem: Problem[BinaryConvolution], device: DeviceDescription) -> float:

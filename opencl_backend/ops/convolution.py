@@ -17,6 +17,10 @@ from clref.opencl_backend.runtime.description import DeviceDescription
 from clref.opencl_backend.runtime.programs import KERNELS
 
 
+def groups_obstacle(op: Convolution) -> str | None:
+    return f"takes only groups=1, not groups={op.groups}" if op.groups > 1 else None
+
+
 class ConvolutionGeneral(WeightedKernel[Convolution]):
     name = "convolution_general"
     op = "convolution"
@@ -31,7 +35,7 @@ class _ConvolutionOsv16(ConvolutionGeneral):
     source = KERNELS / "convolution_osv16.cl"
 
     def validate(self, problem: Problem[Convolution], device: DeviceDescription) -> str | None:
-        return "takes one group" if problem.op.groups > 1 else None
+        return groups_obstacle(problem.op)
 
     def priority(self, problem: Problem[Convolution], device: DeviceDescription) -> float:
         return 4
@@ -86,11 +90,8 @@ class ConvolutionDepthwise(ConvolutionGeneral):
 
     def dispatch(self, problem: Problem[Convolution], device: DeviceDescription) -> Dispatch:
         source, output, (rows, columns) = problem.input, problem.output, _slides(problem)
-        width = (
-            min(map(window_rows.feature_vector, (source, output)))
-            if output.shape[1] == source.shape[1]
-            else 1
-        )
+        keeps_features = output.shape[1] == source.shape[1]
+        width = min(map(window_rows.feature_vector, (source, output))) if keeps_features else 1
         return window_rows.launch(output, rows, columns, width, device, self.params(problem, device))
 
 

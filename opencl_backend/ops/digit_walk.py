@@ -1,4 +1,8 @@
-"""A reorder as a walk over digits that both layouts share, in tiles that are contiguous on both sides."""
+"""A reorder as a walk over digits that both layouts share, in tiles that are contiguous on both sides.
+
+A format cuts each axis into digits, such as f / 16 and f % 16. Cutting an axis wherever either format does
+gives digits that have a fixed stride in both buffers. Those are the steps of the walk.
+"""
 
 import dataclasses
 import itertools
@@ -32,8 +36,10 @@ class WalkStep(NamedTuple):
 
 @dataclass
 class Walk:
-    """A counter follows an axis that does not fill its digits. It has a limit for reads and one for writes:
-    between the two lie spare lanes, which get zero so that whole cache lines are written.
+    """The steps from a source to a target, and the bounds that keep them inside both.
+
+    A counter holds the coordinate on an axis that does not fill its digits. It has a limit for reads and one
+    for writes. Between the two lie spare lanes, which get zero so that whole cache lines are written.
     """
 
     steps: list[WalkStep]
@@ -126,7 +132,7 @@ def walk_of(source: Layout, target: Layout, order: str | None = None) -> Walk | 
     `order` has the source's axis for each of the target's, if that is not the one of the same name.
     """
     if order is None and (source.axes != target.axes or source.shape != target.shape):
-        return "does not fold axes"
+        return "needs the input and the output to have the same axes and the same shape"
     for layout in (source, target):
         if reason := obstacle(layout):
             return reason
@@ -136,9 +142,9 @@ def walk_of(source: Layout, target: Layout, order: str | None = None) -> Walk | 
         lowers = [source.padding(source_axis)[0], target.padding(axis)[0]]
         cuts = sorted({*strides[0], *strides[1]})
         if any(outer % inner for inner, outer in itertools.pairwise(cuts)):
-            return f"needs blocks of {axis} that nest"
+            return f"needs the input's and the output's block sizes along {axis} to divide each other"
         if any(lower % max(each) for lower, each in zip(lowers, strides, strict=True)):
-            return f"needs the lower padding of {axis} to be whole blocks"
+            return f"cannot start inside a block of {axis}, where padding or an offset puts the first element"
         walk.source_start += _stride_at(strides[0], lowers[0])
         walk.target_start += _stride_at(strides[1], lowers[1])
         written = extent if target.padding(axis)[1] else target.buffer_extents[axis] - lowers[1]
@@ -148,7 +154,7 @@ def walk_of(source: Layout, target: Layout, order: str | None = None) -> Walk | 
         ]
         counter = len(walk.limits) if math.prod(radices) > extent else None
         if counter == MAX_COUNTERS:
-            return "has too many partly filled blocks to follow"
+            return f"takes at most {MAX_COUNTERS} axes that end in a partly filled block"
         if counter is not None:
             walk.limits.append((extent, written))
         for cut, radix in zip(cuts, radices, strict=True):

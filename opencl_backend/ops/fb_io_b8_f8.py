@@ -51,14 +51,14 @@ class FbIoB8F8(WeightedKernel[FullyConnected]):
         return WorkSplit(batches, neurons, (batch * outputs // (neurons * batches * groups), groups, 1))
 
     def validate(self, problem: Problem[FullyConnected], device: DeviceDescription) -> str | None:
-        sizes = {"the batch": problem.output.shape[0], "the outputs": problem.output.shape[1]}
+        sizes = {"the batch": problem.output.shape[0], "the number of outputs": problem.output.shape[1]}
         if self.release != "2018":
-            sizes["the inputs per batch item"] = terms_of(problem.input)
+            sizes["the number of inputs per batch item"] = terms_of(problem.input)
             sizes["the global size"] = self.work_split(problem).global_size[0]
-        uneven = (
-            f"{what} to be a multiple of 8, not {size}" for what, size in sizes.items() if size % _LANES
-        )
-        return next((f"needs {text}" for text in uneven), None)
+        for what, size in sizes.items():
+            if size % _LANES:
+                return f"needs {what} to be a multiple of {_LANES}, not {size}"
+        return None
 
     def priority(self, problem: Problem[FullyConnected], device: DeviceDescription) -> float:
         return 3 if problem.input.dtype is F16 and problem.input.shape[0] >= 16 else 5

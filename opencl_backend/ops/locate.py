@@ -7,10 +7,11 @@ from clref.layouts.layout import Layout
 from clref.opencl_backend.build.kernel_macros import Param
 
 
-def obstacle(output: Layout) -> str | None:
-    format = output.format
+def obstacle(layout: Layout) -> str | None:
+    """Why a coordinate of this layout cannot be found from its digits one by one, or None."""
+    format = layout.format
     is_simple = not format.swizzle and len(format.lines) == len(format.axes)
-    return None if is_simple else f"cannot follow the swizzled or merged axes of {format}"
+    return None if is_simple else f"takes no format that shuffles an axis or merges two, as {format} does"
 
 
 def digit_params(digits: Iterable[tuple[int, int, int]], lower: tuple[int, ...]) -> dict[str, Param]:

@@ -2,13 +2,7 @@
 
 from clref.layouts.ops.pooling import POOLING_MODES, Pooling
 from clref.layouts.problem import Problem
-from clref.opencl_backend.build.kernel import (
-    EVERY_TYPE,
-    Dispatch,
-    Kernel,
-    SupportKey,
-    tuned_priority,
-)
+from clref.opencl_backend.build.kernel import EVERY_TYPE, Dispatch, Kernel, SupportKey, tuned_priority
 from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops import window_rows
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES

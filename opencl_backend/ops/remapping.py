@@ -17,7 +17,7 @@ from clref.layouts.ops.remapping import (
 from clref.layouts.problem import OpT, Problem
 from clref.opencl_backend.build.boxes import concatenated
 from clref.opencl_backend.build.kernel import EVERY_TYPE, Dispatch, Kernel, per_item
-from clref.opencl_backend.build.kernel_macros import Param
+from clref.opencl_backend.build.kernel_macros import Param, quarters
 from clref.opencl_backend.runtime.description import DeviceDescription
 from clref.opencl_backend.runtime.programs import KERNELS
 
@@ -90,13 +90,11 @@ class BorderGeneral(_Remapping[Border]):
     op = "border"
 
     def params(self, problem: Problem[Border], device: DeviceDescription) -> dict[str, Param]:
-        op, dtype = problem.op, problem.input.dtype
-        bits = dtype.bits_of(op.value)
+        op = problem.op
         return {
             "FROM": tuple(-lower for lower, _ in op.widths(problem.input)),
             "EDGE": BORDER_MODES.index(op.mode),
-            # In quarters, since a parameter may have only 32 bits.
-            "CONSTANT": tuple(bits >> shift & 0xFFFF for shift in range(0, 64, 16)),
+            "CONSTANT": quarters(problem.input.dtype.bits_of(op.value)),
         }
 
 

@@ -5,17 +5,18 @@ import math
 from typing import Any
 
 from clref.layouts.dtypes import UNPACKED
-from clref.layouts.integers import ceil_div
+from clref.layouts.integers import ceil_div, round_up
 from clref.layouts.layout import Layout
 from clref.layouts.ops.reorder import Reorder
 from clref.layouts.problem import Problem
 from clref.opencl_backend.build.kernel import Dispatch, Kernel, SupportKey, tuned_priority
 from clref.opencl_backend.ops.digit_walk import Walk, WalkStep, as_param, walk_of
 from clref.opencl_backend.runtime.description import DeviceDescription
+from clref.opencl_backend.runtime.memory import local_memory_obstacle
 
 _CONVERTED = ("f32", "f16", "i8", "u8", "i32", "bf16")
 UP_TO_32_BITS = tuple(dtype.name for dtype in UNPACKED if dtype.size_bits <= 32)
-_TOO_RAGGED = "has too many partly filled tiles to follow"
+_TOO_RAGGED = "cuts these extents into tiles that end partly filled along too many axes"
 _VECTOR_BITS = 128
 _GROUP = 256
 _LOCAL_WORDS = 8000
@@ -32,11 +33,9 @@ class _WalkKernel(Kernel[Reorder]):
         raise NotImplementedError
 
     def validate(self, problem: Problem[Reorder], device: DeviceDescription) -> str | None:
-        planned = (
-            "applies no mean"
-            if problem.op.uses_mean(problem.inputs)
-            else self.plan(problem.input, problem.output)
-        )
+        if problem.op.uses_mean(problem.inputs):
+            return "cannot apply a mean"
+        planned = self.plan(problem.input, problem.output)
         return planned if isinstance(planned, str) else None
 
     def dispatch(self, problem: Problem[Reorder], device: DeviceDescription) -> Dispatch:
@@ -61,8 +60,7 @@ class ReorderTiled(_WalkKernel):
 
 
 def tile_obstacle(device: DeviceDescription) -> str | None:
-    needed = 4 * _LOCAL_WORDS
-    return f"needs {needed} bytes of local memory" if device.local_memory_bytes < needed else None
+    return local_memory_obstacle(4 * _LOCAL_WORDS, device)
 
 
 @functools.lru_cache(16)
@@ -76,7 +74,7 @@ def plan_tiles(source: Layout, target: Layout, order: str | None = None) -> Disp
     load = walk.widest_vector("source", _VECTOR_BITS // max(source_bits, local_bits))
     store = walk.widest_vector("target", min(32, _VECTOR_BITS // target_bits))
     if target.dtype.is_packed and store < 32:
-        return "writes packed bits only in whole words"
+        return "writes the type bin only in whole 32-bit words, which this output does not allow"
     read_along, written_along = walk.order("source")[0], walk.order("target")[0]
     least = {read_along: load}
     least[written_along] = max(store, least.get(written_along, 0))
@@ -92,7 +90,7 @@ def plan_tiles(source: Layout, target: Layout, order: str | None = None) -> Disp
     }
     params["HAS_GAPS"] = int(is_unaligned and any(target.padding(target.format.digits[-1].axes)))
     if params["LOCAL_WORDS"] > _LOCAL_WORDS:
-        return "cannot fit a tile in local memory"
+        return f"has {4 * _LOCAL_WORDS} bytes of local memory for a tile, and these layouts need more"
     return Dispatch((params["TILE_COUNT"] * _GROUP,), (_GROUP,), params, {"MAX_LOCAL_WORDS": _LOCAL_WORDS})
 
 
@@ -163,9 +161,7 @@ class ReorderBlocks(_WalkKernel):
         across = next((index for index in writes if index != along), len(walk.steps) - 1)
         block = {index: min(_BLOCK, walk.steps[index].radix) for index in (along, across)}
         sizes = walk.tile(_CPU_TILE_BYTES * 8 // bits, block, bits, bits)
-        sizes = [
-            ceil_div(size, block.get(index, 1)) * block.get(index, 1) for index, size in enumerate(sizes)
-        ]
+        sizes = [round_up(size, block.get(index, 1)) for index, size in enumerate(sizes)]
         if not walk.bound(sizes):
             return _TOO_RAGGED
         blocks = [walk.steps[i].times(block.get(i, 1), sizes[i] // block.get(i, 1)) for i in writes]

@@ -13,6 +13,7 @@ from clref.opencl_backend.ops import locate
 from clref.opencl_backend.ops.reductions import MvnGeneral, ReduceGeneral, row_params
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES
 from clref.opencl_backend.runtime.description import DeviceDescription
+from clref.opencl_backend.runtime.memory import local_memory_obstacle
 
 _GROUP = 256
 _USUAL_HELD, _MAX_HELD = 32, 112
@@ -56,11 +57,9 @@ class _RowTree(Kernel[Any]):
         raise NotImplementedError
 
     def validate(self, problem: Problem[Any], device: DeviceDescription) -> str | None:
-        if device.local_memory_bytes < 4 * _LOCAL_WORDS:
-            return f"needs {4 * _LOCAL_WORDS} bytes of local memory"
-        return locate.obstacle(problem.input) or (
-            locate.obstacle(problem.output) if self.writes_rows else None
-        )
+        if reason := local_memory_obstacle(4 * _LOCAL_WORDS, device) or locate.obstacle(problem.input):
+            return reason
+        return locate.obstacle(problem.output) if self.writes_rows else None
 
     def priority(self, problem: Problem[Any], device: DeviceDescription) -> float:
         return ONLY_IF_FORCED

@@ -73,7 +73,7 @@ def _walks(problem: Problem[Softmax]) -> list[Walk | str]:
     """The walk over the first elements of the rows, and the walk along one row."""
     shapes = problem.op.kept_shape(problem.input), problem.op.row_shape(problem.input)
     if problem.input.format.image or problem.output.format.image:
-        return ["takes no images"]
+        return ["takes no image formats"]
     return [walk_of(box_of(problem.input, shape), box_of(problem.output, shape)) for shape in shapes]
 
 

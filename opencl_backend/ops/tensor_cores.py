@@ -15,6 +15,7 @@ from clref.opencl_backend.build.kernel import (
     per_item,
 )
 from clref.opencl_backend.build.kernel_macros import Param
+from clref.opencl_backend.ops.convolution import groups_obstacle
 from clref.opencl_backend.ops.gemm import GemmGeneral
 from clref.opencl_backend.ops.products import Product, aligned_run, geometry
 from clref.opencl_backend.ops.weighted import WeightedKernel
@@ -24,6 +25,7 @@ from clref.opencl_backend.runtime.description import (
     LARGE_LOCAL_BYTES,
     DeviceDescription,
 )
+from clref.opencl_backend.runtime.memory import local_memory_obstacle
 from clref.opencl_backend.runtime.programs import KERNELS
 
 _ALONG_TERMS, _ALONG_LINES, _PACKED = range(3)
@@ -94,10 +96,11 @@ class _TensorProduct(Kernel[Any]):
         return 1
 
     def validate(self, problem: Problem[Any], device: DeviceDescription) -> str | None:
-        if device.local_memory_bytes < _LEAST_LOCAL_BYTES:
-            return f"needs {_LEAST_LOCAL_BYTES} bytes of local memory"
-        needed = 2 * self._scratch_marks(problem, device)[-1]
-        return f"needs a buffer of {needed} bytes" if needed > device.max_allocation_bytes else None
+        if reason := local_memory_obstacle(_LEAST_LOCAL_BYTES, device):
+            return reason
+        if (needed := 2 * self._scratch_marks(problem, device)[-1]) > device.max_allocation_bytes:
+            return f"needs {needed} bytes for intermediate results, more than a buffer of the device holds"
+        return None
 
     def priority(self, problem: Problem[Any], device: DeviceDescription) -> float:
         return ONLY_IF_FORCED
@@ -174,12 +177,8 @@ class _WeightedProduct(_TensorProduct, WeightedKernel[Any]):
     output_axes = ("f", "byx")
 
     def params(self, problem: Problem[Any], device: DeviceDescription) -> dict[str, Param]:
-        is_channels_last = self.channel_block(problem) > 1
-        return {
-            **super().params(problem, device),
-            **geometry(problem),
-            "CHANNELS_LAST": int(is_channels_last),
-        }
+        order = {"CHANNELS_LAST": int(self.channel_block(problem) > 1)}
+        return {**super().params(problem, device), **geometry(problem), **order}
 
     def matrices(self, problem: Problem[Any]) -> tuple[Matrix, Matrix]:
         return Matrix(_ALONG_LINES, 1, 1), self.input_matrix(problem)
@@ -194,7 +193,8 @@ class FullyConnectedHopperTwin(_WeightedProduct):
 
     def input_matrix(self, problem: Problem[Any]) -> Matrix:
         product, source = Product.of(problem), problem.input
-        return Matrix(_mode(aligned_run(source, "fyx"), aligned_run(source, "b")), *product[1:3])
+        mode = _mode(aligned_run(source, "fyx"), aligned_run(source, "b"))
+        return Matrix(mode, product.columns, product.terms)
 
 
 class ConvolutionHopperTwin(_WeightedProduct):
@@ -202,7 +202,7 @@ class ConvolutionHopperTwin(_WeightedProduct):
     op = "convolution"
 
     def validate(self, problem: Problem[Convolution], device: DeviceDescription) -> str | None:
-        return "takes one group" if problem.op.groups > 1 else super().validate(problem, device)
+        return groups_obstacle(problem.op) or super().validate(problem, device)
 
     def channel_block(self, problem: Problem[Any]) -> int:
         channels = problem.input.shape[1]
@@ -226,21 +226,18 @@ class GemmHopperTwin(_TensorProduct, GemmGeneral):
 
     def validate(self, problem: Problem[Any], device: DeviceDescription) -> str | None:
         if problem.inputs["input1"].dtype is not problem.input.dtype:
-            return "takes input0 and input1 of one type"
+            return "needs input0 and input1 to have the same type"
         return super().validate(problem, device)
 
     def matrices(self, problem: Problem[Any]) -> tuple[Matrix, Matrix]:
-        def matrix(role: str, term_axis: str, line_axis: str, lines: int) -> Matrix:
-            layout = problem.inputs[role]
-            return Matrix(
-                _mode(aligned_run(layout, term_axis), aligned_run(layout, line_axis)), lines, product.terms
-            )
+        def matrix(role: str, lines: int, has_terms_along_x: bool) -> Matrix:
+            along_x, along_y = (aligned_run(problem.inputs[role], axis) for axis in "xy")
+            mode = _mode(along_x, along_y) if has_terms_along_x else _mode(along_y, along_x)
+            return Matrix(mode, lines, product.terms)
 
-        product, op = Product.of(problem), problem.op
-        left_axes, right_axes = "yx" if op.transpose_input0 else "xy", "xy" if op.transpose_input1 else "yx"
-        return matrix("input0", left_axes[0], left_axes[1], product.rows), matrix(
-            "input1", right_axes[0], right_axes[1], product.columns
-        )
+        product = Product.of(problem)
+        left = matrix("input0", product.rows, not problem.op.transpose_input0)
+        return left, matrix("input1", product.columns, problem.op.transpose_input1)
 
 
 def _on_tensor_cores(twin: type[_TensorProduct]) -> SupportKey:

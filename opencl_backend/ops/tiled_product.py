@@ -13,6 +13,7 @@ from clref.opencl_backend.ops.gemm import GemmGeneral
 from clref.opencl_backend.ops.products import Product, aligned_run, geometry
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES, WeightedKernel
 from clref.opencl_backend.runtime.description import DeviceDescription
+from clref.opencl_backend.runtime.memory import local_memory_obstacle
 from clref.opencl_backend.runtime.programs import KERNELS
 
 _GROUP = 128
@@ -45,8 +46,7 @@ class _TiledProduct(Kernel[Any]):
         return Product.of(problem)
 
     def validate(self, problem: Problem[Any], device: DeviceDescription) -> str | None:
-        needed = 4 * (_BOUNDS["MAX_W_FLOATS"] + _BOUNDS["MAX_X_FLOATS"])
-        return f"needs {needed} bytes of local memory" if device.local_memory_bytes < needed else None
+        return local_memory_obstacle(4 * (_BOUNDS["MAX_W_FLOATS"] + _BOUNDS["MAX_X_FLOATS"]), device)
 
     def priority(self, problem: Problem[Any], device: DeviceDescription) -> float:
         return tuned_priority(problem, 2 if device.is_gpu else 8)
@@ -141,12 +141,11 @@ class GemmTiled(_TiledProduct, GemmGeneral):
         return Tiling(16, 8, 16, 16, 1) if is_large else super().tiling(product)
 
     def params(self, problem: Problem[Any], device: DeviceDescription) -> dict[str, Param]:
-        op = problem.op
+        term_axis = "y" if problem.op.transpose_input0 else "x"
+        column_axis = "y" if problem.op.transpose_input1 else "x"
         return {
             **super().params(problem, device),
-            "ALONG_TERMS": int(problem.input.format.digits[-1].axes == ("y" if op.transpose_input0 else "x")),
-            "LOADS_FOUR": int(
-                aligned_run(problem.inputs["input1"], "y" if op.transpose_input1 else "x") >= 4
-            ),
+            "ALONG_TERMS": int(problem.input.format.digits[-1].axes == term_axis),
+            "LOADS_FOUR": int(aligned_run(problem.inputs["input1"], column_axis) >= 4),
             "STORES_FOUR": int(aligned_run(problem.output, "x") >= 4),
         }

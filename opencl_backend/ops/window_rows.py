@@ -18,7 +18,7 @@ _MAX_LOADS = 64
 
 def obstacle(output: Layout, rows: Slide, columns: Slide) -> str | None:
     if _span(rows) * columns.taps > _MAX_LOADS:
-        return f"takes windows of up to {_MAX_LOADS} elements"
+        return f"takes windows of up to {_MAX_LOADS} elements, counting the rows that a dilation skips"
     return locate.obstacle(output)
 
 
@@ -37,7 +37,7 @@ def launch(
     device: DeviceDescription,
     params: dict[str, Param],
 ) -> Dispatch:
-    """An item takes `width` features."""
+    """The launch in which each work-item takes a tile of rows and `width` features."""
     tile, digits = _tile(output, rows, columns, width), []
     for axis, divisor, modulus in reversed(output.format.digits):
         # An item takes the first steps of y and f itself.

@@ -12,9 +12,9 @@ class WinogradGeneral(Kernel[Winograd]):
     key = EVERY_TYPE
 
     def validate(self, problem: Problem[Winograd], device: DeviceDescription) -> str | None:
-        return (
-            "F(6,3) needs a device with f64" if problem.op.is_6x3 and "f64" not in device.features else None
-        )
+        if problem.op.is_6x3 and "f64" not in device.features:
+            return f"needs a device with f64 for the transform {problem.op.transform}"
+        return None
 
     def dispatch(self, problem: Problem[Winograd], device: DeviceDescription) -> Dispatch:
         params = {"TRANSFORM": list(TRANSFORMS).index(problem.op.transform)}

@@ -47,6 +47,12 @@ class Memory:
         cl.enqueue_copy(self.device.queue, *ends, offset=offset, origin=(0, 0), region=region)
 
 
+def local_memory_obstacle(needed_bytes: int, device: DeviceDescription) -> str | None:
+    if needed_bytes <= device.local_memory_bytes:
+        return None
+    return f"needs {needed_bytes} bytes of local memory, but the device has {device.local_memory_bytes}"
+
+
 def image_obstacle(size: tuple[int, ...], device: DeviceDescription) -> str | None:
     """Why a device cannot hold an image of this width and height."""
     if "images" not in device.features:

@@ -16,9 +16,14 @@ _INCLUDE = re.compile(r'\s*#\s*include\s+"([^"]+)"')
 _PROGRAMS_IN_MEMORY = 512
 
 
-@functools.cache
 def read_source(path: Path) -> str:
     """A kernel file with each header pasted in once, so that the text alone is the key of a build."""
+    # Only our own files are remembered, since users edit theirs between two runs in one process.
+    return _with_headers(path) if path.parent == KERNELS else _with_headers.__wrapped__(path)
+
+
+@functools.cache
+def _with_headers(path: Path) -> str:
     seen: set[Path] = set()
 
     def expand(file: Path) -> str:

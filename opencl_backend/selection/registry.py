@@ -1,12 +1,11 @@
-"""The implementation map: every kernel, in the order that settles ties."""
+"""Every kernel, built in or registered, in the order that settles ties."""
 
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, TypeVar
 
-from clref.layouts.dtypes import DataType, data_type
+from clref.layouts.dtypes import data_type
 from clref.layouts.errors import InputError, quote, require_known, unknown
-from clref.layouts.format import Format
 from clref.layouts.format_lookup import find_format
 from clref.layouts.ops import OPS, find_op
 from clref.opencl_backend.build.kernel import Kernel
@@ -26,18 +25,19 @@ def register(kind: _Class) -> _Class:
     ):
         raise InputError(f"{quote(kind)} is no kernel class; subclass clref.Kernel and set its name and op")
     kernel, key = kind(), kind.key
-    find_op(kernel.op)
+    op = find_op(kernel.op)
     # Running a file or a notebook cell again replaces its class.
     earlier = type(_kernels.get(kernel.name, kernel))
     if earlier in BUILT_IN or earlier.__qualname__ != kind.__qualname__:
         raise InputError(f"a kernel named {quote(kernel.name)} is already registered; choose another name")
     if not kernel.path.is_file():
         raise InputError(f"the kernel {kernel.name} has no file {kernel.path}; set `source` to its .cl file")
-    for name in (*(key.input_dtypes or ()), *(key.output_dtypes or ())):
+    for name in (*(key.input_dtypes or ()), *(key.output_dtypes or ()), *key.later_dtypes):
         data_type(name)
     for name in (*(key.input_formats or ()), *(key.output_formats or ()), *(key.weights_formats or ())):
         find_format(name)
     require_known("device feature", key.needs, (*FEATURES, HOPPER_CORES))
+    require_known("seldom used role", key.rare_roles, op.rare_roles)
     _kernels[kernel.name] = kernel
     return kind
 
@@ -57,17 +57,3 @@ def find_kernel(name: str, op: str | None = None) -> Kernel[Any]:
 def kernels_of(op: str | None = None) -> list[Kernel[Any]]:
     """The kernels of an op, or of every op in turn."""
     return [kernel for name in ([op] if op else OPS) for kernel in _kernels.values() if kernel.op == name]
-
-
-def implementations(op: str, dtype: DataType, format: Format) -> list[Kernel[Any]]:
-    """The kernels that are filed under a primitive and its first input's type and format."""
-    return [
-        kernel
-        for kernel in kernels_of(op)
-        if (kernel.key.input_dtypes is None or dtype.name in kernel.key.input_dtypes)
-        and (
-            kernel.key.input_formats is None
-            or kernel.key.reorders_input
-            or format.digits in [find_format(name).digits for name in kernel.key.input_formats]
-        )
-    ]

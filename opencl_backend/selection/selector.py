@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, TypeVar
 
 from clref.layouts.arithmetic import Arithmetic
 from clref.layouts.errors import InputError
-from clref.layouts.layout import Layout
 from clref.layouts.ops.fully_connected import is_compressed
 from clref.layouts.ops.weighted import is_quantised
 from clref.layouts.ops.window import Windowed
@@ -18,7 +17,7 @@ from clref.opencl_backend.runtime.description import DeviceDescription
 from clref.opencl_backend.runtime.memory import image_obstacle
 from clref.opencl_backend.selection import negotiation
 from clref.opencl_backend.selection.local_size import local_size
-from clref.opencl_backend.selection.registry import find_kernel, implementations, kernels_of
+from clref.opencl_backend.selection.registry import find_kernel, kernels_of
 
 _Entry = TypeVar("_Entry")
 
@@ -61,15 +60,10 @@ def select(
         if isinstance(verdict, Refusal):
             raise NoKernelError(f"the forced kernel {preferences.force} does not fit: {verdict.reason}")
         return verdict
-    kernels = implementations(problem.op.name, problem.input.dtype, problem.input.format)
-    verdicts = (consider(kernel, problem, device, preferences) for kernel in kernels)
-    if choices := [(verdict, verdict.priority) for verdict in verdicts if isinstance(verdict, Choice)]:
+    verdicts = rank(problem, device, preferences)
+    if choices := [(each, each.priority) for each in verdicts if isinstance(each, Choice)]:
         return winner(choices)
-    reasons = [
-        f"{each.kernel.name}: {each.reason}"
-        for each in rank(problem, device, preferences)
-        if isinstance(each, Refusal)
-    ]
+    reasons = [f"{each.kernel.name}: {each.reason}" for each in verdicts if isinstance(each, Refusal)]
     raise NoKernelError("\n  ".join([f"no kernel fits this {problem.op.name} on {device}:", *reasons]))
 
 
@@ -88,7 +82,7 @@ def winner(candidates: Sequence[tuple[_Entry, float]]) -> _Entry:
 def priority_name(priority: float) -> str:
     meanings = {
         LAST_RESORT: " (the fallback)",
-        LAST_RESORT + 1: " (behind the fallback, since the tensor is too small for it to pay)",
+        LAST_RESORT + 1: " (behind the fallback, since the tensors are too small to be worth its build)",
         ONLY_IF_FORCED: " (it runs only if it is forced)",
     }
     return f"{priority:.10g}{meanings.get(int(priority), '')}"
@@ -119,7 +113,7 @@ def consider(
     for launch in launches:
         size = launch.local_size or local_size(launch.global_size, device)
         if math.prod(size) > device.max_group_size or any(map(int.__gt__, size, device.max_local_sizes)):
-            return Refusal(kernel, f"needs work-groups of {size}, more than the device has")
+            return Refusal(kernel, f"needs work-groups of {size}, larger than the device allows")
         dispatches.append(dataclasses.replace(launch, local_size=size))
     return Choice(kernel, kernel.priority(problem, device), problem, tuple(dispatches), arithmetic)
 
@@ -145,7 +139,7 @@ def _key_misses(key: SupportKey, problem: Problem[Any], device: DeviceDescriptio
     if not negotiation.is_listed(output, key.output_formats):
         yield f"takes an output in {' or '.join(key.output_formats or ())}, not {output.format}"
     if key.only_depthwise and problem.inputs["weights"].shape[1] > 1:
-        yield "takes one input feature for each group"
+        yield "takes only depthwise convolutions, which have one input feature for each group"
     if not key.batching and source.extent("b") > 1:
         yield f"takes batch 1, not {source.extent('b')}"
     if not key.pitches and (source.is_padded or output.is_padded):
@@ -161,7 +155,7 @@ def _key_misses(key: SupportKey, problem: Problem[Any], device: DeviceDescriptio
 def _negotiate(
     key: SupportKey, problem: Problem[Any], device: DeviceDescription, preferences: Preferences
 ) -> Iterator[tuple[str, negotiation.Terms]]:
-    source: Layout = problem.input
+    source = problem.input
     role = next(iter(problem.inputs))
     if key.input_formats and not negotiation.is_listed(source, key.input_formats):
         terms = negotiation.reordered(

@@ -30,11 +30,8 @@ _PARAMETERS = {"a": "0.25 -1.3 0 2 3 0.5 -1 -0.75 1e-6", "b": "6.1 0.5 0 -2 300"
 
 def activation(pick: Picker) -> Problem[Activation]:
     function = in_turn(pick, "function", FUNCTIONS)
-    source, names = (
-        main_input(pick, PLAIN if function in INTEGER_FUNCTIONS else FLOATS),
-        PARAMETERS_OF.get(function, ""),
-    )
-    inputs = {"input": source}
+    source = main_input(pick, PLAIN if function in INTEGER_FUNCTIONS else FLOATS)
+    inputs, names = {"input": source}, PARAMETERS_OF.get(function, "")
     if names and source.dtype.is_float and pick.chance("slope", 3):
         inputs["slope"] = broadcast_from(pick, "slope", source, pick.dtype("slope", FLOATS))
     parameters = {name: pick.number(name, _PARAMETERS[name]) for name in names}
