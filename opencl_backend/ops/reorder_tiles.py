@@ -74,7 +74,7 @@ def plan_tiles(source: Layout, target: Layout, order: str | None = None) -> Disp
     load = walk.widest_vector("source", _VECTOR_BITS // max(source_bits, local_bits))
     store = walk.widest_vector("target", min(32, _VECTOR_BITS // target_bits))
     if target.dtype.is_packed and store < 32:
-        return "writes the type bin only in whole 32-bit words, which this output does not allow"
+        return "writes the type bin only in whole 32-bit words, which these layouts do not allow"
     read_along, written_along = walk.order("source")[0], walk.order("target")[0]
     least = {read_along: load}
     least[written_along] = max(store, least.get(written_along, 0))

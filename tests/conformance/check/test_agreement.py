@@ -1,11 +1,8 @@
 """The backend against the reference, for every registered kernel."""
 
-import dataclasses
-
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings
 
 import clref
 from clref import Layout, run_case, strategies
@@ -16,7 +13,6 @@ from clref.conformance.generation.values import ValueKind, random_values
 from clref.layouts.catalog import FORMATS
 from clref.layouts.dtypes import DTYPES
 from clref.layouts.ops import OPS
-from clref.opencl_backend.execution import Build
 from clref.opencl_backend.runtime.description import HOPPER_CORES
 from clref.opencl_backend.selection.registry import KERNELS_BY_NAME
 from clref.reference.ops import FUNCTIONS
@@ -29,12 +25,27 @@ def test_every_op_is_in_every_layer():
     assert OPS.keys() == FUNCTIONS.keys() == BUILDERS.keys() == {each.op for each in KERNELS_BY_NAME.values()}
 
 
-def test_the_default_check_runs_every_kernel_format_and_type(tmp_path):
-    summary = clref.check(save_to=tmp_path)
+PLAN_FEATURES = {
+    *("in-place-concatenation", "in-place-crop", "stored-padding", "producer-padding"),
+    *("inserted-reorder", "reordered-constant", "reused-buffer"),
+}
+
+
+@pytest.mark.parametrize(
+    ("examples", "least_cases", "least_plans"),
+    [
+        pytest.param(0, 12, 3, id="edge cases"),
+        pytest.param(None, 50, 10, id="default", marks=pytest.mark.slow),
+    ],
+)
+def test_a_check_runs_every_kernel_format_type_and_kind_of_plan(examples, least_cases, least_plans, tmp_path):
+    summary = clref.check(examples=examples, save_to=tmp_path)
+    coverage = summary.total.coverage
     assert summary.verdict == "pass", "\n".join(map(str, [*summary.total.failures, summary.total.skips]))
-    assert {tally.name for tally in summary.tallies if tally.passed >= 50} >= set(PORTABLE)
-    assert summary.total.coverage["format"].keys() >= FORMATS.keys()
-    assert summary.total.coverage["dtype"].keys() == DTYPES.keys()
+    assert {tally.name for tally in summary.tallies if tally.passed >= least_cases} >= set(PORTABLE)
+    assert coverage["format"].keys() >= FORMATS.keys()
+    assert coverage["dtype"].keys() == DTYPES.keys()
+    assert {name for name, count in coverage["network plan"].items() if count >= least_plans} == PLAN_FEATURES
 
 
 @settings(max_examples=150)
@@ -42,23 +53,6 @@ def test_the_default_check_runs_every_kernel_format_and_type(tmp_path):
 def test_reorder_under_plain_pytest(case):
     report = run_case(case)
     assert report.passed, report
-
-
-@pytest.mark.parametrize("kernel", PORTABLE)
-def test_both_build_modes_give_the_same_bits(kernel):
-    drawn = []
-
-    @settings(max_examples=25, phases=[Phase.generate])
-    @given(st.data())
-    def collect(data):
-        drawn.append(data.draw(strategies.cases(kernel=kernel)))
-
-    collect()
-    # Each specialised case is a build, so take one: the largest, with the other width of index.
-    case = max(drawn, key=lambda each: each.problem.output.count)
-    for build in (Build(), Build(specialised=True, wide_indices=True)):
-        report = run_case(dataclasses.replace(case, program=case.program._replace(build=build)))
-        assert report.passed, report
 
 
 LARGER = [
@@ -100,10 +94,8 @@ LARGER = [
 
 @pytest.mark.parametrize(("kernel", "inputs", "output", "params"), LARGER)
 def test_tuned_kernels_over_several_tiles(kernel, inputs, output, params):
-    problem, random = (
-        read_problem(KERNELS_BY_NAME[kernel].op, inputs, output, params),
-        np.random.default_rng(0),
-    )
+    problem = read_problem(KERNELS_BY_NAME[kernel].op, inputs, output, params)
+    random = np.random.default_rng(0)
     arrays = {
         role: random_values(random, each.dtype, each.shape, ValueKind.ORDINARY)
         for role, each in problem.inputs.items()

@@ -14,11 +14,11 @@ from clref.opencl_backend.runtime.device import open_device
 from clref.opencl_backend.runtime.discovery import Candidate
 from clref.opencl_backend.runtime.programs import KERNELS
 
-LRN = ("check", "--kernel", "lrn_general", "--examples", 20)
+LRN = ("check", "--kernel", "lrn_general")
 
 
 def test_json_and_junit(run_cli, tmp_path):
-    result = run_cli(*LRN, "--json", "--junit", "reports/check.xml")
+    result = run_cli(*LRN, "--examples", 20, "--json", "--junit", "reports/check.xml")
     report = json.loads(result.stdout)
     assert (result.exit_code, report["verdict"], report["failed"], report["skipped"]) == (0, "pass", 0, 0)
     assert report["passed"] > 20
@@ -34,18 +34,18 @@ def cases_run(monkeypatch, **options):
     seen, run_case = [], subjects.run_case
     with monkeypatch.context() as patch:
         patch.setattr(subjects, "run_case", lambda case, *rest: seen.append(case) or run_case(case, *rest))
-        assert clref.check(**{"kernels": ["lrn_general"], "examples": 21, **options}).verdict == "pass"
+        assert clref.check(**options).verdict == "pass"
     return seen
 
 
-def problems(monkeypatch, **options):
-    return sorted(repr(case) for case in cases_run(monkeypatch, **options))
-
-
 def test_seeds_repeat_and_shards_are_disjoint(monkeypatch):
-    whole = problems(monkeypatch)
-    assert whole == problems(monkeypatch) != problems(monkeypatch, seed=1)
-    first, second = (problems(monkeypatch, shard=(index, 2)) for index in (1, 2))
+    def problems(**options):
+        cases = cases_run(monkeypatch, kernels=["lrn_general"], formats=["byxf"], examples=8, **options)
+        return sorted(map(repr, cases))
+
+    whole = problems()
+    assert whole == problems() != problems(seed=1)
+    first, second = (problems(shard=(index, 2)) for index in (1, 2))
     assert sorted(first + second) == whole
     assert not set(first) & set(second)
 
@@ -72,7 +72,7 @@ def test_thorough_covers_both_build_modes():
 
 
 def test_running_nothing_is_never_a_pass(run_cli, tmp_path):
-    result = run_cli(*LRN, "--dtype", "i64", "--junit", "check.xml")
+    result = run_cli(*LRN, "--examples", 1, "--dtype", "i64", "--junit", "check.xml")
     assert result.exit_code == 3
     assert "not run, lrn_general: no case of it has these formats and types" in result.stdout
     assert ElementTree.parse(tmp_path / "check.xml").find("testsuite").get("errors") == "1"

@@ -12,35 +12,62 @@ import clref
 from clref.conformance.check import runner
 from clref.conformance.core import archive
 from clref.conformance.core.case import Symptom
+from clref.conformance.core.python_loader import load_plugins
 from clref.layouts import catalog
 from clref.layouts.format import Digit
-from clref.opencl_backend.ops.reorder import ReorderGeneral
 from clref.opencl_backend.runtime.programs import KERNELS
 from clref.opencl_backend.selection import registry
 from clref.reference import conversion, ops
 from clref.reference.ops import reorder
 
 STORE = "STORE_ANY(OUTPUT, output, AT(OUTPUT, c), convert_any(type, TYPE(OUTPUT), bits));"
+CRASH = "*(volatile __global int*)((size_t)params[0] * 0) = 1;"
+# What stands in the place of the general reorder's store. A parameter picks one, so that all share a build.
+STATEMENTS = {
+    "right": STORE,
+    "misreads": f"if (c[1] == 16) from[1] = 0, bits = LOAD_ANY(INPUT, input, AT(INPUT, from)); {STORE}",
+    "stops at feature 16": f"if (c[1] < 16) {STORE}",
+    "writes slot 0": f"{STORE} if (AT4(OUTPUT, 0, 0, 0, 0) > 0) STORE_ANY(OUTPUT, output, 0, 0);",
+    "writes byte -1": f"{STORE} output[-1] = 0;",
+    "writes byte 2048": f"{STORE} if (COUNT(OUTPUT) == 1 && AT(OUTPUT, c) == 0) output[2048] = 0;",
+    "writes to the input": f"{STORE} ((__global uchar*)input)[-3] = 1;",
+    "crashes": f"{STORE} {CRASH}",
+    "stores nothing, and crashes on i8": f"if (TYPE(INPUT) == TYPE_I8) {CRASH}",
+    "hangs": f"{STORE} while (*(volatile __global const long*)params) {{}}",
+}
 PLUGIN = """
+from pathlib import Path
+
 import clref
 from clref.opencl_backend.ops.reorder import ReorderGeneral
 
 @clref.register
 class Faulty(ReorderGeneral):
     name = "faulty"
-    source = {source!r}
+    source = Path(__file__).with_name("faulty.cl")
+
+    def params(self, problem, device):
+        return {{**super().params(problem, device), "FAULT": {number}}}
 """
 
 
-def faulty_source(folder, statement):
-    """The general reorder with `statement` in the place of its store, which STORE stands for."""
-    text = (KERNELS / "reorder_general.cl").read_text()
+@pytest.fixture
+def plant(tmp_path):
+    """Writes and loads a plugin, whose kernel has the statement of this name. Gives the plugin's path."""
+    text = (KERNELS / "reorder_general.cl").read_text().replace("void reorder_general", "void faulty")
     assert STORE in text
-    path = folder / "faulty.cl"
-    path.write_text(
-        text.replace(STORE, statement.replace("STORE;", STORE)).replace("void reorder_general", "void faulty")
-    )
-    return path
+    branches = [f"if (FAULT == {number}) {{ {each} }}" for number, each in enumerate(STATEMENTS.values())]
+    (tmp_path / "faulty.cl").write_text(text.replace(STORE, "\n".join(branches)))
+
+    def write_and_load(name):
+        number = list(STATEMENTS).index(name)
+        plugin = tmp_path / f"plugin_{number}.py"
+        plugin.write_text(PLUGIN.format(number=number))
+        load_plugins([plugin])
+        return plugin
+
+    yield write_and_load
+    registry.unregister("faulty")
 
 
 def only_failure(folder, **options):
@@ -52,46 +79,35 @@ def only_failure(folder, **options):
 
 
 @pytest.mark.parametrize(
-    ("statement", "tensor", "kind"),
+    ("fault", "tensor", "kind"),
     [
-        (
-            "if (c[1] == 16) from[1] = 0, bits = LOAD_ANY(INPUT, input, AT(INPUT, from)); STORE;",
-            "output",
-            "wrong",
-        ),
-        ("if (c[1] < 16) STORE;", "output", "never written"),
-        (
-            "STORE; if (AT4(OUTPUT, 0, 0, 0, 0) > 0) STORE_ANY(OUTPUT, output, 0, 0);",
-            "output",
-            "written in padding",
-        ),
-        ("STORE; output[-1] = 0;", "output", "written before the start"),
-        (
-            "STORE; if (COUNT(OUTPUT) == 1 && AT(OUTPUT, c) == 0) output[2048] = 0;",
-            "output",
-            "written past the end",
-        ),
-        ("STORE; ((__global uchar*)input)[-3] = 1;", "input", "written before the start"),
+        ("misreads", "output", "wrong"),
+        ("stops at feature 16", "output", "never written"),
+        ("writes slot 0", "output", "written in padding"),
+        ("writes byte -1", "output", "written before the start"),
+        ("writes byte 2048", "output", "written past the end"),
+        ("writes to the input", "input", "written before the start"),
     ],
 )
-def test_in_a_kernel(statement, tensor, kind, tmp_path, register):
-    register(
-        type("Faulty", (ReorderGeneral,), {"name": "faulty", "source": faulty_source(tmp_path, statement)})
-    )
+def test_in_a_kernel(fault, tensor, kind, tmp_path, plant):
+    plant(fault)
     failure = only_failure(tmp_path, kernels=["faulty"])
     (finding,) = archive.load(failure.saved).findings()
     assert (finding.tensor, finding.kind) == (tensor, kind)
     assert finding.layout.count <= 17, "it was not shrunk"
     assert f"offset {finding.offsets[0]} (" in failure.text
 
-    register(
-        type(
-            "Faulty",
-            (ReorderGeneral,),
-            {"name": "faulty", "source": faulty_source(tmp_path, "STORE;").rename(tmp_path / "mended.cl")},
-        )
-    )
+    plant("right")
     assert clref.replay(failure.saved, isolated=False).verdict == "pass"
+
+
+def test_in_a_file_that_was_edited_since_the_last_run(tmp_path, plant):
+    plant("right")
+    options = {"kernels": ["faulty"], "formats": ["bfyx"], "examples": 0, "save_to": tmp_path}
+    assert clref.check(**options).verdict == "pass"
+    (tmp_path / "faulty.cl").write_text("#error edited")
+    (failure,) = clref.check(**options).total.failures
+    assert "edited" in failure.text
 
 
 def rounds_to_integers(values, dtype):
@@ -128,49 +144,31 @@ def test_in_a_format_row(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("statement", "symptom"),
+    ("fault", "symptom"),
     [
-        ("STORE; *(volatile __global int*)((size_t)params[0] * 0) = 1;", "crashed"),
-        ("STORE; while (*(volatile __global const long*)params) {}", "hung"),
-        ("STORE; not valid", "does not compile"),
+        ("crashes", Symptom.CRASHED),
+        pytest.param("hangs", Symptom.HUNG, marks=pytest.mark.slow),
+        ("right", Symptom.NO_BUILD),
     ],
 )
-def test_a_kernel_that_gives_no_result(statement, symptom, tmp_path, run_cli):
-    plugin = tmp_path / "plugin.py"
-    plugin.write_text(PLUGIN.format(source=str(faulty_source(tmp_path, statement))))
-    timeout = 10 if symptom == "hung" else 120
-    try:
-        result = run_cli(
-            "check",
-            "--plugin",
-            plugin,
-            "--kernel",
-            "faulty",
-            "--dtype",
-            "f32",
-            "--timeout",
-            timeout,
-            "--json",
-        )
-    finally:
-        registry.unregister("faulty")
-    (failure,) = json.loads(result.stdout)["failures"]
-    assert (result.exit_code, failure["symptom"]) == (1, symptom)
-    options = ["--offline"] if symptom == "hung" else ["--plugin", plugin]
-    replayed = run_cli("replay", failure["case"], *options)
-    assert replayed.exit_code == 1
-    assert symptom in replayed.stdout
+def test_a_kernel_that_gives_no_result(fault, symptom, tmp_path, plant, cli, monkeypatch):
+    # Each try at a smaller case costs a process or a build.
+    monkeypatch.setitem(runner._COSTLY_TRIES, symptom, min(1, runner._COSTLY_TRIES[symptom]))
+    plugin, is_hung = plant(fault), symptom is Symptom.HUNG
+    if symptom is Symptom.NO_BUILD:
+        (tmp_path / "faulty.cl").write_text("not valid")
+    options = ["--kernel", "faulty", "--dtype", "f32", "--examples", 0, "--timeout", 15 if is_hung else 120]
+    (failure,) = json.loads(cli("check", "--plugin", plugin, *options, "--json", status=1))["failures"]
+    assert failure["symptom"] == symptom
+    options = ["--offline"] if is_hung else ["--plugin", plugin]
+    assert symptom in cli("replay", failure["case"], *options, status=1)
 
 
-def test_a_crash_does_not_hide_the_failures_before_it(tmp_path, monkeypatch):
+def test_a_crash_does_not_hide_the_failures_before_it(tmp_path, plant, monkeypatch):
     monkeypatch.setitem(runner._COSTLY_TRIES, Symptom.CRASHED, 0)
-    crash = "if (TYPE(INPUT) == TYPE_I8) *(volatile __global int*)((size_t)params[0] * 0) = 1;"
-    plugin = tmp_path / "plugin.py"
-    plugin.write_text(PLUGIN.format(source=str(faulty_source(tmp_path, crash))))
-    try:
-        summary = clref.check(kernels=["faulty"], plugins=[plugin], jobs=1, save_to=tmp_path)
-    finally:
-        registry.unregister("faulty")
+    monkeypatch.setattr(runner, "_SHRINK_TRIES", 0)
+    plugin = plant("stores nothing, and crashes on i8")
+    summary = clref.check(kernels=["faulty"], plugins=[plugin], jobs=1, save_to=tmp_path)
     unwritten, crashed = summary.total.failures
     assert "never written" in unwritten.text
     assert "crashed" in crashed.text

@@ -1,6 +1,5 @@
 """Planned networks on a device."""
 
-import json
 import runpy
 from pathlib import Path
 
@@ -77,16 +76,6 @@ def test_a_user_gets_what_the_comparison_saw(case):
     outputs = PlannedNetwork(case.network, kernels=case.kernels, specialised=False).run(case.inputs)
     for name, tensor in outputs.items():
         assert_buffers_equal(tensor.raw(), report.outputs[name], tensor.layout, lanes="untouched")
-
-
-def test_the_check_exercises_every_feature_of_a_plan(run_cli):
-    result = run_cli("check", "--op", "network", "--jobs", 1, "--json")
-    summary = json.loads(result.stdout)
-    assert (result.exit_code, summary["verdict"]) == (0, "pass")
-    assert {name for name, count in summary["coverage"]["network plan"].items() if count >= 10} == {
-        *("in-place-concatenation", "in-place-crop", "stored-padding", "producer-padding"),
-        *("inserted-reorder", "reordered-constant", "reused-buffer"),
-    }
 
 
 @pytest.mark.parametrize(

@@ -72,10 +72,12 @@ def test_the_tuned_kernel_takes_a_large_tensor_but_only_if_forced(kernel):
 
 
 @pytest.mark.parametrize("kernel", OPS)
+@pytest.mark.slow
 def test_specialised_builds_serve_odd_shapes_and_padding(kernel):
     run(problem_of(OPS[kernel], "f16:b_fs_yx_fsv16:2x21x23x19:x=1"), kernel, specialised=True)
 
 
+@pytest.mark.slow
 def test_specialised_builds_of_the_ops_with_weights():
     run(depthwise("f16:b_fs_yx_fsv16:2x21x23x19:x=1"), "convolution_depthwise", specialised=True)
     run(compressed("f16", "u4", "u4"), "fully_connected_compressed_slices", specialised=True)

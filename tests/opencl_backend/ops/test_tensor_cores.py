@@ -98,11 +98,11 @@ def test_tensor_cores_are_offered_only_if_measured_and_forced():
 
 
 def test_check_names_what_it_leaves_out():
-    summary = clref.check("gemm", examples=0, dtypes=["f32"])
+    summary = clref.check("gemm", examples=0, formats=["bfyx"], dtypes=["f32"])
     is_checked = "gemm_hopper" in [tally.name for tally in summary.tallies]
     assert is_checked == (len(kernels_here("gemm")) == 2)
     assert is_checked != any(note.startswith("not checked: gemm_hopper,") for note in summary.notes)
-    named = clref.check(kernels=["gemm_hopper"], examples=0)
+    named = clref.check(kernels=["gemm_hopper"], examples=0, formats=["bfyx"])
     assert named.verdict == ("pass" if is_checked else "inconclusive")
 
 

@@ -64,6 +64,8 @@ def test_a_registered_kernel_wins_by_priority_but_loses_a_tie(register):
         (mine(op="fully_conected"), "unknown op"),
         (mine(source="absent.cl"), "no file"),
         (mine(key=SupportKey(needs=["shuffles"])), "unknown device feature"),
+        (mine(key=SupportKey(later_dtypes=["bf61"])), "unknown data type"),
+        (mine(key=SupportKey(rare_roles=["weight_scale"])), "choose from weights_scale"),
         (int, "no kernel class"),
     ],
 )
@@ -110,11 +112,24 @@ def test_a_kernel_that_rounds_otherwise_than_asked_declines():
 
 
 def test_local_sizes_are_capped_by_the_device():
-    assert local_size((1024, 8, 8), DeviceDescription(max_group_size=64, max_local_sizes=(32, 32, 1))) == (
-        32,
-        2,
-        1,
-    )
+    device = DeviceDescription(max_group_size=64, max_local_sizes=(32, 32, 1))
+    assert local_size((1024, 8, 8), device) == (32, 2, 1)
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "local_bytes", "reason"),
+    [
+        ("f32:bfyx:2x3x4x5", None, 1024, "32000 bytes of local memory, but the device has 1024"),
+        ("f32:bfyx:2x3x4x5", "f32:bfzyx:2x3x1x4x5", 2**16, "the same axes and the same shape"),
+        ("f32:bfyx:2x3x4x5", "f32:b_fs_yx_fsv16:2x3x4x5:f=1", 2**16, "cannot start inside a block of f"),
+        ("f32:bf8_xy16:2x3x4x5", None, 2**16, "merges two, as bf8_xy16 does"),
+        ("f32:bfyx:2x3x4x5", "bin:bfyx:2x3x4x5", 2**16, "only in whole 32-bit words"),
+    ],
+)
+def test_a_tuned_kernel_says_why_it_declines(source, target, local_bytes, reason):
+    problem = read_problem("reorder", [source], target, {})
+    with pytest.raises(Error, match=reason):
+        select(problem, DeviceDescription(local_memory_bytes=local_bytes), Preferences("reorder_tiled"))
 
 
 def test_an_image_must_also_fit_by_its_true_size():
