@@ -36,6 +36,7 @@ def _saturated(values: Array, dtype: DataType) -> Array:
 
 
 def round_half_away(values: Array) -> Array:
+    """Adding a half would round once more."""
     whole = np.trunc(values)
     result: Array = np.where(np.abs(values - whole) >= 0.5, whole + np.sign(values), whole)
     return result

@@ -9,8 +9,7 @@ from clref.conformance.core.case import Case, Execution
 from clref.conformance.executors.emulated import emulate
 from clref.layouts.errors import EmulatorLimit
 from clref.reference.emulator.grid import Grid
-from clref.reference.emulator.routine import ITEMS_PER_STEP
-from clref.reference.emulator.settings import STEPS_PER_SECOND
+from clref.reference.emulator.settings import ITEMS_PER_STEP, STEPS_PER_SECOND
 
 _FEW_ITEMS = 2**12
 """So many cost little more than two work-groups do."""

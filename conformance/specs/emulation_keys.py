@@ -51,7 +51,7 @@ def _allowed(entry: str) -> str:
 
 
 def _extensions(names: list[str]) -> tuple[str, ...]:
-    from clref.reference.emulator.frontend.compiler import EXTENSIONS
+    from clref.reference.emulator.frontend.extensions import EXTENSIONS
 
     if strange := [name for name in names if name not in EXTENSIONS]:
         raise unknown("extension of the emulator", strange[0], EXTENSIONS)

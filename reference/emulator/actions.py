@@ -5,14 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from clref.layouts.dtypes import Array
-from clref.layouts.errors import EmulatorLimit
 from clref.layouts.launch.observation import Hazard, Remark, SourceLine
 from clref.reference.emulator.checks.races import Manner
 from clref.reference.emulator.components import PartialStore
-from clref.reference.emulator.frontend.ir import Instruction, IrType, Shape
+from clref.reference.emulator.frontend.ir import Instruction, Shape
 from clref.reference.emulator.items import Items
 from clref.reference.emulator.machine import LaunchMachine
-from clref.reference.emulator.memory import NUMBER_SHIFT
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.routine import Action, Frame, Jump, Routine
 from clref.reference.emulator.value import Value
@@ -56,7 +54,7 @@ def store_cell(cell: int, source: int) -> Action:
 
 def forget(machine: LaunchMachine, pointer: Value, origin: Remark) -> None:
     """A function's array or struct starts uninitialised in each call."""
-    memory = machine.memory(int(pointer.data[0]) >> NUMBER_SHIFT)
+    memory = machine.memory_at(int(pointer.data[0]))
     assert memory
     memory.forget(
         machine.items.index, machine.settings.fill, machine.marker.origin(Hazard.UNINITIALISED, origin)
@@ -66,14 +64,9 @@ def forget(machine: LaunchMachine, pointer: Value, origin: Remark) -> None:
 def loading(load: Instruction, needed: Array | None) -> Operation:
     """With `needed`, only those components are read, and the others are left with any value."""
     assert load.result
-    kind, alignment, manner = _in_memory(load.result.type), load.alignment, _manner(load)
+    kind, alignment, manner = load.result.type, load.alignment, _manner(load)
     if kind.shape is Shape.SCALAR:
-
-        def scalar(machine: LaunchMachine, pointer: Value) -> Value:
-            value = machine.load(pointer, kind.dtype, 1, alignment, manner)
-            return Value(value.data[0], None if value.marks is None else value.marks[0])
-
-        return scalar
+        return lambda machine, pointer: machine.load(pointer, kind.dtype, 1, alignment, manner).component(0)
     # A vector of three takes the room of four.
     components = kind.size_bytes // kind.dtype.itemsize if needed is None else needed
     rows = slice(kind.count) if needed is None else needed[:, 0].searchsorted(range(kind.count)) % len(needed)
@@ -83,7 +76,7 @@ def loading(load: Instruction, needed: Array | None) -> Operation:
 
 
 def storing(store: Instruction, partial: PartialStore | None) -> Operation:
-    kind, alignment, manner = _in_memory(store.operands[0].type), store.alignment, _manner(store)
+    kind, alignment, manner = store.operands[0].type, store.alignment, _manner(store)
 
     def whole(machine: LaunchMachine, value: Value, pointer: Value) -> None:
         if kind.count == 3:
@@ -167,12 +160,6 @@ def leaving(unreachable: SourceLine | None) -> Jump:
         return ()
 
     return run
-
-
-def _in_memory(kind: IrType) -> IrType:
-    if kind.shape is Shape.AGGREGATE:
-        raise EmulatorLimit("the emulator lacks loads and stores of whole structs in registers")
-    return kind
 
 
 def _manner(access: Instruction) -> Manner:

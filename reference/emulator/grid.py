@@ -69,8 +69,8 @@ class Chunk:
 
     @cached_property
     def _local_sizes(self) -> Array:
-        usual = _column(self.grid.local_size)
-        return np.minimum(usual, _column(self.grid.global_size) - self._group_ids * usual)
+        usual = as_column(self.grid.local_size)
+        return np.minimum(usual, as_column(self.grid.global_size) - self._group_ids * usual)
 
     @cached_property
     def group_sizes(self) -> Array:
@@ -106,7 +106,7 @@ class Chunk:
     @cached_property
     def local_size(self) -> Array:
         """With one column for all, unless some group is smaller."""
-        return _column(self.grid.local_size) if self.grid.is_uniform else self._local_sizes[:, self.group]
+        return as_column(self.grid.local_size) if self.grid.is_uniform else self._local_sizes[:, self.group]
 
     @cached_property
     def local_id(self) -> Array:
@@ -116,7 +116,7 @@ class Chunk:
 
     @cached_property
     def global_id(self) -> Array:
-        firsts = self._group_ids * _column(self.grid.local_size) + _column(self.grid.global_offset)
+        firsts = self._group_ids * as_column(self.grid.local_size) + as_column(self.grid.global_offset)
         ids: Array = firsts.repeat(self.group_sizes, axis=1) + self.local_id
         return ids
 
@@ -147,7 +147,7 @@ def _chosen(global_size: int) -> int:
 
 
 @lru_cache(256)
-def _column(sizes: tuple[int, ...]) -> Array:
+def as_column(sizes: tuple[int, ...]) -> Array:
     return np.array(sizes, np.int64)[:, None]
 
 

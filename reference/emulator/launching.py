@@ -17,7 +17,8 @@ from clref.layouts.launch.program import (
     KernelProgram,
     Launch,
 )
-from clref.reference.emulator.frontend.compiler import EXTENSIONS, compile_program
+from clref.reference.emulator.frontend.compiler import compile_program
+from clref.reference.emulator.frontend.extensions import EXTENSIONS
 from clref.reference.emulator.frontend.ir import AddressSpace, IrType, KernelInfo, Shape
 from clref.reference.emulator.grid import Chunk, Grid
 from clref.reference.emulator.machine import LaunchMachine

@@ -13,7 +13,7 @@ from clref.reference.emulator.frontend.ir import AddressSpace
 from clref.reference.emulator.grid import Chunk
 from clref.reference.emulator.marks import Load, Marker, Tracer
 from clref.reference.emulator.memory import NUMBER_SHIFT, MemoryObject
-from clref.reference.emulator.settings import Settings
+from clref.reference.emulator.settings import ITEMS_PER_STEP, Settings
 from clref.reference.emulator.value import Value, chosen, greatest, if_any, least, unsigned, with_columns
 from clref.reference.emulator.watch import Watch, first_of
 
@@ -22,6 +22,9 @@ _BYTE = np.dtype(np.int8)
 _ALL = np.ones(1, bool)
 _RUNS = {count: np.arange(count)[:, None] for count in range(1, 129)}
 _FIRST = _RUNS[1]
+_WIDEST_VECTOR = 16
+_SHARED_STORE_STEPS = 10
+"""For the search for races, which takes about as long as so many steps may."""
 
 
 class LaunchMachine(Watch):
@@ -63,6 +66,10 @@ class LaunchMachine(Watch):
         }
         self._states, self.at_end_of_chunk = {}, []
 
+    def spend(self, steps: int) -> None:
+        """Take steps from the budget, for the running items."""
+        self.steps_left -= steps * (1 + self.items.count / ITEMS_PER_STEP)
+
     def state(self, key: Any, make: Callable[[], _State]) -> _State:
         """Something that lives as long as the chunk, and is made when it is first asked for."""
         if key not in self._states:
@@ -70,11 +77,19 @@ class LaunchMachine(Watch):
         found: _State = self._states[key]
         return found
 
-    def memory(self, number: int) -> MemoryObject | None:
-        """The object with the number `pointer >> NUMBER_SHIFT`."""
+    def memory_at(self, pointer: int) -> MemoryObject | None:
+        """The object that a pointer belongs to, however far it has strayed."""
+        number = pointer >> NUMBER_SHIFT
         if number not in self.memories and (created := self._create(self, number)):
             self.memories[number] = created
         return self.memories.get(number)
+
+    def memories_at(self, pointers: Array) -> list[tuple[MemoryObject | None, Array]]:
+        """Each object that some of the pointers belong to, with a mask of those."""
+        numbers = pointers >> NUMBER_SHIFT
+        return [
+            (self.memory_at(each << NUMBER_SHIFT), numbers == each) for each in np.unique(numbers).tolist()
+        ]
 
     def rounded(self, wide: Array, dtype: np.dtype[Any], ulps: float, inexact: Any = False) -> Array:
         """The result of an operation that OpenCL allows an error of `ulps`, from its value in a wider type.
@@ -171,27 +186,27 @@ class LaunchMachine(Watch):
     def _locate(
         self, pointer: Value, size: int, places: Array, alignment: int, is_write: bool
     ) -> list[tuple[MemoryObject, Array, Array | None]]:
-        """Each object that is accessed, with the index of each element and, unless all are, which are there.
+        """For each object that is accessed, the index of each element, and a mask of those that exist.
 
-        `alignment` is 1 unless some pointer lacks it.
+        The mask is None if all do. `alignment` is 1 unless some pointer lacks it.
         """
+        self.spend(min(len(places), _WIDEST_VECTOR))
         if pointer.marks is not None:
             self.require_defined(
                 pointer, "writes at an address from" if is_write else "reads at an address from", True
             )
         pointers = pointer.data
         low, high = (int(pointers[0]),) * 2 if len(pointers) == 1 else (least(pointers), greatest(pointers))
-        memory = self.memory(low >> NUMBER_SHIFT)
+        memory = self.memory_at(low)
         if memory and memory.span_bytes and alignment == 1:
             reach = size if places is _FIRST else (greatest(places.ravel()) + 1) * size
             if memory.base <= low and high + reach <= memory.base + memory.extent.size_bytes:
                 first = (pointers - (memory.base - memory.extent.guard_bytes)) >> size.bit_length() - 1
                 first = self._in_own_copy(memory, first, size)
                 return [(memory, first[None] if places is _FIRST else first + places, None)]
-        found, numbers = [], pointers >> NUMBER_SHIFT
-        for number in np.unique(numbers).tolist():
-            lanes = numbers == number
-            if not (memory := self.memory(number)):
+        found = []
+        for memory, lanes in self.memories_at(pointers):
+            if not memory:
                 report_stray(self, pointers, is_write, lanes)
                 continue
             extent, offsets = memory.extent, pointers - memory.base
@@ -241,6 +256,7 @@ class LaunchMachine(Watch):
         memory.store_lines.add(self.at)
         memory.stored_types.add(value.data.dtype)
         if memory.is_shared:
+            self.spend(_SHARED_STORE_STEPS)
             self.has_polled |= manner not in (Manner.PLAIN, Manner.VOLATILE)
             if self.settings.checks_races:
                 self.races.write(memory, index, bits, columns, manner)

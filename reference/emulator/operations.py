@@ -7,6 +7,7 @@ import numpy as np
 
 from clref.layouts.dtypes import Array
 from clref.layouts.launch.observation import Hazard, Remark
+from clref.reference.emulator.checks.bounds import report_outside
 from clref.reference.emulator.frontend.ir import Instruction, IrType, Literal
 from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.rounding import widened
@@ -17,13 +18,13 @@ Operation: TypeAlias = Callable[..., Value | None]
 
 _COMPARISONS = {"eq": np.equal, "ne": np.not_equal, "gt": np.greater, "ge": np.greater_equal}
 _COMPARISONS |= {"lt": np.less, "le": np.less_equal}
-_OPPOSITES = {"eq": "ne", "gt": "le", "ge": "lt", "lt": "ge", "le": "gt"}
+_OPPOSITES = {"gt": "le", "ge": "lt", "lt": "ge", "le": "gt"}
 _FLOAT_ARITHMETIC = {"fadd": np.add, "fsub": np.subtract, "fmul": np.multiply, "fdiv": np.divide}
 _DIVISION_ULPS = 2.5
 _WRAPPING = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "shl": np.left_shift}
 
 
-def operation_for(instruction: Instruction) -> Operation | None:
+def operation_for(instruction: Instruction) -> Operation:
     opcode = instruction.opcode
     if opcode in _FLOAT_ARITHMETIC:
         return _float_arithmetic(_FLOAT_ARITHMETIC[opcode])
@@ -31,7 +32,7 @@ def operation_for(instruction: Instruction) -> Operation | None:
         return _wrapping(_WRAPPING[opcode], "nsw" in instruction.flags)
     if opcode in _PLAIN:
         return (_binary if len(instruction.operands) == 2 else _unary)(_PLAIN[opcode])
-    return _MAKERS[opcode](instruction) if opcode in _MAKERS else None
+    return _MAKERS[opcode](instruction)
 
 
 def _unary(function: Callable[[Array], Array]) -> Operation:
@@ -171,14 +172,6 @@ def _resizing(instruction: Instruction) -> Operation:
     return run
 
 
-def to_integer(data: Array, dtype: np.dtype[Any]) -> Array:
-    """Floats toward zero. It saturates, and gives 0 for NaN."""
-    limits, wide = np.iinfo(dtype), data.astype(np.float64)
-    too_large = wide >= float(limits.max + 1)
-    inside = np.where(too_large | np.isnan(wide), 0, np.maximum(wide, float(limits.min)))
-    return np.where(too_large, dtype.type(limits.max), inside.astype(dtype))
-
-
 def truncated(machine: LaunchMachine, value: Value, dtype: np.dtype[Any]) -> Value:
     """A conversion that does not saturate. Out of range, some devices wrap and others clamp."""
     limits, whole = np.iinfo(dtype), np.trunc(value.data.astype(np.float64))
@@ -226,30 +219,28 @@ def select(machine: LaunchMachine, condition: Value, a: Value, b: Value) -> Valu
     return result if condition.marks is None else machine.marker.derived(result.data, result, condition)
 
 
-def _checked_component(machine: LaunchMachine, vector: Value, place: Value, hazard: Hazard) -> Array:
+def _checked_component(machine: LaunchMachine, vector: Value, place: Value, is_write: bool) -> Array:
     machine.require_defined(place, "picks a component by")
     if len(place.data) == 1 and 0 <= int(place.data[0]) < len(vector.data):
         return place.data
     outside = unsigned(place.data) >= len(vector.data)
     if outside.any():
         column = int(outside.argmax())
-        verb = "reads" if hazard is Hazard.READ_OUT_OF_BOUNDS else "writes"
-        machine.observe(
-            hazard, column, f"{verb} component {place.data[column]} of a vector of {len(vector.data)}"
-        )
+        what = f"component {place.data[column]} of a vector of {len(vector.data)}"
+        report_outside(machine, column, is_write, what)
     return np.where(outside, 0, place.data)
 
 
 def _extract(instruction: Instruction) -> Operation:
     def run(machine: LaunchMachine, vector: Value, place: Value) -> Value:
-        places = _checked_component(machine, vector, place, Hazard.READ_OUT_OF_BOUNDS)
+        places = _checked_component(machine, vector, place, is_write=False)
         if len(places) == 1:
-            return vector.moved(lambda array: array[places[0]])
+            return vector.component(places[0])
         return vector.spread(len(places)).moved(lambda array: array[places, np.arange(len(places))])
 
     source, place = instruction.operands
     if isinstance(place, Literal) and 0 <= (fixed := int(place.data[0])) < source.type.count:
-        return lambda machine, vector, _: vector.moved(lambda array: array[fixed])
+        return lambda machine, vector, _: vector.component(fixed)
     return run
 
 
@@ -257,7 +248,7 @@ def _insert(instruction: Instruction) -> Operation:
     rows = np.arange(_result_type(instruction).count)[:, None]
 
     def run(machine: LaunchMachine, vector: Value, element: Value, place: Value) -> Value:
-        is_it = rows == _checked_component(machine, vector, place, Hazard.WRITE_OUT_OF_BOUNDS)
+        is_it = rows == _checked_component(machine, vector, place, is_write=True)
         return chosen(is_it, element, vector)
 
     return run
@@ -308,7 +299,7 @@ _PLAIN: dict[str, Callable[..., Array]] = {
     "xor": np.bitwise_xor,
     "ashr": np.right_shift,
     "lshr": lambda a, b: (unsigned(a) >> unsigned(b)).view(a.dtype),
-    **dict.fromkeys(("addrspacecast", "freeze"), lambda data: data),
+    "addrspacecast": lambda data: data,
 }
 _MAKERS: dict[str, Callable[[Instruction], Operation]] = {
     **dict.fromkeys(("and", "or"), _masking),

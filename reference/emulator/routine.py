@@ -20,7 +20,6 @@ Frame: TypeAlias = list[Any]
 Action: TypeAlias = Callable[[LaunchMachine, Frame], None]
 Jump: TypeAlias = Callable[[LaunchMachine, Frame], Sequence[tuple[int, Items]]]
 
-ITEMS_PER_STEP = 512
 _FIRST_SNAPSHOT = 3 * 2**7
 """Snapshots are taken at twice as many turns each time, which finds cycles of 2**n and of 3 * 2**n turns."""
 
@@ -60,7 +59,7 @@ class Routine:
         loops: dict[Block, _Loop] = {}
         while True:
             block, machine.items = blocks[place], items
-            machine.steps_left -= block.steps * (1 + items.count / ITEMS_PER_STEP)
+            machine.spend(block.steps)
             executed.add(block)
             if block.loop:
                 machine.at = block.loop

@@ -1,4 +1,4 @@
-"""The emulator's front door: run a program, or trace one element of its output."""
+"""What the rest of clref calls: run a program, or trace one element of its output."""
 
 import contextlib
 import dataclasses
@@ -70,14 +70,14 @@ def trace(
     name: str,
     offset_bytes: int,
 ) -> list[Store]:
-    """The stores to one byte of a buffer, in order. The last has its loads, unless there are too many."""
+    """As `stores_to`, and the last store has its loads unless there are too many."""
     stores = stores_to(program, buffers, settings, name, offset_bytes)
     if not stores:
         return []
     if len(program.launches) == 1 and len({each.group for each in stores}) == 1:
         settings = dataclasses.replace(settings, groups=lambda count: [stores[-1].group])
     with contextlib.suppress(EmulatorLimit):
-        stores[-1:] = _stores(program, buffers, settings, Tracer(), name, offset_bytes)[-1:] or stores[-1:]
+        stores[-1:] = stores_to(program, buffers, settings, name, offset_bytes, Tracer())[-1:] or stores[-1:]
     return stores
 
 
@@ -87,21 +87,11 @@ def stores_to(
     settings: Settings,
     name: str,
     offset_bytes: int,
+    tracer: Tracer | None = None,
 ) -> list[Store]:
-    """`trace` without the loads."""
-    return _stores(program, buffers, settings, Marker(), name, offset_bytes)
-
-
-def _stores(
-    program: KernelProgram,
-    buffers: Mapping[str, HostBuffer],
-    settings: Settings,
-    marker: Marker,
-    name: str,
-    offset: int,
-) -> list[Store]:
-    runner = Runner(program, buffers, dataclasses.replace(settings, checks_races=False), marker)
-    machine, position = runner.machine, offset + buffers[name].guard_bytes
+    """The stores to one byte of a buffer, in order. With a `tracer`, the last has its loads."""
+    runner = Runner(program, buffers, dataclasses.replace(settings, checks_races=False), tracer or Marker())
+    machine, position = runner.machine, offset_bytes + buffers[name].guard_bytes
     found, last_marks = list[Store](), np.zeros(1, np.int32)
 
     def listen(memory: MemoryObject, positions: Array, value: Value, columns: Array) -> None:
@@ -117,8 +107,8 @@ def _stores(
     machine.on_store = listen
     with contextlib.suppress(Endless):
         runner.run()
-    if found and isinstance(marker, Tracer):
-        found[-1] = found[-1]._replace(loads=tuple(marker.loads_of(last_marks)))
+    if found and tracer:
+        found[-1] = found[-1]._replace(loads=tuple(tracer.loads_of(last_marks)))
     return found
 
 

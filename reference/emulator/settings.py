@@ -13,7 +13,9 @@ from clref.layouts.layout import Layout
 from clref.reference.emulator.rounding import Noise
 
 STEPS_PER_SECOND = 400_000
-"""A step is one instruction for a few items. Each further 512 items make it count once more."""
+"""A step is one instruction for a few items."""
+ITEMS_PER_STEP = 512
+"""So many further items make each step count once more."""
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ from clref.reference.emulator.frontend.ir import (
     Shape,
 )
 from clref.reference.emulator.frontend.mangling import demangle
+from clref.reference.emulator.frontend.type_table import VOID
 from clref.reference.emulator.items import PlainVariable
 from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.memory import Extent, pointer_to
@@ -39,7 +40,6 @@ from clref.reference.emulator.variables import live_after, promotable
 from clref.reference.emulator.watch import NOWHERE
 
 _KERNEL_BODY = "__clang_ocl_kern_imp_"
-_VOID = IrType(Shape.VOID, 0, 1, np.dtype(np.uint8))
 _STORING = ("vstore", "intel_sub_group_block_write", "write_image", "atom", "async_work_group")
 _FUSABLE = ("mad", "llvm.fmuladd", "mix", "smoothstep", "dot", "cross")
 
@@ -243,12 +243,9 @@ class _Translator:
         if result and opcode in ("getelementptr", "addrspacecast") and operands[0] in self._private:
             self._private.add(result)
         if opcode == "load":
-            operation: Operation | None = actions.loading(instruction, self._partial.loads.get(instruction))
+            operation = actions.loading(instruction, self._partial.loads.get(instruction))
         else:
             operation = self._callee(instruction) if opcode == "call" else operation_for(instruction)
-        if operation is None:
-            what = demangle(instruction.name)[0] if opcode == "call" else f"LLVM's instruction {opcode}"
-            raise EmulatorLimit(f"the emulator lacks {what}, which {self._at} needs")
         return actions.apply(operation, target, list(map(self._entry, operands)), self._at)
 
     def _store(self, store: Instruction) -> Action | None:
@@ -264,7 +261,7 @@ class _Translator:
             actions.storing(store, partial), None, list(map(self._entry, operands)), self._at
         )
 
-    def _callee(self, call: Instruction) -> Operation | None:
+    def _callee(self, call: Instruction) -> Operation:
         translation = self._translation
         if call.name in translation.module.functions:
             routine = _routine(translation, call.name, self._callers)
@@ -274,8 +271,13 @@ class _Translator:
             translation.store_lines.add(self._at)
         translation.uses_sub_groups |= "sub_group" in name
         translation.has_fusable |= name.rsplit(".", 1)[0] in _FUSABLE
-        result = call.result.type if call.result else _VOID
-        return find_builtin(Signature(name, parameters, tuple(each.type for each in call.operands), result))
+        result = call.result.type if call.result else VOID
+        builtin = find_builtin(
+            Signature(name, parameters, tuple(each.type for each in call.operands), result)
+        )
+        if builtin is None:
+            raise EmulatorLimit(f"the emulator lacks {name}, which {self._at} needs")
+        return builtin
 
     def _jump(self, number: int, last: Instruction) -> Jump:
         targets = [self._order.destination(number, each) for each in last.blocks]

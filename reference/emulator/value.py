@@ -29,6 +29,10 @@ class Value:
         """The result of an operation that only picks or rearranges elements, as the marks are too."""
         return Value(move(self.data), None if self.marks is None else if_any(move(self.marks)))
 
+    def component(self, place: int) -> "Value":
+        """Of a vector, as a scalar."""
+        return Value(self.data[place], None if self.marks is None else if_any(self.marks[place]))
+
     def spread(self, count: int) -> "Value":
         """With a column for each of `count` items."""
         return self.moved(lambda array: with_columns(array, count))

@@ -7,7 +7,7 @@ from clref.layouts.dtypes import Array, Arrays
 from clref.layouts.ops.weighted import FusedActivation, Weighted
 from clref.layouts.problem import Problem
 from clref.reference.conversion import convert, narrow_toward_zero, round_half_away
-from clref.reference.ops.elementwise import clamp
+from clref.reference.ops.elementwise import clamp, widened
 
 
 def float_operands(problem: Problem[Weighted], arrays: Arrays) -> tuple[Array, Array, Array | None]:
@@ -32,9 +32,8 @@ def quantisation_factors(
     problem: Problem[Weighted], arrays: Arrays, arithmetic: Arithmetic
 ) -> tuple[Array, Array, Array]:
     """The factors of the weights (per feature), the input and the output, in the type of the scaling."""
-    working = np.float64 if arithmetic.is_float64 else np.float32
     weights, input, output = arrays.get("weights_qf", 1), problem.op.input_qf, problem.op.output_qf
-    return np.asarray(weights, working), np.asarray(input, working), np.asarray(output, working)
+    return widened(weights, arithmetic), widened(input, arithmetic), widened(output, arithmetic)
 
 
 def activate(values: Array, activation: FusedActivation) -> Array:

@@ -7,6 +7,7 @@ from clref.layouts.dtypes import Array, Arrays
 from clref.layouts.integers import ceil_div
 from clref.layouts.ops.winograd import Winograd
 from clref.layouts.problem import Problem
+from clref.reference.ops.elementwise import widened
 
 # Ninetieths, for components 1 to 6; components 0 and 7 are copies.
 _WEIGHTS_6X3 = ((-20, -20, -20), (-20, 20, -20), (1, 2, 4), (1, -2, 4), (64, 32, 16), (64, -32, 16))
@@ -14,7 +15,7 @@ _WEIGHTS_6X3 = ((-20, -20, -20), (-20, 20, -20), (1, 2, 4), (1, -2, 4), (64, 32,
 
 def winograd(problem: Problem[Winograd], arrays: Arrays, arithmetic: Arithmetic) -> Array:
     transform, width = problem.op.transform, problem.output.shape[3]
-    values = arrays["input"].astype(np.float64 if arithmetic.is_float64 else np.float32)
+    values = widened(arrays["input"], arithmetic)
     if transform == "data_forward":
         d0, d1, d2, d3 = _tiles(values, ceil_div(width, 4), step=2)
         parts = [d0 - d2, d1 + d2, d2 - d1, d1 - d3]

@@ -1,10 +1,9 @@
+import itertools
 import math
 from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from clref import Arithmetic, Error, Reference
 from clref.reference.elementary import power
@@ -31,11 +30,17 @@ def assert_true_fma(a, b, c, dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
-@settings(max_examples=300)
-@given(data=st.data())
-def test_fma_against_fractions(dtype, data):
-    number = st.floats(width=8 * dtype().itemsize, allow_nan=False, allow_infinity=False)
-    assert_true_fma(*(np.array([data.draw(number)], dtype) for _ in "abc"), dtype)
+def test_fma_against_fractions(dtype):
+    info = np.finfo(dtype)
+    sizes = np.array([0, info.smallest_subnormal, info.smallest_normal, 1 + info.eps, info.max], dtype)
+    edges = np.array(list(itertools.product([*sizes, *-sizes], repeat=3)))
+    drawn = np.frombuffer(np.random.default_rng(0).bytes(3000 * info.dtype.itemsize), dtype).reshape(-1, 3)
+    with np.errstate(all="ignore"):
+        # These leave only the product's rounding error.
+        cancelling = np.column_stack([drawn[:, :2], -drawn[:, 0] * drawn[:, 1]])
+        triples = np.concatenate([edges, drawn, cancelling])
+        triples = triples[np.isfinite(triples).all(axis=1)]
+    assert_true_fma(*triples.T, dtype)
 
 
 @pytest.mark.parametrize("scale", [1.0, 2.0**-126])

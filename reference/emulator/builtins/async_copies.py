@@ -19,7 +19,6 @@ from clref.reference.emulator.checks.races import Manner
 from clref.reference.emulator.frontend.ir import AddressSpace
 from clref.reference.emulator.items import Items
 from clref.reference.emulator.machine import LaunchMachine
-from clref.reference.emulator.memory import NUMBER_SHIFT
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value, stacked, uniform, unsigned
 
@@ -143,8 +142,7 @@ def _places(count: int, stride: int, width: int) -> Array:
 
 
 def _room_bytes(machine: LaunchMachine, pointer: Value) -> int:
-    memories = map(machine.memory, np.unique(pointer.data >> NUMBER_SHIFT).tolist())
-    return max(each.extent.size_bytes if each else 0 for each in memories)
+    return max(each.extent.size_bytes if each else 0 for each, _ in machine.memories_at(pointer.data))
 
 
 def _wait(machine: LaunchMachine, count: Value, events_at: Value) -> None:

@@ -13,7 +13,6 @@ from clref.reference.emulator.checks.races import Manner
 from clref.reference.emulator.frontend.constants import MEMORY_ORDERS
 from clref.reference.emulator.frontend.ir import AddressSpace
 from clref.reference.emulator.machine import LaunchMachine
-from clref.reference.emulator.memory import NUMBER_SHIFT
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value, chosen, if_any, uniform, unsigned
 
@@ -22,6 +21,8 @@ _OLD_NAME = re.compile(r"atom(?:ic)?_(add|sub|inc|dec|min|max|and|or|xor|xchg|cm
 _NEW_NAME = re.compile(r"atomic_(?:fetch_)?(\w+?)(?:_strong|_weak)?(_explicit)?")
 _COMBINING: dict[str, _Combine] = {"add": np.add, "min": np.minimum, "max": np.maximum}
 _COMBINING |= {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
+_STEPS = 40
+"""For putting the items in order, which takes about as long as so many steps may."""
 _COPY_SHIFT = 32
 """No offset in a local or private object has more bits, so those above can tell its copies apart."""
 
@@ -44,6 +45,7 @@ def find(signature: Signature) -> Operation | None:
             (each.data != MEMORY_ORDERS["memory_order_relaxed"]).any() for each in orders
         ):
             machine.races.is_fenced = True
+        machine.spend(_STEPS)
         target = _Target(machine, pointer, dtype)
         result = function(target, *arguments[:count])
         if target.is_global:
@@ -59,16 +61,15 @@ class _Target:
     def __init__(self, machine: LaunchMachine, pointer: Value, dtype: np.dtype[Any]) -> None:
         self._machine, self._pointer, self._dtype = machine, pointer, dtype
         self._held = dtype if dtype.kind == "f" else np.dtype(f"i{dtype.itemsize}")
-        items, numbers = machine.items, pointer.data >> NUMBER_SHIFT
+        items = machine.items
         self._keys = pointer.data + np.zeros(items.count, np.int64)
         """Equal for the items that hit one place."""
         self.is_global = False
-        for number in set(numbers.tolist()):
-            memory = machine.memory(number)
+        for memory, lanes in machine.memories_at(pointer.data):
             if memory and memory.extent.space is not AddressSpace.GLOBAL:
                 is_local = memory.extent.space is AddressSpace.LOCAL
                 copies = items.of(machine.chunk.group) if is_local else items.index
-                self._keys += np.where(numbers == number, copies << _COPY_SHIFT, 0)
+                self._keys += np.where(lanes, copies << _COPY_SHIFT, 0)
             else:
                 self.is_global = True
 
@@ -76,8 +77,7 @@ class _Target:
         return uniform(number, self._held)
 
     def load(self, manner: Manner = Manner.ATOMIC) -> Value:
-        value = self._machine.load(self._pointer, self._held, 1, self._held.itemsize, manner)
-        return value.moved(lambda rows: rows[0])
+        return self._machine.load(self._pointer, self._held, 1, self._held.itemsize, manner).component(0)
 
     def store(self, value: Value) -> None:
         self._machine.store(self._pointer, value, self._held.itemsize, None, Manner.ATOMIC)
@@ -116,7 +116,7 @@ class _Target:
     def compare_exchange(self, expected_at: Value, desired: Value) -> Value:
         """Gives whether it succeeded. If not, the value that it found replaces the expected one."""
         machine = self._machine
-        expected = machine.load(expected_at, self._held, 1, self._held.itemsize).moved(lambda rows: rows[0])
+        expected = machine.load(expected_at, self._held, 1, self._held.itemsize).component(0)
         old = self.exchange_if(expected, desired)
         succeeds = unsigned(old.data) == unsigned(expected.data)
         store_where(machine, ~succeeds, expected_at, old)

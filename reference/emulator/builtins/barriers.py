@@ -11,7 +11,6 @@ from clref.reference.emulator.checks.races import FENCES as FENCE_NAMES
 from clref.reference.emulator.frontend.constants import FENCES
 from clref.reference.emulator.frontend.ir import AddressSpace
 from clref.reference.emulator.machine import LaunchMachine
-from clref.reference.emulator.memory import NUMBER_SHIFT
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value
 
@@ -39,11 +38,10 @@ def _fence(machine: LaunchMachine, *arguments: Value) -> None:
 
 
 def _points_into(machine: LaunchMachine, pointer: Value, space: AddressSpace) -> Array:
-    numbers = pointer.data >> NUMBER_SHIFT
-    memories = {number: machine.memory(number) for number in np.unique(numbers).tolist()}
-    return np.isin(
-        numbers, [number for number, each in memories.items() if each and each.extent.space is space]
-    )
+    is_inside = np.zeros(pointer.data.shape, bool)
+    for memory, lanes in machine.memories_at(pointer.data):
+        is_inside[lanes] = memory is not None and memory.extent.space is space
+    return is_inside
 
 
 def _to_space(machine: LaunchMachine, pointer: Value, *, space: AddressSpace) -> Value:

@@ -1,7 +1,6 @@
 """Intel's block reads and writes, in which a sub-group moves consecutive elements, a lane each."""
 
 import functools
-import operator
 import re
 from typing import Any
 
@@ -12,10 +11,9 @@ from clref.layouts.launch.observation import Hazard
 from clref.reference.emulator.builtins.signature import Signature
 from clref.reference.emulator.builtins.teams import of_first_items, require_same, store_where, teams_of
 from clref.reference.emulator.builtins.texels import BoundImage, image_at
-from clref.reference.emulator.checks.bounds import check_alignment
+from clref.reference.emulator.checks.bounds import check_alignment, report_outside
 from clref.reference.emulator.frontend.ir import AddressSpace, IrType
 from clref.reference.emulator.machine import LaunchMachine
-from clref.reference.emulator.memory import NUMBER_SHIFT
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value, combined, stacked
 
@@ -42,8 +40,8 @@ def _lanes(machine: LaunchMachine, place: Value, what: str) -> Array:
     machine.require_together("a block access", is_sub_group=True)
     require_same(machine, teams, place, f"gives a block access {what}")
     if teams.smallest < width and (sizes := machine.items.of(teams.size)).min() < width:
-        what = f"makes a block access in a partial sub-group, which has {sizes.min()} of {width} items"
-        machine.observe(Hazard.OTHER, int(sizes.argmin()), what)
+        fault = f"makes a block access in a partial sub-group, which has {sizes.min()} of {width} items"
+        machine.observe(Hazard.OTHER, int(sizes.argmin()), fault)
     return machine.items.of(teams.place)
 
 
@@ -55,9 +53,7 @@ def _own_pointer(
     # Some of clDNN's kernels add the lane to the pointer, and count on only the first lane's being used.
     pointer = of_first_items(machine, teams_of(machine, is_sub_group=True), pointer)
     misaligned = pointer.data & alignment - 1 != 0
-    if misaligned.any() and (
-        memory := machine.memory(int(pointer.data[misaligned.argmax()]) >> NUMBER_SHIFT)
-    ):
+    if misaligned.any() and (memory := machine.memory_at(int(pointer.data[misaligned.argmax()]))):
         check_alignment(machine, memory.extent, pointer.data - memory.base, alignment, is_write, misaligned)
     return Value(pointer.data + lanes * size_bytes, pointer.marks)
 
@@ -69,7 +65,7 @@ def _places(machine: LaunchMachine, count: int) -> Array:
 def _read(machine: LaunchMachine, pointer: Value, *, kind: IrType, alignment: int) -> Value:
     own = _own_pointer(machine, pointer, kind.dtype.itemsize, alignment, is_write=False)
     value = machine.load(own, kind.dtype, _places(machine, kind.count), 1)
-    return value if kind.count > 1 else value.moved(lambda rows: rows[0])
+    return value if kind.count > 1 else value.component(0)
 
 
 def _write(machine: LaunchMachine, pointer: Value, value: Value) -> None:
@@ -104,10 +100,7 @@ class _Block:
         if image.texel_bytes < _WORD_BYTES and not self._is_inside:
             column = int(outside.argmax())
             what = f"byte {self._x[column]} of a row of {image.name}, whose rows have {self._row_bytes} bytes"
-            if is_write:
-                machine.observe(Hazard.WRITE_OUT_OF_BOUNDS, column, f"writes {what}")
-            else:
-                machine.observe(Hazard.READ_OUT_OF_BOUNDS, column, f"reads {what}")
+            report_outside(machine, column, is_write, what)
 
     def read(self, row: int, dtype: np.dtype[Any]) -> Value:
         machine, texel_bytes = self._machine, self._image.texel_bytes
@@ -132,13 +125,13 @@ class _Block:
 
 def _rows(value: Value) -> list[Value]:
     value = value.moved(np.atleast_2d)
-    return [value.moved(operator.itemgetter(row)) for row in range(len(value.data))]
+    return [value.component(row) for row in range(len(value.data))]
 
 
 def _read_image(machine: LaunchMachine, handle: Value, corner: Value, *, kind: IrType) -> Value:
     block = _Block(machine, image_at(machine, handle), corner, kind.dtype.itemsize, is_write=False)
     value = combined(stacked, *(block.read(row, kind.dtype) for row in range(kind.count)))
-    return value if kind.count > 1 else value.moved(lambda rows: rows[0])
+    return value if kind.count > 1 else value.component(0)
 
 
 def _write_image(machine: LaunchMachine, handle: Value, corner: Value, value: Value) -> None:

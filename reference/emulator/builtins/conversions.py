@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from clref.layouts.dtypes import Array
+from clref.layouts.dtypes import Array, data_type
 from clref.layouts.launch.program import SCALARS
+from clref.reference.conversion import convert
 from clref.reference.emulator.builtins.signature import Signature, dtype_of
 from clref.reference.emulator.machine import LaunchMachine
-from clref.reference.emulator.operations import Operation, to_float, to_integer, truncated
+from clref.reference.emulator.operations import Operation, to_float, truncated
 from clref.reference.emulator.value import Value
 
 _NAME = re.compile(r"convert_([a-z]+)\d*(_sat)?(?:_(rt[ezpn]))?")
@@ -26,12 +27,13 @@ def find(signature: Signature) -> Operation | None:
         data = value.data.view(source)
         if target.kind == "f":
             return Value(rounded_to(machine, data, target, mode or "rte"), value.marks)
-        if source.kind != "f":
-            return Value((_clamped(data, target) if saturates else data).astype(held), value.marks)
-        whole = _TO_WHOLE[mode or "rtz"](data)
+        if source.kind == "f":
+            data = _TO_WHOLE[mode or "rtz"](data)
         if saturates:
-            return Value(to_integer(whole, target).view(held), value.marks)
-        return truncated(machine, Value(whole, value.marks), target)
+            return Value(convert(data, data_type(target)).view(held), value.marks)
+        if source.kind == "f":
+            return truncated(machine, Value(data, value.marks), target)
+        return Value(data.astype(held), value.marks)
 
     return run
 
@@ -51,10 +53,6 @@ def _sides(near: Array, data: Array) -> tuple[Array, Array]:
     """Whether the nearest float lies above the value, and whether below. No float holds every long."""
     if data.dtype.kind == "f":
         return near > data, near < data
-    back, is_past_all = to_integer(near, data.dtype), near >= np.float64(np.iinfo(data.dtype).max + 1)
+    back = convert(near, data_type(data.dtype))
+    is_past_all = near >= np.float64(np.iinfo(data.dtype).max + 1)
     return (back > data) | is_past_all, (back < data) | np.isneginf(near)
-
-
-def _clamped(data: Array, dtype: np.dtype[Any]) -> Array:
-    own, wanted = np.iinfo(data.dtype), np.iinfo(dtype)
-    return np.clip(data, max(own.min, wanted.min), min(own.max, wanted.max))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from clref.layouts.dtypes import Array
+from clref.reference.conversion import round_half_away
 from clref.reference.emulator.builtins.pure import as_result, exact, has_floats, pure
 from clref.reference.emulator.builtins.signature import Signature, dtype_of
 from clref.reference.emulator.machine import LaunchMachine
@@ -41,12 +42,6 @@ def with_second_result(signature: Signature, function: Callable[..., tuple[Array
         return machine.marker.derived(as_result(first, signature.result), *operands)
 
     return run
-
-
-def _round(x: Array) -> Array:
-    """Ties go away from zero. Adding a half would round once more."""
-    whole = np.trunc(x)
-    return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
 
 
 def _min(x: Array, y: Array) -> Array:
@@ -106,7 +101,7 @@ def _remquo(x: Array, y: Array) -> tuple[Array, Array]:
 
 _FUNCTIONS: dict[str, Callable[..., Array]] = {
     **{"fabs": np.abs, "copysign": np.copysign, "nextafter": _nextafter, "ldexp": np.ldexp},
-    **{"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "rint": np.rint, "round": _round},
+    **{"floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "rint": np.rint, "round": round_half_away},
     **{"fmin": _fmin, "fmax": _fmax, "fmod": np.fmod, "logb": _logb, "ilogb": _ilogb},
     "min": _min,
     "max": _max,

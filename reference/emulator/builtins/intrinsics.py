@@ -7,7 +7,6 @@ import numpy as np
 from clref.layouts.errors import EmulatorLimit
 from clref.reference.emulator.builtins.signature import Signature
 from clref.reference.emulator.machine import LaunchMachine
-from clref.reference.emulator.memory import NUMBER_SHIFT
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value
 
@@ -21,7 +20,7 @@ def find(signature: Signature) -> Operation | None:
 
 def copy_bytes(machine: LaunchMachine, target: Value, source: Value, size_bytes: int) -> None:
     """In units as wide as the pointers allow, which yet keep an undefined byte apart from its neighbours."""
-    memory = machine.memory(int(source.data[0]) >> NUMBER_SHIFT)
+    memory = machine.memory_at(int(source.data[0]))
     unit = _unit(size_bytes, target, source)
     if memory and "marks" in memory.shadows:
         unit = min(unit, memory.grain)

@@ -12,7 +12,6 @@ from clref.layouts.launch.observation import Hazard
 from clref.reference.emulator.builtins.signature import Signature
 from clref.reference.emulator.frontend.ir import AddressSpace
 from clref.reference.emulator.machine import LaunchMachine
-from clref.reference.emulator.memory import NUMBER_SHIFT
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value
 
@@ -57,7 +56,7 @@ def _printf(machine: LaunchMachine, *arguments: Value) -> Value:
 
 
 def _string(machine: LaunchMachine, pointer: int) -> str:
-    memory = machine.memory(pointer >> NUMBER_SHIFT)
+    memory = machine.memory_at(pointer)
     if not memory or memory.extent.space is not AddressSpace.CONSTANT or pointer < memory.base:
         raise _Unprintable("a string that is no literal")
     raw = memory.raw[pointer - memory.base : memory.extent.size_bytes][:MOST_CHARACTERS]

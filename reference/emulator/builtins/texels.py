@@ -7,10 +7,9 @@ import numpy as np
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import EmulatorLimit, LaunchError
 from clref.layouts.launch.binding import ImageFormat
-from clref.layouts.launch.observation import Hazard
 from clref.reference.emulator.builtins.teams import acting_for, picked, store_where
+from clref.reference.emulator.checks.bounds import report_outside
 from clref.reference.emulator.machine import LaunchMachine
-from clref.reference.emulator.memory import NUMBER_SHIFT
 from clref.reference.emulator.value import Value, combined, stacked, uniform
 
 _NORMALISED = {"UNORM_INT8": "u1", "UNORM_INT16": "u2", "SNORM_INT8": "i1", "SNORM_INT16": "i2"}
@@ -39,7 +38,7 @@ class BoundImage:
     """Coordinates have a row for each dimension, and count texels."""
 
     def __init__(self, machine: LaunchMachine, base: int) -> None:
-        memory = machine.memory(base >> NUMBER_SHIFT)
+        memory = machine.memory_at(base)
         if not (memory and memory.extent.image):
             name = memory.extent.name if memory else "an argument"
             raise LaunchError(f"{machine.at} uses {name} as an image, but it is not given as one")
@@ -61,17 +60,13 @@ class BoundImage:
         return np.logical_and.reduce((coordinates >= 0) & (coordinates < self.sizes[: len(coordinates)]))
 
     def require_inside(self, coordinates: Array, is_write: bool) -> Array:
-        """Gives which are."""
+        """Gives a mask of the items whose texel lies inside."""
         if not (inside := self.contains(coordinates)).all():
             column = int(inside.argmin())
             texel = ", ".join(map(str, coordinates[:, column]))
             sizes = " by ".join(map(str, self.sizes[: len(coordinates), 0]))
-            verb = "writes" if is_write else "reads"
-            self._machine.observe(
-                Hazard.WRITE_OUT_OF_BOUNDS if is_write else Hazard.READ_OUT_OF_BOUNDS,
-                column,
-                f"{verb} texel ({texel}) of {self.name}, which has {sizes} texels",
-            )
+            what = f"texel ({texel}) of {self.name}, which has {sizes} texels"
+            report_outside(self._machine, column, is_write, what)
         return inside
 
     def read(self, coordinates: Value, dtype: np.dtype[Any]) -> Value:

@@ -27,7 +27,7 @@ def find(signature: Signature) -> Operation | None:
     def load(machine: LaunchMachine, offset: Value, pointer: Value) -> Value:
         value = machine.load(_advanced(machine, pointer, offset, stride_bytes), stored, count, alignment)
         value = Value(value.data.astype(dtype, copy=False), value.marks)
-        return value if count > 1 else value.moved(lambda rows: rows[0])
+        return value if count > 1 else value.component(0)
 
     def store(machine: LaunchMachine, value: Value, offset: Value, pointer: Value) -> None:
         if half:

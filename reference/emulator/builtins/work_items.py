@@ -7,7 +7,7 @@ import numpy as np
 from clref.layouts.dtypes import Array
 from clref.layouts.integers import ceil_div
 from clref.reference.emulator.builtins.signature import Signature
-from clref.reference.emulator.grid import Chunk
+from clref.reference.emulator.grid import Chunk, as_column
 from clref.reference.emulator.machine import LaunchMachine
 from clref.reference.emulator.operations import Operation
 from clref.reference.emulator.value import Value
@@ -47,12 +47,8 @@ def _shared_if_equal(row: Array) -> Array:
     return row if (row != row[0]).any() else row[:1]
 
 
-def _column(sizes: tuple[int, ...]) -> Array:
-    return np.array(sizes, np.int64)[:, None]
-
-
 def _global_linear_id(chunk: Chunk) -> Array:
-    x, y, z = chunk.global_id - _column(chunk.grid.global_offset)
+    x, y, z = chunk.global_id - as_column(chunk.grid.global_offset)
     ids: Array = (z * chunk.grid.global_size[1] + y) * chunk.grid.global_size[0] + x
     return ids
 
@@ -61,11 +57,11 @@ _BY_DIMENSION: dict[str, tuple[Callable[[Chunk], Array], int]] = {
     "get_global_id": (lambda chunk: chunk.global_id, 0),
     "get_local_id": (lambda chunk: chunk.local_id, 0),
     "get_group_id": (lambda chunk: chunk.group_id, 0),
-    "get_global_offset": (lambda chunk: _column(chunk.grid.global_offset), 0),
-    "get_global_size": (lambda chunk: _column(chunk.grid.global_size), 1),
+    "get_global_offset": (lambda chunk: as_column(chunk.grid.global_offset), 0),
+    "get_global_size": (lambda chunk: as_column(chunk.grid.global_size), 1),
     "get_local_size": (lambda chunk: chunk.local_size, 1),
-    "get_enqueued_local_size": (lambda chunk: _column(chunk.grid.local_size), 1),
-    "get_num_groups": (lambda chunk: _column(chunk.grid.group_counts), 1),
+    "get_enqueued_local_size": (lambda chunk: as_column(chunk.grid.local_size), 1),
+    "get_num_groups": (lambda chunk: as_column(chunk.grid.group_counts), 1),
 }
 """Each with its result for a dimension that does not exist."""
 

@@ -14,8 +14,7 @@ def check_bounds(
     watch: Watch, extent: Extent, offsets: Array, size_bytes: int, is_write: bool, lanes: Array
 ) -> None:
     """`offsets` are those of single components, in bytes. Only the columns that `lanes` chooses count."""
-    hazard = Hazard.WRITE_OUT_OF_BOUNDS if is_write else Hazard.READ_OUT_OF_BOUNDS
-    if watch.has_seen(hazard):
+    if watch.has_seen(_hazard(is_write)):
         return
     outside = ((offsets < 0) | (offsets > extent.size_bytes - size_bytes)) & lanes
     if outside.any():
@@ -25,7 +24,11 @@ def check_bounds(
         declared = (
             [Remark(extent.at, f"declares {extent.name} with {extent.size_bytes} bytes")] if extent.at else []
         )
-        watch.observe(hazard, where[-1], f"{_verb(is_write)} {extent.place(offset)}, {side}", *declared)
+        report_outside(watch, where[-1], is_write, f"{extent.place(offset)}, {side}", *declared)
+
+
+def report_outside(watch: Watch, column: int, is_write: bool, place: str, *others: Remark) -> None:
+    watch.observe(_hazard(is_write), column, f"{_verb(is_write)} {place}", *others)
 
 
 def check_alignment(
@@ -45,6 +48,10 @@ def report_stray(watch: Watch, pointers: Array, is_write: bool, lanes: Array) ->
     kind = "a pointer that lies far from any buffer" if is_stray else "a null pointer"
     hazard = Hazard.WRITE_OUT_OF_BOUNDS if is_write else Hazard.OTHER
     watch.observe(hazard, column, f"{_verb(is_write)} through {kind}", is_stray=is_stray)
+
+
+def _hazard(is_write: bool) -> Hazard:
+    return Hazard.WRITE_OUT_OF_BOUNDS if is_write else Hazard.READ_OUT_OF_BOUNDS
 
 
 def _verb(is_write: bool) -> str:

@@ -1,9 +1,9 @@
-"""Races. Running in lock-step hides them, so each grain of shared memory remembers who last used it.
+"""Races: two accesses by different items, of which one writes, and which nothing puts in order.
 
-It keeps stamps of its last writer and its last reader and, since the next access may be by the same item, of
-another item that did the same. A stamp is the item's number times 2**32, plus the number of the access, which
-also tells the time. Two accesses race if they are by different items, one of them writes, and nothing orders
-them.
+Running in lock-step hides them, so each grain of shared memory (see `MemoryObject`) remembers who used it.
+It keeps a stamp of its last writer and of its last reader. The next access may be by that same item, so it
+also keeps a stamp of another writer and of another reader. A stamp is the item's number times 2**32, plus the
+number of the access, which also tells the time.
 """
 
 from enum import Enum, auto
@@ -68,9 +68,7 @@ class Races:
     def enter(self) -> None:
         """Call for each new chunk."""
         chunk = self._watch.chunk
-        self._recent = {
-            each: recent for each, recent in self._recent.items() if each.extent.space is AddressSpace.GLOBAL
-        }
+        self._forget_local_memory()
         self._group_times = {space: np.zeros(len(chunk.groups), np.int64) for space in (*FENCES, None)}
         """For each group, when it last passed a barrier that fences this space; under None, any barrier."""
         self._item_times = {space: np.zeros(chunk.count, np.int64) for space in FENCES}
@@ -88,11 +86,7 @@ class Races:
             self._group_times[key][slice(None) if is_everyone else watch.items.of(watch.chunk.group)] = now
         self._barrier_line = watch.at
         if is_everyone and AddressSpace.LOCAL in spaces:
-            self._recent = {
-                each: recent
-                for each, recent in self._recent.items()
-                if each.extent.space is AddressSpace.GLOBAL
-            }
+            self._forget_local_memory()
 
     def signal(self) -> None:
         """The running items have used an atomic on global memory."""
@@ -150,6 +144,11 @@ class Races:
             self._keep_rivals(
                 memory, "other atomic" if is_atomic else "other writer", grains, former, last, stamps
             )
+
+    def _forget_local_memory(self) -> None:
+        self._recent = {
+            each: recent for each, recent in self._recent.items() if each.extent.space is AddressSpace.GLOBAL
+        }
 
     def _recent_of(self, memory: MemoryObject) -> _Recent:
         if memory not in self._recent:

@@ -17,8 +17,6 @@ from clref.reference.emulator.frontend.overloads import overloaded_builtins
 from clref.reference.emulator.frontend.parser import parse_module
 from clref.reference.emulator.frontend.prelude import prelude
 
-__all__ = ["EXTENSIONS", "compile_program"]
-
 _UNNAMED = "(source)"
 _SHOWN_ERRORS = 10
 

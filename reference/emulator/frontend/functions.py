@@ -73,7 +73,7 @@ def parse_function(name: str, text: str, types: TypeTable, metadata: Metadata) -
 
 @functools.cache
 def _kept_flags(words: str) -> frozenset[str]:
-    return frozenset(words.split()) & {"nsw", "nuw", "volatile"}
+    return frozenset(words.split()) & {"nsw", "volatile"}
 
 
 def _without_metadata(text: str) -> tuple[str, str]:

@@ -83,7 +83,7 @@ class Instruction:
     name: str = ""
     """The predicate of icmp and fcmp, the callee of call, and for alloca the variable's own name."""
     flags: frozenset[str] = frozenset()
-    """Of "nsw", "nuw" and "volatile", those that it has."""
+    """Of "nsw" and "volatile", those that it has."""
     alignment: int = 1
     """Of load, store and alloca."""
     allocated: IrType | None = None
@@ -129,7 +129,6 @@ class StaticVariable:
 class KernelInfo:
     parameters: tuple[Parameter, ...]
     """With types as clGetKernelArgInfo spells them, such as "float4*", "uint" and "image2d_t"."""
-    spaces: tuple[AddressSpace, ...]
     required_local_size: tuple[int, ...] | None = None
     required_sub_group_size: int = 0
 

@@ -94,10 +94,14 @@ def _braces(code: bytes) -> Iterator[tuple[int, int]]:
             depth += 1
         elif mark[0] == b"}":
             depth -= 1
-            if depth == 0 and _LINE_MARKER.sub(b"", code[max(start - 2000, 0) : start - 1]).rstrip().endswith(
-                b")"
-            ):
+            if depth == 0 and _follows_parameters(code, start - 1):
                 yield start, mark.start()
+
+
+def _follows_parameters(code: bytes, brace: int) -> bool:
+    """That tells a function's body from a struct's members and from an initialiser."""
+    before = code[max(brace - 2000, 0) : brace]
+    return _LINE_MARKER.sub(b"", before).rstrip().endswith(b")")
 
 
 def _emptied(code: bytes) -> bytes:

@@ -55,16 +55,16 @@ class Metadata:
         def strings(key: str) -> list[str]:
             return [unquoted(each) for each in _STRING.findall(nodes.get(f"kernel_arg_{key}", ""))]
 
-        spaces = tuple(map(AddressSpace, numbers("kernel_arg_addr_space")))
+        are_local = [space == AddressSpace.LOCAL for space in numbers("kernel_arg_addr_space")]
         qualifiers = zip(strings("type_qual"), strings("access_qual"), strict=True)
         are_const = ["const" in of_type or access == "read_only" for of_type, access in qualifiers]
-        columns = (spaces, strings("name"), strings("type"), strings("base_type"), are_const)
+        columns = (strings("name"), strings("type"), strings("base_type"), are_local, are_const)
         parameters = tuple(
-            Parameter(name, _spelled(declared, base), space is AddressSpace.LOCAL, is_const)
-            for space, name, declared, base, is_const in zip(*columns, strict=True)
+            Parameter(name, _spelled(declared, base), is_local, is_const)
+            for name, declared, base, is_local, is_const in zip(*columns, strict=True)
         )
         sub_group_size = (*numbers("intel_reqd_sub_group_size"), 0)[0]
-        return KernelInfo(parameters, spaces, numbers("reqd_work_group_size") or None, sub_group_size)
+        return KernelInfo(parameters, numbers("reqd_work_group_size") or None, sub_group_size)
 
     def _file_of(self, scope: str) -> str:
         """Blocks and functions each name their file, and a #line within one opens a block of its own."""

@@ -41,7 +41,7 @@ def disagreements(worker, name, seed):
 
 
 @pytest.mark.parametrize(
-    "seed", [1, 2, *(pytest.param(each, marks=pytest.mark.slow) for each in range(3, 12))]
+    "seed", [2, 3, *(pytest.param(each, marks=pytest.mark.slow) for each in (1, *range(4, 12)))]
 )
 def test_a_generated_kernel_agrees_with_pocl(worker, seed):
     assert disagreements(worker, "pocl", seed) == []

@@ -5,6 +5,7 @@ import pytest
 
 from clref.layouts.errors import EmulatorLimit, LaunchSizeError
 from clref.reference.emulator.settings import HostBuffer, Settings
+from tests.reference.emulator.programs import Batch
 
 HELPER = "float unless_zero(int x) { if (x) return 1; }"
 HEAD = """kernel void k(global const float *in, global float *out) { local float tile[8];
@@ -14,18 +15,6 @@ LOCAL, GLOBAL = "barrier(CLK_LOCAL_MEM_FENCE);", "barrier(CLK_GLOBAL_MEM_FENCE);
 READ, WRITE, UNDEFINED = "read-out-of-bounds", "write-out-of-bounds", "uninitialised"
 COPY = "event_t e = async_work_group_copy(tile, in, 8, 0);"
 RACES = ["race", "sub-group-race"]
-
-
-@pytest.fixture
-def seen(emulate):
-    """The hazards of a body that starts on line 3, in two groups of 8 with sub-groups of 4."""
-
-    def run(body):
-        arrays = {"in": np.arange(16, dtype=np.float32), "out": np.zeros(16, np.float32)}
-        return sorted(emulate(f"{HELPER} {HEAD}{body}}}", 16, 8, width=4, **arrays).seen)
-
-    return run
-
 
 FAULTS = {
     "a discarded read": ("float x = in[i + 1];\nout[i] = i < 15 ? x : 0;", [READ]),
@@ -130,7 +119,7 @@ FAULTS = {
     "a remainder of a division by zero": ("out[i] = 8u % l;", [UNDEFINED]),
     "a division that overflows": ("out[i] = (INT_MIN + l) / (l - 1 | 1);", [UNDEFINED]),
     "a float that no int holds": ("out[i] = (int)(in[i] * 1e9f);", [UNDEFINED]),
-    "an async copy without a wait": (f"{COPY}", ["other"]),
+    "an async copy without a wait": (COPY, ["other"]),
     "a read before the wait": (f"{COPY} out[i] = tile[l]; wait_group_events(1, &e);", RACES),
     "a write to constant memory": ('*(char *)(size_t)"ab" = 1;', ["other"]),
     "a point that is never reached": ("if (i == 3) __builtin_unreachable();", ["other"]),
@@ -172,17 +161,24 @@ NEAR_MISSES = {
     "the least int by another than -1": "out[i] = (INT_MIN + 1 - l % 2) / (l % 2 ? -2 : -1);",
     "a division by zero that is dropped": "int q = 8 / l; out[i] = l ? q : 0;",
 }
+BATCH = Batch(HEAD, [*(body for body, _ in FAULTS.values()), *NEAR_MISSES.values()], HELPER)
+
+
+def seen(body):
+    """The hazards of a body that starts on line 3, in two groups of 8 with sub-groups of 4."""
+    arrays = {"in": np.arange(16, dtype=np.float32), "out": np.zeros(16, np.float32)}
+    return sorted(BATCH.emulate(body, 16, 8, options="-cl-std=CL1.2", width=4, **arrays).seen)
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_a_fault_is_seen_on_its_line(seen, name):
+def test_a_fault_is_seen_on_its_line(name):
     body, hazards = FAULTS[name]
     found = [each for each in seen(body) if each[0] != UNDEFINED or hazards == [UNDEFINED]]
     assert found == [(hazard, 3) for hazard in hazards]
 
 
 @pytest.mark.parametrize("name", NEAR_MISSES)
-def test_a_near_miss_raises_no_alarm(seen, name):
+def test_a_near_miss_raises_no_alarm(name):
     assert seen(NEAR_MISSES[name]) == []
 
 
@@ -260,10 +256,19 @@ def test_a_loop_that_repeats_its_state_is_endless(emulate, loop):
 
 
 def test_a_long_loop_is_not_endless_and_runs_out_of_steps(emulate):
-    text = "kernel void k(global int *a) {\nwhile (a[0] < 4000) a[0]++;\na[0] *= 2; }"
-    assert emulate(text, a=np.zeros(1, np.int32)).a.tolist() == [8000]
+    text = "kernel void k(global int *a) {\nwhile (a[0] < 1600) a[0]++;\na[0] *= 2; }"
+    # That is enough turns for three snapshots of the loop's state.
+    assert emulate(text, a=np.zeros(1, np.int32)).a.tolist() == [3200]
     with pytest.raises(EmulatorLimit, match=r"budget of 1,000 steps ran out at k\.cl:2"):
         emulate(text, a=np.zeros(1, np.int32), settings=Settings(steps=1000))
+
+
+@pytest.mark.parametrize(
+    ("statement", "steps"), [("vload16(0, a);", 16), ("*a = 1;", 1 + 10), ("atomic_inc(a);", 2 + 10 + 40)]
+)
+def test_an_access_to_memory_costs_more_steps_than_its_instructions(emulate, statement, steps):
+    result = emulate(f"kernel void k(global int *a) {{ {statement} }}", 512, a=np.zeros(16, np.int32))
+    assert 2 * steps < result.steps < 2 * (steps + 10)
 
 
 def test_code_without_a_loop_runs_out_of_steps_too(emulate):

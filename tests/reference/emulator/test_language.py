@@ -7,6 +7,7 @@ from clref.layouts.errors import EmulatorLimit
 from clref.layouts.launch.program import Argument
 from clref.reference.emulator.running import trace
 from clref.reference.emulator.settings import Settings
+from tests.reference.emulator.programs import Batch
 
 PRELUDE = """
 typedef struct { char c; int n[2]; float4 v; } record;
@@ -88,15 +89,14 @@ CASES = {
     "half": ("half h = 2048; h += i; r = h;", lambda i: int(np.float16(2048 + i))),
     "double": ("r = (1e15 + i) - 1e15 - 0.5;", lambda i: max(i - 1, 0)),
 }
+OPENING, STORE = "kernel void k(global int *out) { int i = get_global_id(0), r = 0;", "out[i] = r;"
+BATCH = Batch(OPENING, [body + STORE for body, _ in CASES.values()], PRELUDE)
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_each_item_gets_its_own_result(emulate, name):
+def test_each_item_gets_its_own_result(name):
     body, expected = CASES[name]
-    text = (
-        f"{PRELUDE} kernel void k(global int *out) {{ int i = get_global_id(0), r = 0; {body} out[i] = r; }}"
-    )
-    result = emulate(text, 40, out=np.zeros(40, np.int32))
+    result = BATCH.emulate(body + STORE, 40, out=np.zeros(40, np.int32))
     assert (result.out.tolist(), result.seen) == (list(map(expected, range(40))), [])
 
 

@@ -14,6 +14,9 @@ from clref import OpenCL, Reference
 from clref.layouts.dtypes import DTYPES, PLAIN, is_floating, to_native
 from tests.reference.ops.onnx_operators import OPERATORS, DoesNotApply, require
 
+# ONNX takes longer to generate its cases than the engines take to run them.
+pytestmark = pytest.mark.slow
+
 PAGE = Path(__file__).parents[3] / "docs" / "onnx.md"
 OUR_TYPES = {np.dtype(bool), *(dtype.numpy for dtype in DTYPES.values())}
 COMPUTED_WITH = {np.dtype(bool), *(dtype.numpy for dtype in PLAIN)}

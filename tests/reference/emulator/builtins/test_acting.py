@@ -7,6 +7,7 @@ from clref.layouts.errors import EmulatorLimit, LaunchError
 from clref.layouts.launch.binding import ImageFormat
 from clref.layouts.launch.observation import Hazard
 from clref.reference.emulator.settings import HostBuffer
+from tests.reference.emulator.programs import Batch
 
 HEAD = (
     "__attribute__((intel_reqd_sub_group_size(8))) kernel void k(global uint *data, global uint *out,"
@@ -16,17 +17,12 @@ HEAD = (
 TEXELS = np.arange(1, 17, dtype=np.uint32)
 
 
-@pytest.fixture
-def run(emulate):
+def run(body, size=32, local=16, channel_type="UNSIGNED_INT32", batch=None, **keys):
     """Two groups of 16 items run the body, which starts on line 2. The images have 8 by 2 texels."""
-
-    def run_body(body, size=32, local=16, channel_type="UNSIGNED_INT32", **keys):
-        image = HostBuffer(TEXELS.view(np.uint8), image=ImageFormat(8, 2, "R", channel_type))
-        values = {"data": np.arange(64, dtype=np.uint32), "out": np.zeros(64, np.uint32)}
-        values |= {"picture": image, "target": image} | keys
-        return emulate(f"{HEAD}{body} }}", size, local, options="-cl-std=CL2.0", **values)
-
-    return run_body
+    image = HostBuffer(TEXELS.view(np.uint8), image=ImageFormat(8, 2, "R", channel_type))
+    values = {"data": np.arange(64, dtype=np.uint32), "out": np.zeros(64, np.uint32)}
+    values |= {"picture": image, "target": image} | keys
+    return (batch or Batch(HEAD, [body])).emulate(body, size, local, options="-cl-std=CL2.0", **values)
 
 
 def sampled(flags, place):
@@ -85,31 +81,32 @@ FAULTS = [
     ),
     (Hazard.MISALIGNED, "if (i < 8) intel_sub_group_block_write_us(target, (int2)(@, 0), 1);", "2", "4"),
 ]
+BATCH = Batch(HEAD, [body.replace("@", part) for _, body, *parts in FAULTS for part in parts])
 
 
 @pytest.mark.parametrize(("hazard", "body", "faulty", "sound"), FAULTS, ids=[each[1] for each in FAULTS])
-def test_a_misuse_is_seen_and_its_near_miss_is_not(run, hazard, body, faulty, sound):
-    assert (str(hazard), 2) in run(body.replace("@", faulty)).seen
-    assert run(body.replace("@", sound)).seen == []
+def test_a_misuse_is_seen_and_its_near_miss_is_not(hazard, body, faulty, sound):
+    assert (str(hazard), 2) in run(body.replace("@", faulty), batch=BATCH).seen
+    assert run(body.replace("@", sound), batch=BATCH).seen == []
 
 
-def test_an_async_copy_arrives_only_with_the_wait(run):
+def test_an_async_copy_arrives_only_with_the_wait():
     assert run(f"{COPY} out[i] = tile[i % 16]; {WAIT}").seen
     assert run(f"{COPY} {WAIT} out[i] = tile[i % 16];").out[:32].tolist() == [*range(16)] * 2
 
 
-def test_a_block_access_in_a_partial_sub_group_is_a_fault(run):
+def test_a_block_access_in_a_partial_sub_group_is_a_fault():
     assert run("out[i] = intel_sub_group_block_read(data);", 28).seen == [(str(Hazard.OTHER), 2)]
 
 
-def test_atomics_on_one_place_take_effect_in_the_order_of_the_items(run):
+def test_atomics_on_one_place_take_effect_in_the_order_of_the_items():
     result = run("out[i] = atomic_add(data + i % 2, i); out[32 + i] = atomic_xchg(data + 9, i);")
     sums = [i % 2 + sum(range(i % 2, i, 2)) for i in range(32)]
     assert (result.seen, result.out.tolist()) == ([], [*sums, 9, *range(31)])
     assert result.data[[0, 1, 9]].tolist() == [240, 257, 31]
 
 
-def test_a_loop_of_compare_and_exchange_loses_no_update(run):
+def test_a_loop_of_compare_and_exchange_loses_no_update():
     body = """volatile global uint *sum = out; uint seen = atomic_or(sum, 0), old;
         do { old = seen; seen = atomic_cmpxchg(sum, old, as_uint(as_float(old) + i)); }
         while (seen != old);"""
@@ -117,12 +114,12 @@ def test_a_loop_of_compare_and_exchange_loses_no_update(run):
     assert (result.seen, result.out.view(np.float32)[0]) == ([], sum(range(32)))
 
 
-def test_each_group_has_its_own_local_atomics(run):
+def test_each_group_has_its_own_local_atomics():
     result = run("if (i % 16 == 0) *tile = 5; barrier(CLK_LOCAL_MEM_FENCE); out[i] = atomic_inc(tile);")
     assert (result.seen, result.out[:32].tolist()) == ([], [*range(5, 21)] * 2)
 
 
-def test_a_block_read_beyond_an_image_gives_its_edge_and_a_write_there_is_dropped(run):
+def test_a_block_read_beyond_an_image_gives_its_edge_and_a_write_there_is_dropped():
     body = """const uint2 rows = intel_sub_group_block_read2(picture, (int2)(16, 1));
         out[i] = rows.x + rows.y;
         intel_sub_group_block_write2(target, (int2)(-8, 1), (uint2)(100 + i));"""
@@ -131,7 +128,7 @@ def test_a_block_read_beyond_an_image_gives_its_edge_and_a_write_there_is_droppe
     assert result.after["target"].view(np.uint32).tolist() == [*range(1, 9), *range(102, 108), 15, 16]
 
 
-def test_sub_groups_follow_the_linear_local_id(run):
+def test_sub_groups_follow_the_linear_local_id():
     """Intel's CPU runtime forms them along x alone, but kernels for GPUs count on this."""
     result = run(
         "out[get_local_linear_id()] = 100 * get_sub_group_id() + sub_group_reduce_add(lane);",
@@ -141,14 +138,14 @@ def test_sub_groups_follow_the_linear_local_id(run):
     assert result.out[:12].tolist() == [28] * 8 + [106] * 4
 
 
-def test_a_dimension_that_does_not_exist_has_one_item(run):
+def test_a_dimension_that_does_not_exist_has_one_item():
     body = """uint4 got = (uint4)(get_global_id(3), get_global_size(3),
             get_local_size(-1), get_num_groups(7));
         vstore4(got, 0, out);"""
     assert run(body).out[:4].tolist() == [0, 1, 1, 1]
 
 
-def test_a_pointer_converts_only_to_its_own_address_space(run):
+def test_a_pointer_converts_only_to_its_own_address_space():
     body = """uint *p = lane % 2 ? (uint *)tile : (uint *)data;
         out[i] = !!to_local(p) + 2 * !!to_global(p) + 4 * !!to_private(p);"""
     assert run(body).out[:4].tolist() == [2, 1, 2, 1]
@@ -166,7 +163,7 @@ def test_a_pointer_converts_only_to_its_own_address_space(run):
         ("LUMINANCE", "1119"),
     ],
 )
-def test_channel_orders(run, order, colour):
+def test_channel_orders(order, colour):
     """A 9 stands for the 1.0 of a missing alpha."""
     picture = HostBuffer(
         (np.float32([1, 2, 3, 4]) / 9).view(np.uint8), image=ImageFormat(1, 1, order, "FLOAT")
@@ -177,11 +174,11 @@ def test_channel_orders(run, order, colour):
     assert "".join(map(str, result.out[:4])) == colour
 
 
-def test_an_image_of_a_format_that_the_emulator_lacks_is_a_limit(run):
+def test_an_image_of_a_format_that_the_emulator_lacks_is_a_limit():
     with pytest.raises(EmulatorLimit, match="CL_R and CL_UNORM_INT_101010"):
         run("read_imagef(picture, (int2)0);", channel_type="UNORM_INT_101010")
 
 
-def test_a_buffer_is_no_image(run):
+def test_a_buffer_is_no_image():
     with pytest.raises(LaunchError, match="uses picture as an image"):
         run("read_imagef(picture, (int2)0);", picture=TEXELS)

@@ -9,7 +9,8 @@ import pytest
 from clref.layouts.errors import BuildError, EmulatorLimit
 from clref.layouts.launch.source import KernelSource
 from clref.reference.emulator.frontend import extensions, overloads
-from clref.reference.emulator.frontend.compiler import EXTENSIONS, compile_program
+from clref.reference.emulator.frontend.compiler import compile_program
+from clref.reference.emulator.frontend.extensions import EXTENSIONS
 from clref.reference.emulator.frontend.functions import OTHER_IMAGES
 from clref.reference.emulator.frontend.options import Dialect
 from clref.reference.emulator.program import Translation

@@ -1,5 +1,6 @@
 """Every built-in function gives what PoCL and Intel's runtime give."""
 
+import functools
 import re
 
 import numpy as np
@@ -51,6 +52,11 @@ def computing_cases():
         lacks_pocl = scalar == "half" or family in (computing.conversions_to_half, computing.dot_products)
         name = f"{family.__name__}-{computing.vector(scalar, width)}"
         yield from on_each(RUNTIMES[lacks_pocl:], name, family, scalar, width)
+
+
+@functools.cache
+def of_floats_on_pocl(family):
+    return sweep_of(family, "float", 1).on("pocl")
 
 
 def faults_against(runtime, sweep):
@@ -147,10 +153,9 @@ def is_of_functions(table):
 def test_a_sweep_sees_a_planted_fault(monkeypatch, table, name, faulty):
     family = computing.inexact_maths if table is inexact_maths._FUNCTIONS else computing.exact_maths
     sweep = sweep_of(family, "float", 1)
-    theirs = sweep.on("pocl")
     monkeypatch.setitem(table, name, faulty)
     # With another text, it shares no cached translation with the sound sweep.
     sweep.head = f"// {name}"
-    found = disagreements(sweep, sweep.emulated(), theirs, excuses("pocl", sweep))
+    found = disagreements(sweep, sweep.emulated(), of_floats_on_pocl(family), excuses("pocl", sweep))
     assert found
     assert all(f"{name}(" in each for each in found)

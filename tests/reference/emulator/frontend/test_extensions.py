@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from clref.layouts.errors import BuildError, InputError
-from clref.reference.emulator.frontend.compiler import EXTENSIONS
+from clref.reference.emulator.frontend.extensions import EXTENSIONS
 from clref.reference.emulator.settings import Settings
 
 ANNOUNCED = "".join(f"#ifdef {name}\n+ (1 << {bit})\n#endif\n" for bit, name in enumerate(EXTENSIONS))
