@@ -1,10 +1,13 @@
 """Generated kernels give the same bits on the emulator as on real runtimes, and raise no alarm."""
 
+import os
+
 import numpy as np
 import pytest
 
 from clref.layouts.system.worker import Worker
-from clref.opencl_backend.runtime.device import open_device
+from clref.opencl_backend.runtime.connection import Connection
+from clref.opencl_backend.runtime.discovery import find_device
 from clref.opencl_backend.runtime.programs import build, find_entry
 from clref.reference.emulator import operations
 from clref.reference.emulator.program import translation_of
@@ -19,15 +22,16 @@ OPTIONS = {"pocl": EXACT, "intel": (*EXACT, "-cl-opt-disable")}
 @pytest.fixture(scope="module")
 def worker():
     """A process of its own, since such kernels can crash a runtime, as they do PoCL's usual method."""
-    with pytest.MonkeyPatch.context() as patch, Worker() as started:
-        patch.setenv("POCL_WORK_GROUP_METHOD", "cbs")
+    with Worker() as started:
         yield started
 
 
-def on_device(name, kernel):
-    device = open_device(name)
+def on_device(identity, options, kernel):
+    """Runs in the worker. `open_device` would measure the device anew, since PoCL's method has changed."""
+    os.environ["POCL_WORK_GROUP_METHOD"] = "cbs"
+    device = Connection(identity)
     buffers = {key: device.allocate(each.nbytes, each) for key, each in kernel.values.items()}
-    entry = find_entry(build(device.context, kernel.text, OPTIONS[name]), "k")
+    entry = find_entry(build(device.context, kernel.text, options), "k")
     device.launch(entry, list(buffers.values()), (kernel.size,), (kernel.local,))
     return {key: device.read(each).tobytes() for key, each in buffers.items()}
 
@@ -35,13 +39,13 @@ def on_device(name, kernel):
 def disagreements(worker, name, seed):
     kernel = generate(seed, has_half=name == "intel")
     result = emulate(kernel.text, kernel.size, kernel.local, **kernel.values)
-    theirs = worker.call(on_device, name, kernel)
+    theirs = worker.call(on_device, find_device(name).identity, OPTIONS[name], kernel)
     differing = [key for key, raw in theirs.items() if raw != result.after[key].tobytes()]
     return differing + [each.text for each in result.observations]
 
 
 @pytest.mark.parametrize(
-    "seed", [2, 3, *(pytest.param(each, marks=pytest.mark.slow) for each in (1, *range(4, 12)))]
+    "seed", [1, 2, *(pytest.param(each, marks=pytest.mark.slow) for each in range(3, 12))]
 )
 def test_a_generated_kernel_agrees_with_pocl(worker, seed):
     assert disagreements(worker, "pocl", seed) == []
