@@ -41,8 +41,8 @@ class LaunchMachine(Watch):
         self.memories: dict[int, MemoryObject] = {}
         self.steps_left = float(settings.steps)
         self.printed: list[str] = []
-        self.has_polled = False
-        """Set by an atomic or volatile access to shared memory, by which an item may wait for another."""
+        self.polls = 0
+        """Counts the atomic and volatile accesses to shared memory, by which an item may wait for another."""
         self.on_store: Callable[[MemoryObject, Array, Value, Array], None] | None = None
         """Hears of each store to global memory: its positions in bytes, its values, and their columns."""
         self.at_end_of_chunk: list[Callable[[], None]] = []
@@ -231,7 +231,8 @@ class LaunchMachine(Watch):
     ) -> Value:
         size, extent = dtype.itemsize, memory.extent
         if memory.is_shared:
-            self.has_polled |= manner is not Manner.PLAIN
+            if manner is not Manner.PLAIN:
+                self.polls += 1
             if self.settings.checks_races:
                 (flat,), columns = self._flattened(valid, index)
                 self.races.read(memory, flat, size, columns, manner)
@@ -257,7 +258,8 @@ class LaunchMachine(Watch):
         memory.stored_types.add(value.data.dtype)
         if memory.is_shared:
             self.spend(_SHARED_STORE_STEPS)
-            self.has_polled |= manner not in (Manner.PLAIN, Manner.VOLATILE)
+            if manner not in (Manner.PLAIN, Manner.VOLATILE):
+                self.polls += 1
             if self.settings.checks_races:
                 self.races.write(memory, index, bits, columns, manner)
         memory.view(bits.dtype)[index] = bits

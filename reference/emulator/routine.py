@@ -90,7 +90,8 @@ class Routine:
 
 class _Loop:
     def __init__(self) -> None:
-        self._turns, self._next_snapshot, self._snapshot = 0, _FIRST_SNAPSHOT, b""
+        self._turns, self._next_snapshot = 0, _FIRST_SNAPSHOT
+        self._snapshot, self._polls = b"", 0
 
     def turn(self, machine: LaunchMachine, frame: Frame) -> None:
         if machine.steps_left < 0:
@@ -104,21 +105,24 @@ class _Loop:
                 machine.items is machine.everyone
                 and len(machine.chunk.groups) == machine.chunk.grid.group_count
             )
-            if machine.has_polled and not is_alone:
+            if machine.polls > self._polls and not is_alone:
                 raise EmulatorLimit(
-                    f"the loop at {machine.at} waits for another work-item, which lock-step cannot run"
+                    f"the loop at {machine.at} waits for another work-item, which the emulator cannot run"
                 )
             item = ", ".join(map(str, machine.global_id(0)))
             raise Endless(f"the loop at {machine.at} never ends for work-item ({item})")
-        self._snapshot, self._next_snapshot, machine.has_polled = snapshot, 2 * self._turns, False
+        self._snapshot, self._polls, self._next_snapshot = snapshot, machine.polls, 2 * self._turns
 
 
 def _snapshot(machine: LaunchMachine, frame: Frame) -> bytes:
-    """A digest of all that the next turn of a loop depends on."""
-    digest, items = hashlib.blake2b(machine.items.index.tobytes()), machine.items
+    """A digest of all that the rest of a loop depends on.
+
+    That includes the variables of the items that wait, since an outer loop may go on until they are done.
+    """
+    digest, everyone = hashlib.blake2b(machine.items.index.tobytes()), machine.everyone
     for cell in frame:
         if isinstance(cell, PlainVariable):
-            digest.update(cell.load(items).spread(items.count).data.tobytes())
+            digest.update(cell.load(everyone).spread(everyone.count).data.tobytes())
     for memory in machine.memories.values():
         if memory.store_lines:
             digest.update(memory.raw.data)

@@ -255,6 +255,11 @@ def test_a_loop_that_repeats_its_state_is_endless(emulate, loop):
     assert result.endless == "the loop at k.cl:2 never ends for work-item (0)"
 
 
+def test_a_loop_may_be_endless_for_one_item_of_several(emulate):
+    text = "kernel void k() {\nfor (int j = get_global_id(0); j != 4; j = (j + 2) % 6); }"
+    assert emulate(text, 3, 3).endless == "the loop at k.cl:2 never ends for work-item (1)"
+
+
 def test_a_long_loop_is_not_endless_and_runs_out_of_steps(emulate):
     text = "kernel void k(global int *a) {\nwhile (a[0] < 1600) a[0]++;\na[0] *= 2; }"
     # That is enough turns for three snapshots of the loop's state.
@@ -283,8 +288,25 @@ def test_a_loop_that_counts_in_a_variable_is_not_endless(emulate):
     assert emulate(text, a=np.zeros(1, np.int32)).a.tolist() == [2000]
 
 
-def test_a_lock_is_a_limit_and_not_a_hang(emulate):
-    text = "kernel void k(global int *a) { while (atomic_cmpxchg(a, 0, 1)); atomic_xchg(a, 0); }"
+def test_an_item_that_repeats_itself_while_another_gets_on_is_not_endless(emulate):
+    text = """kernel void k(global int *a) { local int busy[8]; int l = get_local_id(0), left = 100 * l;
+    do {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (l == 0) for (int j = 0; j < 8; j++) busy[j] = 0;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (left) busy[0] = 1, left--;
+        barrier(CLK_LOCAL_MEM_FENCE);
+    } while (busy[0]);
+    a[l] = 7; }"""
+    result = emulate(text, 2, 2, a=np.zeros(2, np.int32))
+    assert (result.endless, result.seen, result.a.tolist()) == ("", [], [7, 7])
+
+
+@pytest.mark.parametrize("turns", [0, 5])
+def test_a_lock_is_a_limit_and_not_a_hang(emulate, monkeypatch, turns):
+    monkeypatch.setattr("clref.reference.emulator.routine._FIRST_SNAPSHOT", 3)
+    text = f"""void pause() {{ for (int j = 0; j < {turns}; j++); }}
+    kernel void k(global int *a) {{ while (atomic_cmpxchg(a, 0, 1)) pause(); atomic_xchg(a, 0); }}"""
     with pytest.raises(EmulatorLimit, match="waits for another work-item"):
         emulate(text, 2, 1, a=np.zeros(1, np.int32))
 

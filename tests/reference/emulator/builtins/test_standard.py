@@ -100,11 +100,7 @@ def test_each_overload_of_intels_functions_exists():
     [
         ("read_only image3d_t p", "read_imagef(p, (int4)0);", "images of the type image3d_t"),
         ("read_only image2d_array_t p", "get_image_array_size(p);", "image2d_array_t"),
-        (
-            "write_only image2d_array_t p",
-            "write_imagef(p, (int4)0, 0);",
-            "image2d_array_t",
-        ),
+        ("write_only image2d_array_t p", "write_imagef(p, (int4)0, 0);", "image2d_array_t"),
         ("write_only image3d_t p", "write_imagef(p, (int4)0, 0);", "image3d_t"),
         ("read_only image2d_msaa_t p", "read_imagef(p, (int2)0, 1);", "image2d_msaa_t"),
         ("int p", "get_kernel_work_group_size(^{});", "device enqueue"),
