@@ -20,7 +20,7 @@ from clref.layouts.layout import Layout, Region
 from clref.reference.emulator.settings import STEPS_PER_SECOND
 
 RELAXED_SHARE = 2**-10
-"""Of the largest result. Relaxed functions may err by 8192 ULP."""
+"""The share of the largest result by which relaxed functions, with their 8192 ULP, may make a device err."""
 _RECORDED = "the device that was recorded"
 _LEAST_RERUNS = 24
 
@@ -79,7 +79,10 @@ def with_measured_rounding(report: Report, emulated: Execution, is_relaxed: bool
 
 
 def is_near(report: Report, share: float) -> bool:
-    """Wherever the emulator's result is finite, since a relaxed device need not keep infinities and NaN."""
+    """Whether no error exceeds this share of the largest result.
+
+    Only finite results count, since a relaxed device need not keep infinities and NaN.
+    """
     for name in {each.tensor for each in report.findings}:
         expected, recorded = report.case.expected[name], report.execution.after[name].data
         room = share * largest_finite([expected[expected != report.case.before[name].data]])

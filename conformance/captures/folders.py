@@ -105,7 +105,7 @@ class Capture:
 
     @functools.cached_property
     def raw_source(self) -> str:
-        """The layer ends it with a NUL. A program that came from a binary has nothing else, or no file."""
+        """It ends with a NUL. A program that came as a binary has only that NUL, or no file at all."""
         return self._text(SOURCE_FILE) if self.has(SOURCE_FILE) else ""
 
     @property
@@ -124,7 +124,7 @@ class Capture:
         return sum(bool(line.strip()) for line in lines) or None
 
     def launch(self) -> Launch:
-        """Without its arguments."""
+        """The launch, without its arguments."""
         text = self._text(_SIZES_FILE)
         rows = [_numbers(line, _SIZES_FILE) for line in text.split("\n") if line.strip()]
         if len(rows) != 3 or {len(row) for row in rows} not in ({1}, {2}, {3}):
@@ -147,11 +147,11 @@ class Capture:
             return file.read(_MOST_VALUE_BYTES)
 
     def local_bytes(self, place: int) -> int | None:
-        """It is there for any argument that was given without a value, and so for a null buffer too."""
+        """The layer records this for any argument without a value, and so for a null buffer too."""
         return self._number(f"Local{place}.txt")
 
     def pointer_offset(self, place: int) -> int | None:
-        """It is there for every buffer that the layer knew, except in its older releases."""
+        """The layer records this for every buffer that it knew, except in its older releases."""
         return self._number(f"SVM_Arg_Offset_{place}.txt")
 
     def content(self, when: str, place: int) -> Content | None:

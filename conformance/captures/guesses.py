@@ -30,7 +30,7 @@ _OF_GROUPS = r"get_(local|group|num|enqueued)_|sub_group|work_group"
 _SUB_GROUP_SIZES = (64, 128, 4, 8, 16, 32, 1)
 _MOST_MACROS = 8
 _FILTER_SHARE = 2**-7
-"""Of the largest result. A GPU's filter has weights of 8 bits."""
+"""The share of the largest result by which a linear filter may err. A GPU's has weights of 8 bits."""
 _PROBE_BYTES = 256
 
 
@@ -41,13 +41,13 @@ class Assumption(NamedTuple):
 
 
 def tested_macros(source: KernelSource) -> list[str]:
-    """Those that only a device defines."""
+    """The macros that an #if of the source tests, and that only a device defines."""
     names = (name for line in _CONDITION.findall(source.code) for name in _OF_DEVICES.findall(line))
     return [name for name in dict.fromkeys(names) if name not in source.macros]
 
 
 def guesses_of(recording: Recording, case: Case, grid: Grid, is_size_guessed: bool) -> Iterator[Assumption]:
-    """Those that are told whatever the result."""
+    """The assumptions about the device that a report names, even if the launch passes."""
     program = case.program
     assert isinstance(program, KernelProgram)
     launch = program.launches[0]
@@ -160,7 +160,7 @@ def other_doubts(recording: Recording, report: Report, emulated: Execution) -> I
         yield f"{relaxing} lets a device be that inaccurate"
     is_filtered = recording.has_linear_sampler or program.source.mentions("CLK_FILTER_LINEAR")
     if is_filtered and is_near(report, _FILTER_SHARE):
-        yield "only slightly, and OpenCL does not say how accurate a linear filter is"
+        yield "the difference is slight, and OpenCL does not say how accurate a linear filter is"
     if pair := _overlap(recording, report):
         yield f"{listing(pair)} seem to share memory, as sub-buffers can, which a capture does not record"
 

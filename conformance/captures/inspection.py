@@ -28,7 +28,7 @@ from clref.layouts.launch.binding import Access
 from clref.layouts.launch.source import KernelSource
 from clref.reference.emulator.grid import Grid
 
-SUB_GROUP_SIZES = (32, 16, 8)
+_USUAL_SUB_GROUP_SIZES = (32, 16, 8)
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ class Inspected(NamedTuple):
     tally: Tally
     notes: list[str]
     lacks_kernel: bool = False
+    """Whether the source that the user gave has no kernel of this name."""
 
 
 class _Trial(NamedTuple):
@@ -77,15 +78,14 @@ def inspect_launch(capture: Capture, shown_source: str, wishes: Wishes) -> Inspe
     elif not all(recording.launch.global_size):
         tally.not_applicable = "the launch has no work-items"
     else:
-        _judge(capture, recording, wishes, shown_source, Inspected(tally, notes))
+        _judge(capture, recording, wishes, shown_source, tally, notes)
     tally.seconds = time.perf_counter() - started
     return Inspected(tally, notes, recording is None)
 
 
 def _judge(
-    capture: Capture, recording: Recording, wishes: Wishes, shown_source: str, found: Inspected
+    capture: Capture, recording: Recording, wishes: Wishes, shown_source: str, tally: Tally, notes: list[str]
 ) -> None:
-    tally, notes = found.tally, found.notes
     trial, guesses = _best_trial(recording, wishes, notes)
     if recording.unrecorded and not trial.report:
         raise DamagedCapture(f"the capture has no buffer for {listing(recording.unrecorded)}")
@@ -164,7 +164,7 @@ def _captured_source(capture: Capture) -> KernelSource:
 def _why_no_build(capture: Capture, source: KernelSource, error: BuildError) -> InputError | EmulatorLimit:
     """A device has built the program, so a whole source is not at fault."""
     reason = f"{SOURCE_FILE} does not build on the emulator: {first_error(error)}"
-    is_intact = "\0" in capture.raw_source
+    is_intact = "\0" in capture.raw_source  # The layer ends a source with one.
     if not is_intact and source.code.count("{") != source.code.count("}"):
         return DamagedCapture(f"{reason}; it was cut short")
     if source.mentions(r"#\s*include"):
@@ -193,7 +193,7 @@ def _best_trial(recording: Recording, wishes: Wishes, notes: list[str]) -> tuple
     except LaunchSizeError:
         return _trial(recording, case, emulate(case)), []
     trials: dict[int, _Trial] = {}
-    for size in (wishes.sub_group_sizes or SUB_GROUP_SIZES) if is_open else (0,):
+    for size in (wishes.sub_group_sizes or _USUAL_SUB_GROUP_SIZES) if is_open else (0,):
         sized = dataclasses.replace(case, program=dataclasses.replace(program, sub_group_size=size))
         trials[size] = _trial(recording, *run_what_fits(sized, grid))
         if trials[size].report:
@@ -221,7 +221,7 @@ def _trial(recording: Recording, case: Case, emulated: Execution) -> _Trial:
         emulated = emulate(case)
     report = judge_recorded(case, emulated, recording.comparable(emulated))
     if report.findings and case.emulation.fusing is Fusing.BOTH and emulated.compiled.has_fusable:
-        fused = dataclasses.replace(case, emulation=dataclasses.replace(case.emulation, fusing=Fusing.FUSED))
+        fused = case.with_other_fusing()
         if not (run := emulate(fused)).mishap:
             other = judge_recorded(fused, run, recording.comparable(run))
             if not other.findings:

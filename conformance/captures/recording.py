@@ -82,7 +82,7 @@ class Recording:
         return found
 
     def calls(self, pattern: str) -> list[Instruction]:
-        """Those of built-in functions in whose names this is found."""
+        """The calls of built-in functions whose mangled names match the pattern."""
         calls = (each for each in self.instructions if each.opcode == "call")
         return [
             each for each in calls if each.name not in self.module.functions and re.search(pattern, each.name)
@@ -108,7 +108,7 @@ def row(dtype: DataType, count: int, before: int = 0, after: int = 0) -> Layout:
 
 
 def element_type(wanted: np.dtype[np.generic], size_bytes: int) -> DataType:
-    """For a buffer of this size. Bytes will do where nothing else does."""
+    """The wanted type, or u8 if clref has no such type or the buffer is no whole number of them."""
     found = next((each for each in DTYPES.values() if each.numpy == wanted and each.size_bits >= 8), U8)
     return U8 if size_bytes % found.size_bytes else found
 
@@ -197,7 +197,7 @@ def _check_sizes(first: Content, others: list[Content | None], offset_bytes: int
 
 
 def _plain_argument(capture: Capture, place: int, parameter: Parameter, function: IrFunction) -> Argument:
-    """One that is no buffer and no image."""
+    """An argument that is no buffer and no image."""
     what = f"argument {place}, `{parameter.type} {parameter.name}`"
     if parameter.is_local:
         if not (size_bytes := capture.local_bytes(place)):

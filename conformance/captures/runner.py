@@ -98,7 +98,7 @@ def _wishes(
 
 
 def _is_meant(extension: str, captures: list[Capture], edited: KernelSource | None) -> bool:
-    """Of a name that the emulator does not know, and that may be misspelt."""
+    """Whether a name that the emulator does not know is a real extension, and not a misspelt one."""
     if _OF_A_VENDOR.fullmatch(extension) or (edited and extension in tested_macros(edited)):
         return True
     return any(extension in _tested_by(each) for each in captures)

@@ -12,7 +12,7 @@ from clref.reference.emulator.grid import Grid
 from clref.reference.emulator.settings import ITEMS_PER_STEP, STEPS_PER_SECOND
 
 _FEW_ITEMS = 2**12
-"""So many cost little more than two work-groups do."""
+"""So many work-items cost little more than two work-groups do."""
 _ITEMS_PER_SECOND = 2**19
 _SHARE_OF_BUDGET = 0.5
 _RETREAT = 8

@@ -23,7 +23,7 @@ class Alteration:
     swaps: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """Stand-ins for NumPy's functions, by name."""
     total: Callable[[Array], Array] | None = None
-    """Sums floats over the first axis."""
+    """A stand-in for every sum of floats. It sums over the first axis."""
     after: Callable[[Array], Array] | None = None
     """Applied to each float that an elementwise operation gives."""
     cast: Callable[[Array, np.dtype[Any]], Array] | None = None

@@ -49,6 +49,7 @@ class Simulated(NamedTuple):
     unless: str = ""
     """A cause that says the same more exactly."""
     names_all: bool = False
+    """Whether every mistake that fits is named, and not only the first."""
 
 
 @dataclass(frozen=True)
@@ -79,11 +80,9 @@ class Evidence:
 
 PARTIAL_BLOCK, LAUNCH, LANES_LEAK = "partial block skipped", "wrong launch size", "spare lanes leak in"
 OUT_OF_BOUNDS, ELEMENT_TYPE, PACKING = "read out of bounds", "wrong element type or unit", "sub-byte packing"
-ROUNDING, RACE, INDEX_WRAPS = (
-    "rounding or special values",
-    "race or device assumption",
-    "index wraps at 32 bits",
-)
+ROUNDING, RACE = "rounding or special values", "race or device assumption"
+INDEX_WRAPS = "index wraps at 32 bits"
+_BY_EXPERIMENT = "runs of the kernel itself show it"
 SURPLUS, NOT_INITIALISED = "surplus work-items write", "output not initialised"
 
 SIMULATED = (
@@ -219,7 +218,7 @@ def measured_causes(
     seen = Evidence(shown, [shown, *(each for each in outcomes if each.failed)], dependence, observations)
     for name, measure in MEASURED:
         if text := measure(seen):
-            return [Cause(name, text, "runs of the kernel itself show it")]
+            return [Cause(name, text, _BY_EXPERIMENT)]
     return []
 
 
@@ -237,11 +236,10 @@ def simulated_causes(truth: Truth, shown: Outcome, outcomes: Sequence[Outcome]) 
     ]
     if not scenes or scenes[0].config is not outcomes[0].config:
         return []
-    # Every block that is larger than the tensors would fit this too.
-    if len(outcomes) == len({scene.config.key for scene in scenes}) and (
-        text := _nothing_written(scenes, outputs)
-    ):
-        return [Cause("output never written", where + text, "runs of the kernel itself show it")]
+    # This comes first, since skipping a block that is larger than the tensors would fit it too.
+    have_all_finished = len(outcomes) == len({scene.config.key for scene in scenes})
+    if have_all_finished and (text := _nothing_written(scenes, outputs)):
+        return [Cause("output never written", where + text, _BY_EXPERIMENT)]
     if any(finding.tensor not in outputs for scene in scenes for finding in scene.run.report.findings):
         return []
     # Those with most to account for come first, so that nearly every mistake is dropped at once.
@@ -281,7 +279,7 @@ def _nothing_written(scenes: Sequence[Scene], outputs: Sequence[str]) -> str | N
 
 
 def _reproduces(mistake: Mistake, scenes: Sequence[Scene], shown: Outcome, least: int) -> int:
-    """In how many cases; 0 if any contradicts it, or if it accounts for too little."""
+    """In how many cases the mistake gives the kernel's output; 0 if any contradicts it, or too few fit."""
     accounted: dict[str, int] = {}
     failing = {scene.config.key for scene in scenes if scene.wrong.any()}
     silent = set()

@@ -16,7 +16,7 @@ from clref.layouts.layout import Layout
 _BLOCKS = (2, 4, 8, 16, 32, 64, 128, 256)
 _LIMITS = (*_BLOCKS, 512, 1024, 2048)
 _ODDS = 100
-"""Against some condition fitting by chance."""
+"""A condition is named only if the odds against one fitting by chance are this high."""
 _POOL, _ROUND = 120, 6
 
 
@@ -59,7 +59,7 @@ def _pool(space: Space, source: random.Random) -> list[Config]:
 
 
 def _beside_far_failures(space: Space, sweep: Sweep) -> list[Config]:
-    """The smallest of them, with its large size at each limit and just past it."""
+    """The smallest failure beyond the usual sizes, with its large size at each limit and just past it."""
     failed = [each.config for each in sweep.outcomes.values() if each.failed and each.config.is_far]
     if not (config := min(failed, key=lambda each: each.slots, default=None)):
         return []
@@ -94,7 +94,7 @@ def _fitting(space: Space, seen: list[Config], pool: list[Config], failed: int) 
 
 
 def _atoms(space: Space, cases: list[Config], seen: int) -> Iterator[tuple[str, list[bool]]]:
-    """The simplest first."""
+    """Each simple condition, with whether it holds in each case. The simplest come first."""
     sizes = {name: [case.sizes[name] for case in cases] for name in space.ranges}
     for name, values in sizes.items():
         for block in (*_BLOCKS, 3, space.blocks[name]):

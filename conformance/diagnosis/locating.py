@@ -38,10 +38,8 @@ class Located:
 
 def locations_of(observations: tuple[Observation, ...], traced: list[Remark]) -> list[dict[str, Any]]:
     """One for each line, the most telling first: the faults, the trace, then the faults' context."""
-    faults, context = (
-        [each.remarks[0] for each in observations],
-        [r for each in observations for r in each.remarks[1:] if r.at.line],
-    )
+    faults = [each.remarks[0] for each in observations]
+    context = [remark for each in observations for remark in each.remarks[1:] if remark.at.line]
     first: dict[object, Remark] = {}
     for remark in (*faults[:3], *traced, *faults[3:], *context):
         first.setdefault(remark.at, remark)

@@ -59,10 +59,7 @@ def _places(report: Report) -> list[object]:
 def _describe(name: str, axes: str, values: Array) -> str:
     places = np.argwhere(values != 0)
     if len(places) > _SHOWN:
-        return f"{name} was simplified to zeros, except for {len(places)} values"
-    left = [f"{values[tuple(place)]!s} at {' '.join(map('{}={}'.format, axes, place))}" for place in places]
-    return (
-        f"{name} was simplified to zeros, except for {', '.join(left)}"
-        if left
-        else f"{name} was simplified to zeros"
-    )
+        left = [f"{len(places)} values"]
+    else:
+        left = [f"{values[tuple(at)]!s} at {' '.join(map('{}={}'.format, axes, at))}" for at in places]
+    return f"{name} was simplified to zeros" + (f", except for {', '.join(left)}" if left else "")

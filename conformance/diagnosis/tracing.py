@@ -13,6 +13,7 @@ from clref.conformance.diagnosis.dependencies import Box, describe_box
 from clref.conformance.executors.emulated import trace_stores
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import listing
+from clref.layouts.integers import ceil_div
 from clref.layouts.launch.binding import Access
 from clref.layouts.launch.observation import Remark, SourceLine
 from clref.layouts.launch.program import KernelProgram
@@ -89,7 +90,7 @@ def _add_loads(trace: Trace, case: Case, loads: Sequence["Load"], needed: Mappin
         name = case.aliases.get(buffer, buffer)
         bits = case.layouts[name].dtype.size_bits
         spans = [
-            range(each.offset_bytes * 8 // bits, -(-(each.offset_bytes + each.size_bytes) * 8 // bits))
+            range(each.offset_bytes * 8 // bits, ceil_div((each.offset_bytes + each.size_bytes) * 8, bits))
             for each in group
         ]
         offsets = np.unique(np.fromiter(itertools.chain(*spans), np.int64))

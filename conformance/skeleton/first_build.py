@@ -15,7 +15,7 @@ from clref.layouts.layout import Layout
 from clref.reference.emulator.frontend.compiler import compile_program
 from clref.reference.emulator.frontend.ir import Module
 
-FORMATS = ("bfyx", "bfzyx", "bfwzyx")
+_FORMATS = ("bfyx", "bfzyx", "bfwzyx")
 _TYPE = "float"
 _OF_A_TENSOR = re.compile(r"(?:TO_|AS_)?(INPUT\d\d?|OUTPUT\d?|FILTER|BIAS)_\w+")
 _OF_CLDNN = re.compile(rf"{_OF_A_TENSOR.pattern}|KERNEL|UNIT_\w+|GET_DATA_\w+")
@@ -24,11 +24,16 @@ _OF_CLDNN = re.compile(rf"{_OF_A_TENSOR.pattern}|KERNEL|UNIT_\w+|GET_DATA_\w+")
 @dataclass
 class FirstBuild:
     has_cldnn_macros: bool
-    format: str = FORMATS[0]
+    format: str = _FORMATS[0]
     roles: list[str] = field(default_factory=lambda: ["input0", "output"])
     """The tensors whose macros were defined."""
     missing: dict[str, str] = field(default_factory=dict)
     """The macros that the host must define, each with the stand-in that let the kernel build."""
+
+    @property
+    def missing_names(self) -> list[str]:
+        """Without the parameters that a function-like macro has."""
+        return [each.partition("(")[0] for each in self.missing]
 
     def macros(self, source: KernelSource) -> str:
         if not self.has_cldnn_macros:
@@ -44,21 +49,20 @@ def build(source: KernelSource) -> tuple[Module, FirstBuild]:
     foreign = names.words - names.definitions.keys() - names.declared
     has_cldnn_macros = STAND_IN in source.text or any(map(_OF_CLDNN.fullmatch, foreign))
     failures = []
-    for format in FORMATS if source.mentions(r"_GET_INDEX") else FORMATS[:1]:
+    for format in _FORMATS if source.mentions(r"_GET_INDEX") else _FORMATS[:1]:
         first = FirstBuild(has_cldnn_macros, format)
         while True:
             try:
                 return compile_program(source, first.macros(source)), first
             except BuildError as error:
                 if not _supply(first, source, error.undeclared):
-                    failures.append((error, first.missing))
+                    failures.append((error, first.missing_names))
                     break
     failure, missing = failures[0]
     if not missing:
         raise failure
-    lacking = ", ".join(each.partition("(")[0] for each in missing)
     raise InputError(
-        f"the kernel needs macros from its host: {lacking}; give them with -D NAME=VALUE. "
+        f"the kernel needs macros from its host: {', '.join(missing)}; give them with -D NAME=VALUE. "
         f"With made-up values for them, {failure}"
     )
 

@@ -185,10 +185,8 @@ def _add_launch(skeleton: Skeleton, module: Module, extents: Sequence[str]) -> N
     if not local and (
         has_groups or info.required_sub_group_size or any(each.is_local for each in info.parameters)
     ):
-        skeleton.group, local = (
-            info.required_sub_group_size or _USUAL_GROUP,
-            [GROUP, *["1"] * (dimensions - 1)],
-        )
+        skeleton.group = info.required_sub_group_size or _USUAL_GROUP
+        local = [GROUP, *["1"] * (dimensions - 1)]
     dimensions, names = max(dimensions, len(local)), {name for name, _ in asked}
     is_by_rows = bool(local) and len(extents) > 1 and "group_id" in names and "global_id" not in names
     axes = list(reversed(extents[:-1] if is_by_rows else extents))

@@ -5,7 +5,6 @@ import keyword
 import re
 from collections.abc import Iterator, Mapping
 
-from clref.conformance.skeleton.first_build import FORMATS
 from clref.conformance.skeleton.guessing import GROUP, REAL_VALUE, GuessedTensor, Skeleton
 from clref.layouts.launch.program import SCALARS, Parameter
 
@@ -61,11 +60,7 @@ def _launch(skeleton: Skeleton) -> Iterator[str]:
 
 def _sizes(skeleton: Skeleton) -> Iterator[str]:
     if skeleton.group:
-        yield from (
-            "",
-            "[let]",
-            f"{GROUP} = {_toml(str(skeleton.group))}  # The work-items of one work-group.",
-        )
+        yield from ("", "[let]", f'{GROUP} = "{skeleton.group}"  # The work-items of one work-group.')
     yield from ("", "[sizes]  # Each case draws its sizes from these ranges. One number fixes a size.")
     if skeleton.sizes:
         yield from (f"{name} = {_SIZE_RANGE}" for name in skeleton.sizes)
@@ -74,13 +69,10 @@ def _sizes(skeleton: Skeleton) -> Iterator[str]:
 
 
 def _defines(skeleton: Skeleton) -> Iterator[str]:
-    if not skeleton.first.missing:
-        return
-    yield from (
-        "",
-        "[defines]  # The kernel builds only when these have the values that your host gives them.",
-    )
-    yield from (f"# {name.partition('(')[0]} =" for name in skeleton.first.missing)
+    if names := skeleton.first.missing_names:
+        yield ""
+        yield "[defines]  # The kernel builds only when these have the values that your host gives them."
+        yield from (f"# {name} =" for name in names)
 
 
 def _shape(skeleton: Skeleton, tensor: GuessedTensor) -> str:
@@ -98,7 +90,7 @@ def _tensor(skeleton: Skeleton, role: str, tensor: GuessedTensor) -> Iterator[st
     is_told = parameter.type.startswith(tensor.dtype.c_name) and not skeleton.first.has_cldnn_macros
     why = "" if is_told else "  # The signature does not settle the type. A list tries several."
     yield f"dtype = {_toml(tensor.dtype.name)}{why}"
-    if skeleton.first.has_cldnn_macros or skeleton.first.format != FORMATS[0]:
+    if skeleton.first.has_cldnn_macros:
         format = "oiyx" if role == "weights" else skeleton.first.format
         yield f"format = {_toml(format)}  # `clref formats` lists the others."
     yield f"shape = {_toml(shape)}  # The slowest axis comes first."

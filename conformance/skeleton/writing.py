@@ -51,7 +51,7 @@ def write_skeleton(
     for path, text in texts.items():
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
-    return WrittenSkeleton(spec, truth, [each.partition("(")[0] for each in first.missing])
+    return WrittenSkeleton(spec, truth, first.missing_names)
 
 
 def _seen_from(folder: Path, path: Path) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -24,6 +25,9 @@ from clref.layouts.format import Format
 from clref.layouts.layout import Layout
 from clref.reference.conversion import convert
 from clref.reference.packing import to_slots
+
+_Part = Callable[[Layout, list[Array]], Array | int]
+"""From a layout and coordinates to one term of their offsets."""
 
 
 def axes_exchanged(scenes: Sequence[Scene]) -> Iterator[Mistake]:
@@ -58,6 +62,9 @@ def another_format(scenes: Sequence[Scene]) -> Iterator[Mistake]:
             raise InputError("data and weights have their own names for one order")
         return layout.replace(format=format)
 
+    def storage(format: Format) -> object:
+        return format.kind, format.digits, format.align, format.swizzle
+
     def floored(layout: Layout, at: list[Array]) -> Array:
         radices = [
             radix
@@ -68,23 +75,21 @@ def another_format(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         return _mixed_radix(layout.digit_values(at), radices)
 
     def unrounded(layout: Layout, at: list[Array]) -> Array:
-        outer = layout.format.digits[0].axes
-        step = int(np.prod([extent for axis, extent in layout.padded_extents.items() if axis != outer]))
-        error = (step - layout.strides[0]) * (layout.format.digits[0].divisor == 1)
-        return np.asarray(layout.offset_unchecked(at) + layout.digit_values(at)[0] * error)
+        outer = layout.format.digits[0]
+        step = math.prod(extent for axis, extent in layout.padded_extents.items() if axis != outer.axes)
+        error = step - layout.strides[0] if outer.divisor == 1 else 0
+        return layout.offset_unchecked(at) + layout.digit_values(at)[0] * error
 
     used = list(dict.fromkeys(layout.format for scene in scenes for layout in scene.layouts.values()))
-    known: dict[object, Format] = {}
+    kinds, known = {(each.axes, each.kind) for each in used}, dict[object, Format]()
     for format in FORMATS.values():
-        if not (format.fixed or format.image) and any(
-            (format.axes, format.kind) == (each.axes, each.kind) for each in used
-        ):
-            known.setdefault((format.kind, format.digits, format.align, format.swizzle), format)
+        if (format.axes, format.kind) in kinds and not (format.fixed or format.image):
+            known.setdefault(storage(format), format)
     for format in known.values():
         yield from in_each(scenes, f"{{}} as {format}", as_if(partial(as_format, format)))
     for format in (each for each in used if not each.is_plain):
         for variant in _variants(format):
-            if (variant.kind, variant.digits, variant.align, variant.swizzle) not in known:
+            if storage(variant) not in known:
                 yield from in_each(
                     scenes,
                     f"{{}} in the storage order `{variant.storage_order}`",
@@ -109,19 +114,17 @@ def wrong_unit(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         changed = np.flatnonzero(slots != scene.before.slots)
         return Writes(changed - scene.before.origin, slots[changed].view(scene.output.dtype.numpy))
 
-    def scaled(
-        up: bool, part: Callable[[Layout, list[Array]], Array | int], layout: Layout, at: list[Array]
-    ) -> Array:
+    def scaled(up: bool, part: _Part, layout: Layout, at: list[Array]) -> Array:
         size, amount = layout.dtype.size_bytes, part(layout, at)
         return layout.offset_unchecked(at) - amount + (amount * size if up else amount // size)
 
-    def unaligned(role: str, part: Callable[[Layout, list[Array]], Array | int], scene: Scene) -> Writes:
+    def unaligned(role: str, part: _Part, scene: Scene) -> Writes:
         layout = scene.layouts[role]
         amount = part(layout, grid(layout.shape))
         offsets_bytes = (layout.offsets() - amount) * layout.dtype.size_bytes + amount
         return scene.in_place(scene.compute({role: scene.read_at_bytes(role, offsets_bytes)}))
 
-    parts: dict[str, Callable[[Layout, list[Array]], Array | int]] = {
+    parts: dict[str, _Part] = {
         "index": Layout.offset_unchecked,
         "first offset": lambda layout, at: layout.offset(),
         "pitches": lambda layout, at: layout.offset_unchecked([*at[:-1], at[-1] * 0]) - layout.offset(),
@@ -143,7 +146,8 @@ def wrong_unit(scenes: Sequence[Scene]) -> Iterator[Mistake]:
 
 def bit_order(scenes: Sequence[Scene]) -> Iterator[Mistake]:
     def flipped(mask: int, layout: Layout, at: list[Array]) -> Array:
-        return layout.offset_unchecked(at) ^ mask // layout.dtype.size_bits * (layout.dtype.size_bits < 8)
+        bits = layout.dtype.size_bits
+        return layout.offset_unchecked(at) ^ (mask // bits if bits < 8 else 0)
 
     def shuffled(role: str, mask: int, scene: Scene) -> Writes:
         """For bits that a kernel packs into an integer type by itself."""
@@ -179,7 +183,7 @@ def other_operand(scenes: Sequence[Scene]) -> Iterator[Mistake]:
 
     def only_pitches(role: str, other: str, own_start: bool, scene: Scene) -> Writes:
         lender = scene.layouts[other]
-        shift = (scene.layouts[role].offset() - lender.offset()) * own_start
+        shift = scene.layouts[role].offset() - lender.offset() if own_start else 0
         return replay_at((role,), lambda layout, at: lender.offset_unchecked(at) + shift, scene)
 
     def unbroadcast(role: str, other: str, axis: str, scene: Scene) -> Writes:

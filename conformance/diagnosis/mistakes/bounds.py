@@ -10,7 +10,7 @@ import numpy as np
 from clref.conformance.diagnosis.simulation import Contradiction, Mistake, Scene, Writes, grid
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import listing
-from clref.layouts.integers import round_up
+from clref.layouts.integers import ceil_div, round_up
 from clref.layouts.layout import Layout
 from clref.reference.conversion import convert
 
@@ -141,23 +141,19 @@ def reads_past_edge(scenes: Sequence[Scene]) -> Iterator[Mistake]:
 
 
 def adds_to_output(scenes: Sequence[Scene]) -> Iterator[Mistake]:
-    text = "the result is added to what the output held before"
-    text += "; if the host clears it, set init = 0"
+    text = "the result is added to what the output held before; if the host clears it, set init = 0"
     yield Mistake(text, lambda scene: scene.in_place(scene.expected + scene.read("output", scene.offsets)))
 
 
 def _overruns(scenes: Sequence[Scene], has_own_items: bool, text: str) -> Iterator[Mistake]:
     """Both causes write the same slots. They differ in whether each of those has a work-item of its own."""
 
-    def rounded(block: int, scene: Scene, extent: int) -> int:
-        return round_up(extent, block)
-
-    def beyond(limits: dict[str, _Limit], scene: Scene) -> Writes:
+    def beyond(tile: dict[str, int], scene: Scene) -> Writes:
         layout = scene.output
-        reach = {line: limit(scene, _extent(layout, line)) for line, limit in limits.items()}
+        reach = {line: round_up(_extent(layout, line), block) for line, block in tile.items()}
         shape = list(layout.shape)
         for line, stop in reach.items():
-            shape[layout.axes.index(line[0])] = -(-stop // _extent(layout, line[1:]))
+            shape[layout.axes.index(line[0])] = ceil_div(stop, _extent(layout, line[1:]))
         at = grid(shape)
         is_written, is_data = np.ones(shape, bool), np.ones(shape, bool)
         for line, stop in reach.items():
@@ -168,21 +164,13 @@ def _overruns(scenes: Sequence[Scene], has_own_items: bool, text: str) -> Iterat
             raise Contradiction
         return scene.in_place(scene.expected, stray=stray)
 
-    for line, block in itertools.product(_lines(scenes[0].output), _BLOCKS):
-        yield Mistake(
-            text.format(f"{scenes[0].size_name(line)} up to a multiple of {block}"),
-            partial(beyond, {line: partial(rounded, block)}),
-        )
-    for pair in itertools.combinations(scenes[0].output.axes, 2):
-        for blocks in itertools.product(_BLOCKS[:5], repeat=2):
-            words = [
-                f"{scenes[0].size_name(axis)} up to a multiple of {block}"
-                for axis, block in zip(pair, blocks, strict=True)
-            ]
-            limits: dict[str, _Limit] = {
-                axis: partial(rounded, block) for axis, block in zip(pair, blocks, strict=True)
-            }
-            yield Mistake(text.format(listing(words)), partial(beyond, limits))
+    output = scenes[0].output
+    tiles = [{line: block} for line in _lines(output) for block in _BLOCKS]
+    for pair in itertools.combinations(output.axes, 2):
+        tiles += [dict(zip(pair, blocks, strict=True)) for blocks in itertools.product(_BLOCKS[:5], repeat=2)]
+    for tile in tiles:
+        words = [f"{scenes[0].size_name(line)} up to a multiple of {block}" for line, block in tile.items()]
+        yield Mistake(text.format(listing(words)), partial(beyond, tile))
 
 
 def _only(limits: Mapping[str, _Limit], scene: Scene) -> Writes:

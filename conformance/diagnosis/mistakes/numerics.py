@@ -25,22 +25,16 @@ _ROUNDINGS: dict[str, Callable[[Array], Array] | None] = {
     "fractions are rounded downwards": np.floor,
     "0.5 is added and the fraction cut off": lambda values: np.trunc(values + values.dtype.type(0.5)),
 }
-
-
-def _to_half(values: Array) -> Array:
-    return values.astype(np.float16)
-
-
 _HALF_SUMS = (
     Alteration(total=in_order(np.float16, False), arithmetic=Arithmetic("f16", "f16")),
     Alteration(total=in_order(np.float16, True), arithmetic=Arithmetic("f16")),
 )
-_ALL_HALF = (Alteration(total=in_order(np.float16, False), after=_to_half),)
+_ALL_HALF = Alteration(total=in_order(np.float16, False), after=lambda values: values.astype(np.float16))
 
 
 def half_overflow(scenes: Sequence[Scene]) -> Iterator[Mistake]:
     if _overflows(scenes):
-        yield from _altered("an f16 accumulator passes 65504 on the way; keep sums in float", _HALF_SUMS)
+        yield from _altered("an f16 accumulator passes 65504 on the way; keep sums in float", *_HALF_SUMS)
         yield from _altered(
             "an intermediate result is kept in f16 and passes 65504; compute in float", _ALL_HALF
         )
@@ -49,7 +43,7 @@ def half_overflow(scenes: Sequence[Scene]) -> Iterator[Mistake]:
 def half_rounding(scenes: Sequence[Scene]) -> Iterator[Mistake]:
     if not _overflows(scenes):
         yield from _altered(
-            "terms are added one by one in f16, where a long sum stalls; keep sums in float", _HALF_SUMS
+            "terms are added one by one in f16, where a long sum stalls; keep sums in float", *_HALF_SUMS
         )
         yield from _altered("every intermediate result is rounded to f16; compute in float", _ALL_HALF)
 
@@ -85,8 +79,7 @@ def conversion(scenes: Sequence[Scene]) -> Iterator[Mistake]:
     for is_copy, (text, alteration) in itertools.product((False, True), alterations.items()):
         yield Mistake(text, partial(replay, alteration, is_copy))
     yield from _altered(
-        "results are rounded toward zero when stored",
-        [Alteration(arithmetic=Arithmetic(store="toward_zero"))],
+        "results are rounded toward zero when stored", Alteration(arithmetic=Arithmetic(store="toward_zero"))
     )
 
 
@@ -133,17 +126,10 @@ def special_values(scenes: Sequence[Scene]) -> Iterator[Mistake]:
 
 
 def equality(scenes: Sequence[Scene]) -> Iterator[Mistake]:
-    strict, loose = (
-        {"greater": np.greater, "less": np.less},
-        {"greater": np.greater_equal, "less": np.less_equal},
-    )
-    yield from _altered(
-        "equal values pass a test that should be strict, as with >= for >", [Alteration(loose)]
-    )
-    swaps = {f"{name}_equal": each for name, each in strict.items()}
-    yield from _altered(
-        "equal values fail a test that they should pass, as with > for >=", [Alteration(swaps)]
-    )
+    loose = Alteration({"greater": np.greater_equal, "less": np.less_equal})
+    strict = Alteration({"greater_equal": np.greater, "less_equal": np.less})
+    yield from _altered("equal values pass a test that should be strict, as with >= for >", loose)
+    yield from _altered("equal values fail a test that they should pass, as with > for >=", strict)
 
 
 def negatives_lost(scenes: Sequence[Scene]) -> Iterator[Mistake]:
@@ -154,7 +140,7 @@ def negatives_lost(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         yield Mistake(f"results below {name} become {name}", partial(replay, least))
 
 
-def _altered(text: str, alterations: Sequence[Alteration]) -> Iterator[Mistake]:
+def _altered(text: str, *alterations: Alteration) -> Iterator[Mistake]:
     def replay(alteration: Alteration, scene: Scene) -> Writes:
         altered, own = scene.compute({}, alteration), scene.stored(scene.unconverted({}))
         # Where the truth in its own types goes wrong in the same way, the alteration explains nothing.
