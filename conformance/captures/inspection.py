@@ -122,6 +122,8 @@ def _judge(
         tally.skips[
             f"no fault was seen, but {AFTER} lacks {listing(missing)}, so the result cannot be compared"
         ] += 1
+    elif not trial.report.case.expected and trial.case.emulation.groups and recording.has_changes:
+        tally.skips["the work-groups that ran changed no buffer, so no result could be compared"] += 1
     else:
         tally.record(has_failed=False)
         if not trial.report.case.expected:

@@ -73,6 +73,11 @@ class Recording:
         is_cast = "inttoptr" in opcodes and "ptrtoint" not in opcodes
         return is_cast or any(each.has_pointers for each in self.module.contents[self.launch.entry])
 
+    @property
+    def has_changes(self) -> bool:
+        """Whether the device changed any buffer."""
+        return any((raw != self.case.before[name].raw).any() for name, raw in self.after.items())
+
     def comparable(self, emulated: Execution) -> dict[str, Array]:
         """`after`, with the emulator's bytes in the gaps of structs and vectors, which hold no value."""
         found = dict(self.after)

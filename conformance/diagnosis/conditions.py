@@ -9,6 +9,7 @@ from typing import Any
 
 from clref.conformance.generation.picker import RandomPicker
 from clref.conformance.specs.config import BACKWARDS, SUB_GROUP_SIZE, Config
+from clref.conformance.specs.outcome import Outcome
 from clref.conformance.specs.space import Space
 from clref.conformance.specs.sweep import Sweep
 from clref.layouts.layout import Layout
@@ -22,17 +23,18 @@ _POOL, _ROUND = 120, 6
 
 def separating_condition(sweep: Sweep, space: Space, budget: int) -> str | None:
     """Where several fit, up to `budget` more cases, on which they disagree, decide between them."""
+    # The pool is slow to make, and further cases can only rule conditions out.
+    if not _fitting(space, list(sweep.outcomes.values()), []):
+        return None
     pool = _pool(space, random.Random(sweep.seed))
     pool += _beside_far_failures(space, sweep)
     untried = pool[: min(2 * _ROUND, budget) : 2]
     while True:
         outcomes = list(sweep.outcomes.values())
-        seen, failed = [each.config for each in outcomes], _mask([each.failed for each in outcomes])
-        fitting = _fitting(space, seen, pool, failed)
-        if not fitting:
+        if not (fitting := _fitting(space, outcomes, pool)):
             return None
         text, guess = fitting[0]
-        doubts = [(guess ^ other) >> len(seen) for _, other in fitting[1:]]
+        doubts = [(guess ^ other) >> len(outcomes) for _, other in fitting[1:]]
         chosen: list[Config] = []
         while (doubts := [each for each in doubts if each]) and len(chosen) < min(_ROUND, budget):
             place = max(range(len(pool)), key=lambda place: sum(each >> place & 1 for each in doubts))
@@ -72,8 +74,9 @@ def _mask(flags: Sequence[Any]) -> int:
     return sum(1 << place for place, flag in enumerate(flags) if flag)
 
 
-def _fitting(space: Space, seen: list[Config], pool: list[Config], failed: int) -> list[tuple[str, int]]:
-    """The simplest kind of condition that fits, each as a text and a mask over `seen` and then `pool`."""
+def _fitting(space: Space, outcomes: list[Outcome], pool: list[Config]) -> list[tuple[str, int]]:
+    """The simplest kind of condition that fits, each as a text and a mask over `outcomes` and then `pool`."""
+    seen, failed = [each.config for each in outcomes], _mask([each.failed for each in outcomes])
     known, atoms = (1 << len(seen)) - 1, dict[int, str]()
     for text, flags in _atoms(space, seen + pool, len(seen)):
         if 0 < (mask := _mask(flags)) & known < known:

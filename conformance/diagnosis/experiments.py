@@ -89,6 +89,7 @@ def experiment(spec: Spec, first: Report, executor: Executor) -> Dependence:
         return found
     for zone in Zone:
         roles = [role for role in spec.inputs if zone in dirty_zones(spec.tensors[role])]
+        roles = [role for role in roles if case.before[role].places.zones[zone].size]
         felt = [role for role in roles if any(_differs(first, filled([role], zone, n)) for n in (0, _NOISE))]
         found.garbage += [(role, zone) for role in felt]
         if felt and not found.cure and not _is_wrong(filled(roles, zone, 0)):

@@ -1,4 +1,4 @@
-"""Experiments that a trace suggests."""
+"""Experiments that a trace suggests: a shorter launch, and other values where the kernel did not read."""
 
 import contextlib
 import dataclasses
@@ -7,13 +7,14 @@ import numpy as np
 
 from clref.conformance.core.case import Executor
 from clref.conformance.core.report import Report, judge
-from clref.conformance.core.tolerance import last_place
+from clref.conformance.core.tolerance import errors_between, last_place
 from clref.conformance.diagnosis.dependencies import describe_box
 from clref.conformance.diagnosis.locating import Located
 from clref.conformance.diagnosis.tracing import Trace
 from clref.conformance.specs.config import Config
 from clref.conformance.specs.expectation import Truth
 from clref.layouts.block_type import block_axis
+from clref.layouts.dtypes import Array
 from clref.layouts.errors import EmulatorLimit, InputError
 from clref.layouts.launch.program import KernelProgram
 from clref.layouts.notation import write_spans
@@ -45,13 +46,46 @@ def surplus_items(report: Report, located: Located, emulator: Executor) -> str |
     return None
 
 
+@dataclasses.dataclass
+class _Probe:
+    """Watches one element of an output while one input is given other values."""
+
+    truth: Truth
+    config: Config
+    report: Report
+    executor: Executor
+    name: str
+    place: tuple[int, ...]
+
+    def true_change(self, role: str, values: Array) -> float:
+        """How far the true value moves; 0 if the truth refuses the values."""
+        inputs = self.report.case.inputs
+        try:
+            first, second = (
+                self.truth.results(self.config, each)[self.name]
+                for each in (inputs, {**inputs, role: values})
+            )
+        except InputError:
+            return 0
+        return float(errors_between(first, second)[self.place])
+
+    def keeps_result(self, role: str, values: Array) -> bool:
+        case = self.report.case
+        before = {**case.before, role: case.before[role].with_data(values)}
+        again = self.executor(dataclasses.replace(case, before=before))
+        if again.mishap:
+            return False
+        first, second = (each.after[self.name].data[self.place] for each in (self.report.execution, again))
+        return bool(first.tobytes() == second.tobytes())
+
+
 def ignored_inputs(
     truth: Truth, config: Config, report: Report, trace: Trace, executor: Executor
 ) -> str | None:
     """Words for inputs that change the true value of a wrong element, and not the kernel's."""
-    case, name, place = report.case, trace.tensor, trace.place
-    if trace.stray_loads or not trace.items or place is None:
+    if trace.stray_loads or not trace.items or trace.place is None:
         return None
+    case, probe = report.case, _Probe(truth, config, report, executor, trace.tensor, trace.place)
     for role, box in trace.needed.items():
         layout, values = case.layouts[role], case.inputs[role]
         is_unread = np.zeros(layout.shape, bool)
@@ -61,45 +95,29 @@ def ignored_inputs(
             continue
         if layout.dtype.is_sign or not trace.read.get(role) or not is_unread.any():
             continue
-        truths, results = (
-            {float(case.expected[name][place])},
-            {report.execution.after[name].data[place].tobytes()},
-        )
-        for change in _CHANGES:
-            changed = np.where(is_unread, convert(values.astype(np.float64) + change, layout.dtype), values)
-            again = executor(
-                dataclasses.replace(case, before={**case.before, role: case.before[role].with_data(changed)})
-            )
-            with contextlib.suppress(InputError):
-                truths.add(float(truth.results(config, {**case.inputs, role: changed})[name][place]))
-            results.add(b"" if again.mishap else again.after[name].data[place].tobytes())
-        if len(truths) > 1 and len(results) == 1:
-            where = describe_box(
-                layout, [np.unique(each) for each in np.nonzero(is_unread)], case.blocks.get(role)
-            )
+        others = [
+            np.where(is_unread, convert(values.astype(np.float64) + change, layout.dtype), values)
+            for change in _CHANGES
+        ]
+        if any(probe.true_change(role, each) for each in others) and all(
+            probe.keeps_result(role, each) for each in others
+        ):
+            unread = [np.unique(each) for each in np.nonzero(is_unread)]
+            where = describe_box(layout, unread, case.blocks.get(role))
             return f"the traced element should depend on {role} at {where}, but does not"
-    return _ignored_bits(truth, config, report, trace, executor)
+    return _ignored_bits(probe, trace)
 
 
-def _ignored_bits(
-    truth: Truth, config: Config, report: Report, trace: Trace, executor: Executor
-) -> str | None:
+def _ignored_bits(probe: _Probe, trace: Trace) -> str | None:
     """A kernel may load a byte of a block, and yet mask some of its bits away."""
-    case, name, place = report.case, trace.tensor, trace.place
-    assert place is not None
-    plain, result = truth.results(config, case.inputs)[name][place], report.execution.after[name].data[place]
+    case, expected = probe.report.case, probe.report.case.expected[probe.name]
     # A smaller change could be lost in the kernel's rounding.
-    least = 4 * (case.tolerances[name].room(case.expected[name]) + last_place(case.expected[name]))[place]
+    least = 4 * (case.tolerances[probe.name].room(expected) + last_place(expected))[probe.place]
 
     def is_ignored(role: str, at: tuple[int, ...], bit: int) -> bool:
         changed = case.inputs[role].copy()
         changed[at] ^= 1 << bit
-        with contextlib.suppress(InputError):
-            if least < abs(float(truth.results(config, {**case.inputs, role: changed})[name][place]) - plain):
-                before = {**case.before, role: case.before[role].with_data(changed)}
-                again = executor(dataclasses.replace(case, before=before))
-                return not again.mishap and bool(again.after[name].data[place] == result)
-        return False
+        return least < probe.true_change(role, changed) and probe.keeps_result(role, changed)
 
     for role in (role for role in trace.needed if role in case.blocks):
         box, layout, block = trace.needed[role], case.layouts[role], case.blocks[role]

@@ -63,9 +63,8 @@ def guess(module: Module, entry: str, first: FirstBuild) -> Skeleton:
     counts = [
         each for each in parameters if _is_count(each) and not (is_ggml and _OF_GGML.fullmatch(each.name))
     ]
-    extents = [
-        each.name.upper() for each in sorted(counts, key=lambda each: bool(_FASTEST.search(each.name)))
-    ]
+    names = _size_names(parameters)
+    extents = [names[each.name] for each in sorted(counts, key=lambda each: bool(_FASTEST.search(each.name)))]
     if first.has_cldnn_macros or is_ggml:
         extents = list(first.format.upper())
     elif any(each.type == "image2d_t" for each in parameters):
@@ -80,9 +79,21 @@ def guess(module: Module, entry: str, first: FirstBuild) -> Skeleton:
         skeleton.tensors[role] = GuessedTensor(parameter, dtype, "" if is_usual else shape, alias)
     _add_launch(skeleton, module, extents)
     for parameter in parameters:
-        text = (is_ggml and _as_in_ggml(parameter, skeleton)) or _argument(parameter, skeleton, extents[-1])
+        text = _as_in_ggml(parameter, skeleton) if is_ggml else ""
+        text = text or _argument(parameter, names[parameter.name], skeleton, extents[-1])
         skeleton.arguments.append((text, parameter))
     return skeleton
+
+
+def _size_names(parameters: Sequence[Parameter]) -> dict[str, str]:
+    """Each name in capitals, with _ added where that is taken. The scalars choose first."""
+    names: dict[str, str] = {}
+    for each in sorted(parameters, key=lambda each: each.type not in SCALARS):
+        name = each.name.upper()
+        while name in (GROUP, *names.values()):
+            name += "_"
+        names[each.name] = name
+    return names
 
 
 def _roles(entry: str, parameters: Sequence[Parameter], first: FirstBuild) -> dict[str, Parameter]:
@@ -129,7 +140,7 @@ def _is_count(parameter: Parameter) -> bool:
     return is_integer and not any(each.search(parameter.name) for each in (_OFFSET, _STRIDE, _OF_LAUNCH))
 
 
-def _argument(parameter: Parameter, skeleton: Skeleton, row_length: str) -> str:
+def _argument(parameter: Parameter, name: str, skeleton: Skeleton, row_length: str) -> str:
     if roles := [role for role, each in skeleton.tensors.items() if each.parameter == parameter]:
         return roles[-1]
     if parameter.is_local:
@@ -143,7 +154,7 @@ def _argument(parameter: Parameter, skeleton: Skeleton, row_length: str) -> str:
             f"a spec cannot give `{parameter.type} {parameter.name}` to {skeleton.entry}; "
             "call it from a small kernel that makes this value, or record a launch for clref inspect"
         )
-    count, name = int(match[2] or 1), parameter.name.upper()
+    count = int(match[2] or 1)
     if SCALARS[match[1]].startswith("f"):
         values = [str(REAL_VALUE)] * count
     elif count == 1 and (of_launch := _OF_LAUNCH.fullmatch(parameter.name)):

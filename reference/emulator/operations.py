@@ -52,8 +52,9 @@ def stepped(machine: LaunchMachine, function: np.ufunc, a: Array, b: Array) -> A
     """One addition, subtraction, multiplication or division of floats."""
     if not machine.noise:
         return function(a, b)
-    moved = machine.rounded(function(widened(a), b), a.dtype, _DIVISION_ULPS if function is np.divide else 1)
-    return machine.noise.summed(moved, a, b) if function is np.add else moved
+    if function is np.add:
+        return machine.noise.summed(widened(a), b, a.dtype, machine.at)
+    return machine.rounded(function(widened(a), b), a.dtype, _DIVISION_ULPS if function is np.divide else 1)
 
 
 def _float_arithmetic(function: np.ufunc) -> Operation:
@@ -191,7 +192,7 @@ def _float_to_integer(instruction: Instruction) -> Operation:
 def to_float(machine: LaunchMachine, data: Array, dtype: np.dtype[Any]) -> Array:
     noise = machine.noise
     if noise and (data.itemsize > dtype.itemsize if data.dtype.kind == "f" else noise.moves_conversions):
-        return noise.narrowed(machine.rounded(data.astype(np.float64), dtype, 1), data)
+        return noise.narrowed(data.astype(np.float64), dtype, machine.at)
     return data.astype(dtype)
 
 

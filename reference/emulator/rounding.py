@@ -78,9 +78,18 @@ class Noise:
         return Rounded(frozenset(self._lines), self._has_literals, self._left_half_range)
 
     def rounded(
-        self, wide: Array, dtype: np.dtype[Any], ulps: float, at: SourceLine, inexact: Any = False
+        self,
+        wide: Array,
+        dtype: np.dtype[Any],
+        ulps: float,
+        at: SourceLine,
+        inexact: Any = False,
+        stays: Any = False,
     ) -> Array:
-        """`wide` in `dtype`. Noise is added before the rounding, or a long sum's bias would not show."""
+        """`wide` in `dtype`. Noise is added before the rounding, or a long sum's bias would not show.
+
+        Where `stays` is true nothing is moved, and the line does not count as one that rounds.
+        """
         plain = wide.astype(dtype)
         if dtype.itemsize < self.narrowest_bytes or self.only not in (None, at):
             return plain
@@ -90,6 +99,8 @@ class Noise:
             self._left_half_range |= bool((is_moved & (np.isinf(plain) | (plain == 0))).any())
         if inexact is not False or self.moves_exact:
             is_moved = is_moved | inexact | self.moves_exact
+        if stays is not False:
+            is_moved = is_moved & ~stays
         if not np.count_nonzero(is_moved):
             return plain
         self._lines.add(at)
@@ -147,20 +158,18 @@ class Noise:
         start = int(self._random.random() * (len(stock) - count))
         return stock[start : start + count]
 
-    def summed(self, moved: Array, first: Array, second: Array) -> Array:
-        """`moved` is what `rounded` made of the sum of two terms."""
-        if self.moves_running_sums or moved.itemsize != 2:
-            return moved
-        first, second = widened(first), widened(second)
-        sizes = np.abs(first), np.abs(second)
-        is_running = np.maximum(*sizes) >= _RUNNING_RATIO * np.minimum(*sizes)
-        return np.where(is_running, (first + second).astype(moved.dtype), moved)
+    def summed(self, first: Array, second: Array, dtype: np.dtype[Any], at: SourceLine) -> Array:
+        """`rounded` for a sum. The first term is widened already."""
+        is_running: Any = False
+        if dtype.itemsize == 2 and not self.moves_running_sums:
+            sizes = np.abs(first), np.abs(widened(second))
+            is_running = np.maximum(*sizes) >= _RUNNING_RATIO * np.minimum(*sizes)
+        return self.rounded(first + second, dtype, 1, at, stays=is_running)
 
-    def narrowed(self, moved: Array, wide: Array) -> Array:
-        """`moved` is what `rounded` made of a conversion. A running sum may be kept in half by those too."""
-        if self.moves_running_sums or moved.itemsize != 2:
-            return moved
-        return np.where(wide % 1 == 0, wide.astype(moved.dtype), moved)
+    def narrowed(self, wide: Array, dtype: np.dtype[Any], at: SourceLine) -> Array:
+        """`rounded` for a conversion. A running sum may be kept in half by those too."""
+        is_running = dtype.itemsize == 2 and not self.moves_running_sums and wide % 1 == 0
+        return self.rounded(wide, dtype, 1, at, stays=is_running)
 
     def literal(self, data: Array) -> Array:
         """A constant such as 0.1f is itself a rounded value. Equal ones move alike throughout a run."""

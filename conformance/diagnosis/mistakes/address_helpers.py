@@ -28,7 +28,9 @@ def replay_at(roles: Sequence[str], address: Address, scene: Scene) -> Writes:
         return np.broadcast_to(address(layout, grid(shape)), shape)
 
     found = {role: offsets(scene.layouts[role], scene.layouts[role].shape) for role in roles}
-    values = scene.compute({role: scene.read(role, each) for role, each in found.items() if role != "output"})
+    # Most mistakes make no difference to most layouts, and the truth need not be asked then.
+    misread = [role for role in roles if (found[role] != scene.layouts[role].offsets()).any()]
+    values = scene.compute({role: scene.read(role, found[role]) for role in misread if role != "output"})
     output = scene.output
     if "output" not in roles:
         return scene.in_place(values)

@@ -78,7 +78,7 @@ def another_format(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         outer = layout.format.digits[0]
         step = math.prod(extent for axis, extent in layout.padded_extents.items() if axis != outer.axes)
         error = step - layout.strides[0] if outer.divisor == 1 else 0
-        return layout.offset_unchecked(at) + layout.digit_values(at)[0] * error
+        return np.asarray(layout.offset_unchecked(at) + layout.digit_values(at)[0] * error)
 
     used = list(dict.fromkeys(layout.format for scene in scenes for layout in scene.layouts.values()))
     kinds, known = {(each.axes, each.kind) for each in used}, dict[object, Format]()

@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
+import numpy as np
+
 from clref.conformance.diagnosis.mistakes.address_helpers import Address, all_axes, as_if, in_each
 from clref.conformance.diagnosis.simulation import Mistake, Scene, Writes, grid
 from clref.layouts.cldnn.macros import pitches
@@ -144,4 +146,4 @@ def _lower_added(times: int, axes: str = "") -> Address:
 
 def _dense_pitch(axis: str, layout: Layout, at: list[Array]) -> Array:
     error = pitches(layout.with_padding())[axis] - pitches(layout)[axis] if layout.format.is_plain else 0
-    return layout.offset_unchecked(at) + at[layout.axes.index(axis)] * error
+    return np.asarray(layout.offset_unchecked(at) + at[layout.axes.index(axis)] * error)

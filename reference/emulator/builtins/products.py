@@ -23,8 +23,7 @@ def find(signature: Signature) -> Operation | None:
 
 def _fma(machine: LaunchMachine, a: Array, b: Array, c: Array) -> Array:
     if machine.noise and a.itemsize < 8:
-        product = widened(a) * b
-        return machine.noise.summed(machine.rounded(product + c, a.dtype, 1), product, c)
+        return machine.noise.summed(widened(a) * b, c, a.dtype, machine.at)
     result = fma_of_doubles(a, b, c) if a.itemsize == 8 else fma(a, b, c, a.dtype)
     if not machine.noise:
         return result

@@ -234,6 +234,13 @@ def test_a_large_launch_is_sampled(capture, cli):
     )
 
 
+def test_a_sample_that_changes_nothing_proves_nothing(capture, cli):
+    source = "kernel void k(global int* out) { if (get_global_id(0) == 123456789) out[0] = 1; }"
+    out = capture.buffer(np.zeros(1, "i4"), np.int32([2]))
+    printed = cli("inspect", capture(source, [out], 2**30, 64), "--timeout", 0.01, status=3)
+    assert "the work-groups that ran changed no buffer" in printed
+
+
 def test_a_folder_of_launches(capture, doubling, cli):
     for _ in range(9):
         doubling(entry="twice")

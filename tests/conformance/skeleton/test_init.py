@@ -24,6 +24,13 @@ FITTING = {
         kernel void k(global float4* v, float gain, enum Mode m) { v[get_global_id(0)] *= gain + m; }""",
         "gain * v",
     ),
+    "sizes whose names are taken": (
+        """kernel void k(global const float* a, global float* b, int n, int N, int group) {
+            const int i = get_group_id(0) * get_local_size(0) + get_local_id(0) + 0 * get_global_id(0);
+            if (i < n * N * group) b[i] = a[i] + group - N;
+        }""",
+        "a + (GROUP_ - N_)",
+    ),
     "a stride and an offset": (
         """kernel void k(global float* src, global float* dst, int width, int height, int pitch, int offset) {
             const int x = get_global_id(0), y = get_global_id(1);

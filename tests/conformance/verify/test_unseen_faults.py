@@ -124,6 +124,16 @@ def test_a_wrong_operation_on_the_right_inputs_is_not_said_to_leave_any_out(flat
     assert failure.details["cause"] == "unexplained"
 
 
+def test_a_truth_in_a_wider_type_is_not_taken_for_a_dependence(flat):
+    """The corners of the box around a cross are never read, and the true value does not depend on them."""
+    body = "out[i] = i == 4 ? (in[1] + in[3] + in[5] + in[7]) / 4 : 0;"
+    cross = np.arange(9).reshape(3, 3) % 2
+    keys = {"sizes": {"B": 1, "F": 1, "Y": 3, "X": 3}}
+    keys["expect"] = lambda x: np.pad([[(x[0, 0, cross == 1].sum(dtype="f8") + 0.1) / 4]], 1)[None, None]
+    (failure,) = verify(**flat(body, **keys)).total.failures
+    assert failure.details["cause"] == "unexplained"
+
+
 def test_a_helper_that_nobody_calls_may_use_sub_groups(flat):
     verify(**flat(head="inline uint first(uint v) { return sub_group_broadcast(v, 0); }")).assert_passed()
 
