@@ -303,18 +303,18 @@ class Layout:
 
     @cached_property
     def _key(self) -> tuple[Any, ...]:
-        # A format's name leads back to it. The fill is text, so that NaN equals itself and -0.0 is not 0.0.
+        # The fill is text, so that NaN equals itself and -0.0 differs from 0.0.
         return self.dtype.name, self.format.name, self.shape, self.lower, self.upper, repr(self.fill)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Layout):
             return NotImplemented
-        return self._key == other._key
+        return self._key == other._key and (self.format is other.format or self.format == other.format)
 
     def __lt__(self, other: "Layout") -> bool:
         if not isinstance(other, Layout):
             return NotImplemented
-        return self._key < other._key
+        return (self._key, self.format.storage_order) < (other._key, other.format.storage_order)
 
     def __hash__(self) -> int:
         return hash(self._key)

@@ -66,14 +66,15 @@ def following_type(name: str) -> Macros:
 def host_families(words: Collection[str]) -> Macros:
     """What the host gives only to some kernels. A family comes whole if one of its macros is named."""
     macros = Macros()
-    for family in _families():
-        if any(head.partition("(")[0] in words for head in family.keys() - TYPE_FACTS.keys() - BASIC.keys()):
+    for names, family in _families():
+        if not names.isdisjoint(words):
             macros |= family
     return macros
 
 
 @functools.cache
-def _families() -> list[Macros]:
+def _families() -> list[tuple[set[str], Macros]]:
+    """Each with the names that only it defines."""
     counts = range(1, _MOST_REPEATS + 1)
     loop: Macros = {
         "LOOP(n, counter, step)": "CLREF_CAT(LOOP, n)((counter), (step))",
@@ -102,13 +103,15 @@ def _families() -> list[Macros]:
             f"NL_M{suffix}": "NL_M",
             f"NL_N{suffix}": "NL_N",
         }
-    return [
+    families = [
         loop,
         constant_loop,
         activations,
         TYPE_FACTS | following_type("ACCUMULATOR"),
         TYPE_FACTS | {"ACTIVATION_TYPE": "float"} | following_type("ACTIVATION"),
     ]
+    shared = TYPE_FACTS.keys() | BASIC.keys()
+    return [({head.partition("(")[0] for head in family.keys() - shared}, family) for family in families]
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """The macros that clDNN's kernels, and OpenVINO's custom layers, are compiled with."""
 
+import functools
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -58,35 +59,40 @@ def tensor_macros(layouts: Mapping[str, Layout]) -> Macros:
     """clDNN's macros for each tensor. Launch formulas may use those that are numbers."""
     macros: Macros = {}
     for role, layout in layouts.items():
-        name, steps = prefix_of(role), pitches(layout)
-        own: Macros = {
-            "OFFSET": offset_by_pitches(layout),
-            "VIEW_OFFSET": 0,
-            "LENGTH": layout.count,
-            "DIMS": len(layout.axes),
-            "SIZE": len(layout.axes),
-            "SIMPLE": int(layout.format.is_plain),
-            "GROUPED": int("g" in layout.axes),
-            "SIZES": _by_axis([layout.extent(axis) for axis in steps], 1),
-            "PITCHES": _by_axis(list(steps.values()), 1),
-            "PAD_BEFORE": _by_axis([layout.padding(axis)[0] for axis in steps], 0),
-            "PAD_AFTER": _by_axis([layout.padding(axis)[1] for axis in steps], 0),
-        }
-        for axis, word in DATA_WORDS.items():
-            extent = extent_macro(word)
-            own[extent], own[f"{word}_PITCH"] = layout.extent(axis), steps.get(axis, 1)
-            own[f"PAD_BEFORE_{extent}"], own[f"PAD_AFTER_{extent}"] = layout.padding(axis)
-        if role == "weights" or layout.format.kind == "weights":
-            own |= {extent_macro(word): layout.extent(axis) for axis, word in FILTER_WORDS.items()}
-            own |= {f"{word}_PITCH": steps.get(axis, 1) for axis, word in FILTER_WORDS.items()}
-        for spelling in (layout.format.name, name_of_2019(layout.format)):
-            own["LAYOUT_" + re.sub(r"\W", "_", spelling).upper()] = 1
-        plain = [f"({axis})" for axis in layout.axes]
-        wrapped = [f"(({axis}) % {extent})" for axis, extent in zip(layout.axes, layout.shape, strict=True)]
-        for suffix, names in (("", plain), ("_SAFE", wrapped)):
-            own[f"GET_INDEX{suffix}({', '.join(layout.axes)})"] = f"({index_expression(layout, names)})"
-        macros |= {f"{name}_{key}": value for key, value in own.items()} | _type_macros(name, layout.dtype)
+        macros |= _macros_of(role, layout)
     return macros
+
+
+@functools.lru_cache(256)
+def _macros_of(role: str, layout: Layout) -> Mapping[str, int | str]:
+    name, steps = prefix_of(role), pitches(layout)
+    own: Macros = {
+        "OFFSET": offset_by_pitches(layout),
+        "VIEW_OFFSET": 0,
+        "LENGTH": layout.count,
+        "DIMS": len(layout.axes),
+        "SIZE": len(layout.axes),
+        "SIMPLE": int(layout.format.is_plain),
+        "GROUPED": int("g" in layout.axes),
+        "SIZES": _by_axis([layout.extent(axis) for axis in steps], 1),
+        "PITCHES": _by_axis(list(steps.values()), 1),
+        "PAD_BEFORE": _by_axis([layout.padding(axis)[0] for axis in steps], 0),
+        "PAD_AFTER": _by_axis([layout.padding(axis)[1] for axis in steps], 0),
+    }
+    for axis, word in DATA_WORDS.items():
+        extent = extent_macro(word)
+        own[extent], own[f"{word}_PITCH"] = layout.extent(axis), steps.get(axis, 1)
+        own[f"PAD_BEFORE_{extent}"], own[f"PAD_AFTER_{extent}"] = layout.padding(axis)
+    if role == "weights" or layout.format.kind == "weights":
+        own |= {extent_macro(word): layout.extent(axis) for axis, word in FILTER_WORDS.items()}
+        own |= {f"{word}_PITCH": steps.get(axis, 1) for axis, word in FILTER_WORDS.items()}
+    for spelling in (layout.format.name, name_of_2019(layout.format)):
+        own["LAYOUT_" + re.sub(r"\W", "_", spelling).upper()] = 1
+    plain = [f"({axis})" for axis in layout.axes]
+    wrapped = [f"(({axis}) % {extent})" for axis, extent in zip(layout.axes, layout.shape, strict=True)]
+    for suffix, names in (("", plain), ("_SAFE", wrapped)):
+        own[f"GET_INDEX{suffix}({', '.join(layout.axes)})"] = f"({index_expression(layout, names)})"
+    return {f"{name}_{key}": value for key, value in own.items()} | _type_macros(name, layout.dtype)
 
 
 def unit_macros(layouts: Mapping[str, Layout]) -> Macros:

@@ -91,8 +91,8 @@ def report(cli):
     ("spec", "kind"),
     [
         ("examples/seventeen/scale.toml", "verify"),
-        ("examples/rounding/rough_gelu.toml", "verify"),
-        ("examples/types/low_halves.toml", "verify"),
+        pytest.param("examples/rounding/rough_gelu.toml", "verify", marks=pytest.mark.slow),
+        pytest.param("examples/types/low_halves.toml", "verify", marks=pytest.mark.slow),
         ("kernels/index_overflow.toml", "index_overflow"),
     ],
 )

@@ -51,7 +51,8 @@ def test_padding_that_a_formula_reads_is_varied():
 
 def test_overflow_and_division_by_zero_are_findings():
     huge = "u8:bfyx:1024x1024x1024x1024"
-    assert check_formula(huge, PLANAR).passed and "a sample" in str(check_formula(huge, PLANAR))
+    report = check_formula(huge, PLANAR)
+    assert report.passed and "a sample" in str(report)
     assert "overflows" in str(check_formula(huge, PLANAR, type="int").given)
     assert check_formula(huge, PLANAR, type="uint").given.collisions
     assert "divides by zero" in str(check_formula("u8:bfyx:1x1x2x2", PLANAR + " + 0/(X - 1)").smallest)

@@ -63,7 +63,8 @@ def test_exchanged_axes(order, format):
 def test_other_types_tails_and_paddings(layout, tail, remark):
     layout = Layout.parse(layout)
     truth = TRUTH.reshape(layout.shape)
-    result = identify(pack(truth.astype(layout.dtype.numpy), layout).tobytes() + bytes(tail), truth)
+    buffer = pack(truth.astype(layout.dtype.numpy), layout).tobytes() + bytes(tail)
+    result = identify(buffer, truth, max_padding=1)
     assert layout in result.matches and remark in str(result)
 
 
@@ -72,7 +73,7 @@ def test_other_types_tails_and_paddings(layout, tail, remark):
 )
 def test_a_near_match_is_ranked_but_is_no_match(noise):
     layout = Layout.parse("f32:b_fs_yx_fsv4:2x17x3x5:y=1")
-    result = identify(pack(TRUTH + noise, layout), TRUTH)
+    result = identify(pack(TRUTH + noise, layout), TRUTH, max_padding=1)
     assert (result.verdict, result.matches, result.candidates[0].layout) == ("fail", [], layout)
 
 
@@ -80,7 +81,8 @@ def test_unrelated_and_empty_data_match_nothing(cli):
     np.save("truth.npy", TRUTH)
     np.save("zeros.npy", 0 * TRUTH[:1, :2])
     np.zeros(960, np.float32).tofile("raw")
-    assert json.loads(cli("identify", "raw", "--truth", "truth.npy", "--json", status=1))["candidates"] == []
+    output = cli("identify", "raw", "--truth", "truth.npy", "--max-padding", 1, "--json", status=1)
+    assert json.loads(output)["candidates"] == []
     np.zeros(30, np.float32).tofile("raw")
     assert "all zero" in cli("identify", "raw", "--truth", "zeros.npy", status=3)
 

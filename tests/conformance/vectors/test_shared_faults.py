@@ -66,25 +66,31 @@ FAULTS = {
         *altered(Deconvolution, "spatial_size", lambda s: (1, s[1])),
     ),
     "winograd takes rows for columns": ("winograd", Winograd, "__post_init__", rows_for_columns),
+    "broadcast refuses sound inputs": ("broadcast", Broadcast, "input_order", (0, 1, 2, 3)),
+    "winograd refuses sound inputs": ("winograd", Winograd, "is_6x3", False),
 }
 
 
 def assert_known_answers_fail(op, folder):
-    summary = clref.check(kernels=[f"{op}_general"], examples=0, save_to=folder)
-    assert summary.verdict == "fail"
-    failures = [each for tally in summary.tallies if tally.group == "vectors" for each in tally.failures]
-    assert failures
-    assert clref.replay(failures[0].saved).verdict == "fail"
-    return failures[0].saved
+    tallies = check_known_answers([op], (), folder)
+    assert tallies
+    assert clref.replay(tallies[0].failures[0].saved).verdict == "fail"
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_check_fails(name, monkeypatch, tmp_path):
+def test_a_known_answer_shows_the_fault(name, monkeypatch, tmp_path):
     op, *fault = FAULTS[name]
+    monkeypatch.setattr(*fault)
+    assert_known_answers_fail(op, tmp_path)
+
+
+def test_check_fails_although_the_engines_agree(monkeypatch, tmp_path):
     with monkeypatch.context() as patch:
-        patch.setattr(*fault)
-        saved = assert_known_answers_fail(op, tmp_path)
-    assert clref.replay(saved).verdict == "pass"
+        patch.setattr(*FAULTS["crop ignores its offsets"][1:])
+        summary = clref.check(kernels=["crop_general"], examples=0, save_to=tmp_path)
+    (failed,) = [tally for tally in summary.tallies if tally.failed]
+    assert (summary.verdict, failed.group) == ("fail", "vectors")
+    assert clref.replay(failed.failures[0].saved).verdict == "pass"
 
 
 def test_a_wrong_alias(monkeypatch, tmp_path):
@@ -96,18 +102,6 @@ def test_a_softmax_sum_of_too_few_bits(monkeypatch, tmp_path):
     for module in (reference_reductions, backend_reductions):
         monkeypatch.setattr(module, "fraction_bits", lambda terms: 12)
     assert_known_answers_fail("softmax", tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("op", "fault"),
-    [
-        ("broadcast", (Broadcast, "input_order", (0, 1, 2, 3))),
-        ("winograd", (Winograd, "is_6x3", False)),
-    ],
-)
-def test_a_fault_that_makes_the_op_refuse_sound_inputs(op, fault, monkeypatch, tmp_path):
-    monkeypatch.setattr(*fault)
-    assert check_known_answers([op], (), tmp_path)
 
 
 def test_only_the_ops_that_are_checked_are_run(monkeypatch, tmp_path):
