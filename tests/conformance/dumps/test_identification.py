@@ -1,13 +1,14 @@
 import json
+import random
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from clref import Layout, pack, unpack
+from clref.conformance.dumps import identification
 from clref.conformance.dumps.identification import identify
+from clref.layouts.dtypes import CLDNN_TYPES
 from clref.layouts.format_lookup import known_formats
 
 DUMPS = Path(__file__).parent / "samples"
@@ -15,20 +16,28 @@ DATA_FORMATS = [f for f in known_formats() if (f.kind, f.axes, f.least_rank) == 
 TRUTH = np.random.default_rng(0).normal(size=(2, 17, 3, 5)).astype(np.float32)
 
 
-@settings(max_examples=40)
-@given(st.data())
-def test_recovers_random_layouts(data):
-    format = data.draw(st.sampled_from(DATA_FORMATS))
-    shape = {axis: data.draw(st.integers(1, most)) for axis, most in zip("bfyx", (5, 40, 6, 9), strict=True)}
-    sides = [{axis: data.draw(st.integers(0, 3)) for axis in "yx"} for _ in range(2)]
-    dtype = data.draw(st.sampled_from(["f32", "f16", "i8", "u8", "i32", "i64", "bin"]))
+# Not Hypothesis, which is drawn to a tensor of one bit. More layouts hold that than a search lists.
+@pytest.mark.parametrize("seed", range(40))
+def test_recovers_random_layouts(seed):
+    pick = random.Random(seed)
+    format = pick.choice(DATA_FORMATS)
+    shape = {axis: pick.randint(1, most) for axis, most in zip("bfyx", (5, 40, 6, 9), strict=True)}
+    sides = [{axis: pick.randint(0, 3) for axis in "yx"} for _ in range(2)]
+    dtype = CLDNN_TYPES[seed % len(CLDNN_TYPES)]
     layout = Layout(dtype, format, shape | dict(format.fixed), *sides)
-    values = np.random.default_rng(data.draw(st.integers(0, 9))).integers(1, 120, layout.shape)
-    truth = (values % 2 * 2 - 1 if dtype == "bin" else values).astype(layout.dtype.numpy)
-    buffer = pack(truth, layout.replace(fill=data.draw(st.sampled_from([0, -1]))))
+    values = np.random.default_rng(seed).integers(1, 120, layout.shape)
+    truth = (values % 2 * 2 - 1 if dtype.is_sign else values).astype(dtype.numpy)
+    buffer = pack(truth, layout.replace(fill=pick.choice([0, -1])))
     result = identify(buffer, truth)
     assert layout in result.matches
     assert all(np.array_equal(unpack(buffer, match), truth) for match in result.matches)
+
+
+def test_a_search_that_too_many_layouts_fit_says_that_it_stopped(monkeypatch):
+    monkeypatch.setattr(identification, "MAX_CANDIDATES", 20)
+    truth = np.full((1, 1, 1, 1), -1, np.int8)
+    result = identify(pack(truth, "bin:ybfx:1x1x1x1:y=3,x=1+0"), truth)
+    assert "the search stopped after 20 layouts" in result.notes[0]
 
 
 def test_ties_are_shown_as_ties(cli):
