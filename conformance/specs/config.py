@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -28,6 +28,7 @@ from clref.layouts.errors import InputError
 from clref.layouts.formulas.formula import Formula
 from clref.layouts.launch.binding import Binding
 from clref.layouts.launch.program import KernelProgram, Launch
+from clref.layouts.launch.source import KernelSource
 from clref.layouts.layout import Layout
 from clref.layouts.problem import Op, Problem, ordered_inputs
 
@@ -43,7 +44,10 @@ class Config:
     sizes: Mapping[str, int]
     choices: Choices
     layouts: Mapping[str, Layout]
-    program: KernelProgram | UserFunction
+    kernel: KernelSource | UserFunction
+    launches: tuple[Launch, ...]
+    write_macros: Callable[[], str]
+    """Most configurations are only looked at, and their macros would cost more than all the rest."""
     params: Mapping[str, Any]
     bindings: tuple[Binding, ...]
     names: Values
@@ -61,7 +65,14 @@ class Config:
     @property
     def launch(self) -> Launch | None:
         """The last launch, or None for a Python callable."""
-        return self.program.launches[-1] if isinstance(self.program, KernelProgram) else None
+        return self.launches[-1] if self.launches else None
+
+    @functools.cached_property
+    def program(self) -> KernelProgram | UserFunction:
+        if isinstance(self.kernel, UserFunction):
+            return self.kernel
+        schedule = bool(self.choices.get(BACKWARDS)), self.choices.get(SUB_GROUP_SIZE, 0)
+        return KernelProgram(self.kernel, self.write_macros(), self.launches, *schedule)
 
     @functools.cached_property
     def key(self) -> str:
@@ -126,16 +137,12 @@ def assemble(spec: Spec, sizes: Mapping[str, int], choices: Choices, layouts: Ma
             ranges[role] = range_of(role, tensor.range, layouts[role].dtype, values)
         if tensor.init is not None:
             inits[role] = init_of(role, tensor.init, layouts[role].dtype, values)
-    program: KernelProgram | UserFunction
-    if isinstance(spec.kernel, UserFunction):
-        program = spec.kernel
-    else:
-        made = tuple(make_launch(each, values) for each in launches)
-        text = macro_text(spec, layouts, made, defines, _op(spec, names))
-        schedule = bool(choices.get(BACKWARDS)), choices.get(SUB_GROUP_SIZE, 0)
-        program = KernelProgram(spec.kernel, text, made, *schedule)
-    bindings = make_bindings(spec, layouts, values)
-    return Config(sizes, choices, layouts, program, _params(spec, names), bindings, names, ranges, inits)
+    made = tuple(make_launch(each, values) for each in launches)
+    write_macros = functools.partial(macro_text, spec, layouts, made, defines, _op(spec, names))
+    params, bindings = _params(spec, names), make_bindings(spec, layouts, values)
+    return Config(
+        sizes, choices, layouts, spec.kernel, made, write_macros, params, bindings, names, ranges, inits
+    )
 
 
 def _with_derived(spec: Spec, sizes: Mapping[str, int], values: Values) -> Values:

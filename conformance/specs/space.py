@@ -16,7 +16,7 @@ from clref.layouts.cldnn.macros import prefix_of
 from clref.layouts.errors import InputError, unknown
 from clref.layouts.format import AXIS_ORDER
 from clref.layouts.formulas.formula import Formula
-from clref.layouts.launch.program import LOCAL, KernelProgram
+from clref.layouts.launch.program import LOCAL
 from clref.layouts.launch.source import KernelSource
 from clref.opencl_backend.user.building import can_run_backwards
 
@@ -109,11 +109,10 @@ class Space:
         return dataclasses.replace(config, is_far=True) if config and self._can_launch(config) else None
 
     def _can_launch(self, config: Config) -> bool:
-        launches = config.program.launches if isinstance(config.program, KernelProgram) else ()
         return all(
             math.prod(launch.local_size or ()) <= self._largest_group
             and sum(value for kind, value in launch.arguments if kind == LOCAL) <= _MOST_LOCAL_BYTES
-            for launch in launches
+            for launch in config.launches
         )
 
     def _config(self, recipe: Recipe, limit: float) -> Config | None:
