@@ -166,7 +166,16 @@ def test_a_spec_test_may_stand_in_a_class(story):
     Path("test_k.py").write_text(
         "import clref\nclass TestK:\n    test_k = clref.spec_test('scale_fixed.toml', examples=1)\n"
     )
-    command = [sys.executable, "-m", "pytest", "-q", "test_k.py", "--clref-device", "emulator"]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "test_k.py",
+        "--clref-device",
+        "emulator",
+        "--assert=plain",
+    ]
     assert "1 passed" in subprocess.run(command, capture_output=True, text=True).stdout
 
 

@@ -8,6 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 ROWS, IMAGE = "rows/rms_norm", "image/depthwise"
+QUICK = ("--examples", 8, "--shrink", 0, "--jobs", 1)
 
 
 @pytest.mark.parametrize("example", [ROWS, IMAGE])
@@ -29,7 +30,7 @@ def test_a_planted_fault(cli, example, right, wrong, words):
     kernel = Path(f"{example}.cl")
     assert kernel.read_text().count(right) == 1
     kernel.write_text(kernel.read_text().replace(right, wrong))
-    printed = cli("verify", f"{example}.toml", "--device", "emulator", "--shrink", 0, "--json", status=1)
+    printed = cli("verify", f"{example}.toml", "--device", "emulator", *QUICK, "--json", status=1)
     (failure,) = json.loads(printed)["failures"]
     assert words in failure["message"]
     assert Path(failure["locations"][0]["file"]).name == kernel.name

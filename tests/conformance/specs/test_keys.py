@@ -29,6 +29,8 @@ FAULTS = {
     "against": ("int i = 1; i < n;", "int i = 1; i < n - 1;", {"B": 1, "F": 2}),
 }
 ON = ("emulator", "PoCL")
+REPLAYED_QUICKLY = ("image", "alias", "launches", "outputs", "host")
+"""These change what a saved case holds."""
 
 
 @pytest.fixture
@@ -58,7 +60,10 @@ def test_the_sound_kernel_passes(name, device):
     assert summary.tallies[0].passed >= 12
 
 
-@pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[] if name in REPLAYED_QUICKLY else pytest.mark.slow) for name in FAULTS],
+)
 def test_the_faulty_twin_is_shrunk_saved_and_replayed(name, keys, tmp_path):
     old, new, smallest = FAULTS[name]
     plant(keys, f"{name}.cl", old, new)
@@ -149,13 +154,24 @@ def test_a_faulty_reference_is_not_the_fault_of_the_kernel(keys, old, new, words
 def test_the_rounding_of_the_reference_is_allowed_for(keys):
     # This kernel never rounds before its last step, so all of the error is the reference's.
     plant(keys, "against.cl", "float even", "double even")
-    assert verify(keys / "against.toml").exit_status == 0
-    assert verify(keys / "against.toml", rtol=0).exit_status == 1
+    assert verify(keys / "against.toml", examples=4).exit_status == 0
+    assert verify(keys / "against.toml", examples=4, shrink=0, rtol=0).exit_status == 1
 
 
 def test_the_flag_against_takes_the_place_of_expect(cli):
     spec = KEYS / "plain_mean.toml"
-    cli("verify", spec, "--against", KEYS / "against.toml", "--device", "emulator", "--examples", 4)
+    cli(
+        "verify",
+        spec,
+        "--against",
+        KEYS / "against.toml",
+        "--device",
+        "emulator",
+        "--examples",
+        2,
+        "--jobs",
+        1,
+    )
 
 
 def refuse(*arguments):

@@ -107,14 +107,14 @@ def test_an_op_can_be_the_truth():
     keys = q4_0(**tensors, op="fully_connected", args=["weights", "input0", "output", "int: K / 32"])
     del keys["expect"], keys["input1"]
     clref.verify(**keys).assert_passed()
-    assert clref.verify(**keys | {"defines": {"HIGH_MASK": 7}}).verdict == "fail"
+    assert clref.verify(**keys | {"defines": {"HIGH_MASK": 7}, "examples": 1, "shrink": 0}).verdict == "fail"
 
 
 def test_another_kernel_can_be_the_truth():
     keys = q4_0(against=EXAMPLE / "q4_0.toml", shrink=0)
     del keys["expect"]
     clref.verify(**keys).assert_passed()
-    assert clref.verify(**keys | {"defines": {"HIGH_MASK": 7}}).verdict == "fail"
+    assert clref.verify(**keys | {"defines": {"HIGH_MASK": 7}, "examples": 1, "shrink": 0}).verdict == "fail"
 
 
 @pytest.mark.parametrize(

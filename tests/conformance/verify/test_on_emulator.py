@@ -257,16 +257,7 @@ def test_a_driver_that_disagrees_is_a_suspect(flat, monkeypatch, is_chosen):
 
 
 def test_the_flags(story, cli_json):
-    flags = (
-        "--allow",
-        "race",
-        "--allow",
-        "k.cl:3",
-        "--fusing",
-        "fused",
-        "--extensions",
-        "cl_khr_fp16,cl_khr_fp64",
-    )
+    flags = ["--allow=race", "--allow=k.cl:3", "--fusing=fused", "--extensions=cl_khr_fp16,cl_khr_fp64"]
     status, report = cli_json(
         "verify", "scale.toml", *flags, "--sub-group-size", 8, "--examples", 2, "--shrink", 0
     )

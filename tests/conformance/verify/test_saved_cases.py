@@ -70,14 +70,12 @@ def test_a_damaged_case_gets_a_clear_error(saved, run_cli):
         ),
     ]
     for path in ("cut.npz", *damaged):
-        status, text = (
-            (result := run_cli("replay", path, "--json")).exit_code,
-            json.loads(result.stdout)["error"],
-        )
-        assert status == 2
-        assert "is damaged" in text
+        result = run_cli("replay", path, "--json")
+        assert result.exit_code == 2
+        assert "is damaged" in json.loads(result.stdout)["error"]
 
 
+@pytest.mark.slow
 def test_the_plugin_under_xdist(saved):
     shutil.copytree(saved.parent, "regressions")
     shutil.copy("scale_fixed.cl", "scale.cl")

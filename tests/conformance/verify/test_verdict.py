@@ -155,7 +155,10 @@ def test_an_unstable_kernel_passes_with_a_warning_that_names_the_line(run):
     )
 
 
-@pytest.mark.parametrize("step", ["sum += in[i * n + j]", "sum = fma(in[i * n + j], 1.0h, sum)"])
+@pytest.mark.parametrize(
+    "step",
+    ["sum += in[i * n + j]", pytest.param("sum = fma(in[i * n + j], 1.0h, sum)", marks=pytest.mark.slow)],
+)
 def test_an_f16_accumulator_earns_no_allowance_by_stalling(run, step):
     body = f"half sum = 0;\nfor (int j = 0; j < n; j++) {step};\nout[i] = sum;"
     (failure,) = run(body, expect=lambda x: x.astype("f4").sum(1), **rows(2052, "f16")).total.failures

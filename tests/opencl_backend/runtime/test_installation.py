@@ -81,6 +81,7 @@ def test_two_installations_fetch_once_and_clref_finds_the_result(start, server, 
     assert len(server.downloads) == 1 and is_installed(settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_installation_leaves_nothing_in_use(start, python, server, settings, interruption):
     server.may_answer.clear()
@@ -93,6 +94,7 @@ def test_an_interrupted_installation_leaves_nothing_in_use(start, python, server
     assert python(*INSTALL, **settings).returncode == 0 and is_installed(settings)
 
 
+@pytest.mark.slow
 def test_a_damaged_installation_is_replaced(python, settings):
     python(*INSTALL, **settings)
     (folders(settings)[0] / "etc" / "OpenCL" / "vendors" / "pocl.icd").write_text("/missing/libpocl.so")

@@ -83,6 +83,7 @@ def test_a_device_that_fails_the_probe_gives_way_to_the_next(faults, pocl, monke
         discovery.find_device(0)
 
 
+@pytest.mark.slow
 def test_a_crash_in_one_trait_costs_only_that_trait(faults, pocl, monkeypatch):
     monkeypatch.setattr(probe, "TRAITS", (faults.abort, probe.sees_guards))
     measured = inspection.measure(pocl.identity)
