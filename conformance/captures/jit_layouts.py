@@ -10,9 +10,10 @@ from clref.layouts.dtypes import DTYPES, Array, DataType
 from clref.layouts.errors import InputError
 from clref.layouts.format_lookup import find_format
 from clref.layouts.formulas.formula import Formula
+from clref.layouts.launch.lines import without_comments
 from clref.layouts.launch.observation import SourceLine
 from clref.layouts.launch.program import Parameter
-from clref.layouts.launch.source import KernelSource, without_comments
+from clref.layouts.launch.source import KernelSource
 from clref.layouts.layout import Layout
 
 SHAPE_BUFFER = "shape_info"

@@ -4,7 +4,6 @@ import time
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from clref.conformance.check.batch import BRIEF_TERMS, Batch, Progress, run_batch, save_failure, symptom_of
 from clref.conformance.check.targets import NETWORKS, Target
@@ -176,15 +175,13 @@ def _run_all(
         return result
 
     progress(0, len(batches))
-    results, firsts = pool.map(work, batches), dict[tuple[str, Symptom], Any]()
+    results = pool.map(work, batches)
+    firsts: dict[tuple[str, Symptom], tuple[Tally, Batch, Symptom, Recipe]] = {}
     for batch, (tally, failing) in zip(batches, results, strict=True):
         for symptom, recipe in failing.items():
             firsts.setdefault((tally.name, symptom), (tally, batch, symptom, recipe))
-
-    def explain(worker: InlineWorker, first: tuple[Tally, Batch, Symptom, Recipe]) -> Failure:
-        return _explain(worker, *first[1:], folder)
-
-    for (tally, *_), failure in zip(firsts.values(), pool.map(explain, firsts.values()), strict=True):
+    failures = pool.map(lambda worker, first: _explain(worker, *first[1:], folder), firsts.values())
+    for (tally, *_), failure in zip(firsts.values(), failures, strict=True):
         tally.failures.append(failure)
     return [tally for tally, _ in results]
 

@@ -40,6 +40,6 @@ def _call_kernel(function: UserFunction, aliases: Mapping[str, str], buffers: Bu
     try:
         with np.errstate(all="ignore"):
             kernel(views, {name: each.layout for name, each in after.items()})
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise LaunchError(f"the kernel {describe_exception(error)}") from None
     return {name: each.raw for name, each in after.items()}

@@ -14,7 +14,7 @@ from clref.conformance.executors.emulated_device import open_backend_device
 from clref.conformance.executors.gauge import Gauge
 from clref.conformance.executors.in_python import PythonExecutor
 from clref.conformance.executors.on_device import DeviceExecutor
-from clref.conformance.executors.routes import Route, Wanted, on_capable_route
+from clref.conformance.executors.routes import Route, Wanted, first_error, on_capable_route
 from clref.layouts.errors import BuildError, DeviceError, EmulatorLimit
 from clref.layouts.launch.observation import Hazard, SourceLine
 from clref.layouts.launch.program import KernelProgram
@@ -89,6 +89,10 @@ class Panel:
             report = self._stood_in(case, limit)
         else:
             report = judge(case, self._other_executor())
+        # Only now is it known that the source is not at fault.
+        if isinstance(limit, BuildError):
+            reason = first_error(limit)
+            self.ledger.limit = EmulatorLimit(f"the emulator's compiler refuses the kernel: {reason}")
         report = excuse(self.measured(report))
         if limit and report and route.needs_emulator:
             raise limit
@@ -149,7 +153,7 @@ class Panel:
         if self.route.needs_emulator:
             raise limit
         try:
-            report = judge(case, self._other_executor())
+            return judge(case, self._other_executor())
         except (DeviceError, BuildError) as error:
             # A source that neither can build is at fault, and the emulator's log is the same everywhere.
             if isinstance(limit, BuildError):
@@ -157,10 +161,6 @@ class Panel:
             if isinstance(error, Lacks | BuildError):
                 raise
             raise EmulatorLimit(f"{limit}; and no device can stand in: {error}") from None
-        if isinstance(limit, BuildError):
-            reason = next((line for line in str(limit).splitlines() if "error" in line), "")
-            self.ledger.limit = EmulatorLimit(f"the emulator's compiler refuses the kernel: {reason}")
-        return report
 
     def _other_executor(self) -> Executor:
         if self._other is None:

@@ -43,9 +43,10 @@ class Route:
         return " and ".join([*names, str(self.device.description)] if self.device else names) or None
 
     def pool(self, jobs: int) -> Pool:
-        device = self.device or self.stand_in
-        key = device.identity.library if device else self.emulates and EMULATOR
-        return Pool(jobs if self.is_isolated else 0, None if key is False else key)
+        jobs = jobs if self.is_isolated else 0
+        if device := self.device or self.stand_in:
+            return Pool(jobs, device.identity.library)
+        return Pool(jobs, EMULATOR if self.emulates else None)
 
 
 def is_emulator(wanted: Wanted) -> bool:
@@ -74,8 +75,8 @@ def on_capable_route(
         try:
             return work(dataclasses.replace(route, device=gpu))
         except (Lacks, BuildError) as error:
-            reason = next((line for line in str(error).splitlines() if "error" in line), str(error))
-            route = dataclasses.replace(route, notes=(f"{gpu.description} was left out: {reason}",))
+            note = f"{gpu.description} was left out: {first_error(error)}"
+            route = dataclasses.replace(route, notes=(note,))
     try:
         return work(route)
     except Lacks as lacks:
@@ -83,6 +84,11 @@ def on_capable_route(
             if other.has(lacks.need):
                 return work(dataclasses.replace(route, stand_in=other))
         raise
+
+
+def first_error(error: Exception) -> str:
+    """The line of a compiler's log that says most."""
+    return next((line for line in str(error).splitlines() if "error" in line), str(error))
 
 
 def _devices() -> tuple[Candidate, ...]:

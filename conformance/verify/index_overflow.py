@@ -20,6 +20,7 @@ from clref.conformance.executors.routes import Route
 from clref.conformance.specs.cases import origin_of
 from clref.conformance.specs.config import Config
 from clref.conformance.specs.spec import Spec
+from clref.conformance.specs.tensor_keys import OUTPUT_ROLE
 from clref.conformance.verify.wording import cause_details, describe_causes
 from clref.layouts.errors import BuildError, DeviceError, EmulatorLimit, LaunchError
 from clref.layouts.launch.observation import Hazard, Observation
@@ -45,8 +46,9 @@ def find_overflow(
     """The failure, if an index wraps, and what showed it. Raises `DeviceError` if that stays unknown."""
     if not isinstance(program, KernelProgram):
         raise DeviceError("it needs an OpenCL kernel")
-    # On a device, what one launch leaves for the next would be missing.
-    needs_emulator = route.needs_emulator or len(program.launches) > 1
+    # A device shows a wrap only through one launch and one output.
+    outputs = list(filter(OUTPUT_ROLE.fullmatch, layouts))
+    needs_emulator = route.needs_emulator or len(program.launches) > 1 or len(outputs) > 1
     if route.emulates or needs_emulator:
         try:
             seen = _on_emulator(program, layouts, emulation, timeout)

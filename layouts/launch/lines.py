@@ -70,5 +70,10 @@ def line_directive(at: SourceLine) -> str:
     return f'#line {at.line} "{escaped}"\n'
 
 
+def without_comments(text: str) -> str:
+    """Each line keeps its number."""
+    return _IGNORED.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), text)
+
+
 def words_of(text: str) -> set[str]:
     return set(re.findall(r"\b[A-Za-z_]\w*", text))

@@ -11,13 +11,12 @@ from pathlib import Path
 
 from clref.layouts.errors import InputError, quote
 from clref.layouts.launch.headers import paste_headers
-from clref.layouts.launch.lines import MacroDefinition, words_of
+from clref.layouts.launch.lines import MacroDefinition, without_comments, words_of
 from clref.layouts.launch.observation import SourceLine
 
 _SHOWN_CHARACTERS = 140
 _LANGUAGE = "-cl-std="
 _RELAXING = ("-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations")
-_COMMENT_OR_TEXT = re.compile(r"""//(?:\\\n|.)*|/\*(?s:.*?)\*/|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')""")
 _INITIALISER = re.compile(r"((?:\w[ \t]+\w++|\])\s*=\s*)([A-Za-z_]\w*)(?=\s*[;,])")
 BRACED = "CLREF_BRACED_"
 """Before a name that initialises an array here and is indexed elsewhere. No one macro can do both."""
@@ -128,8 +127,3 @@ def _with_initialisers_apart(text: str) -> str:
         "".join(f"#ifndef {BRACED}{name}\n#define {BRACED}{name} {name}\n#endif\n" for name in indexed)
         + renamed
     )
-
-
-def without_comments(text: str) -> str:
-    """Each line keeps its number."""
-    return _COMMENT_OR_TEXT.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), text)

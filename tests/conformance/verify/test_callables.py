@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -61,6 +62,7 @@ def test_a_closure_says_that_it_ran_unprotected():
 
 def test_an_exception_is_a_failure_with_its_line():
     assert "IndexError at " in details(lambda buffers, layouts: buffers["output"][10**9], examples=1)["error"]
+    assert "SystemExit at " in details(lambda buffers, layouts: sys.exit(0), examples=1)["error"]
 
 
 @pytest.mark.parametrize(

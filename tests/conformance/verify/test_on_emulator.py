@@ -256,6 +256,14 @@ def test_a_driver_that_disagrees_is_a_suspect(flat, monkeypatch, is_chosen):
     assert "--device" in failure.replay
 
 
+def test_a_pass_on_a_gpu_says_that_the_emulator_could_not_build_the_kernel(flat, monkeypatch):
+    device = find_device("pocl")
+    monkeypatch.setitem(vars(device.description), "is_gpu", True)
+    summary = verify(**flat(head="#ifndef POCL_DEVICE_ADDRESS_BITS\n#error no\n#endif"))
+    assert (summary.verdict, summary.device) == ("pass", str(device.description))
+    assert "in the cases that the emulator could not run" in summary.settings["not_checked"][0]
+
+
 def test_the_flags(story, cli_json):
     flags = ["--allow=race", "--allow=k.cl:3", "--fusing=fused", "--extensions=cl_khr_fp16,cl_khr_fp64"]
     status, report = cli_json(
