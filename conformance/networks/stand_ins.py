@@ -13,8 +13,9 @@ from clref.conformance.core.report import Report
 from clref.conformance.core.tolerance import Measure
 from clref.conformance.executors.panel import run_case
 from clref.conformance.specs.cases import make_case, starting_buffers
-from clref.conformance.specs.config import Config, assemble, op_inputs, sizes_of
+from clref.conformance.specs.config import SUB_GROUP_SIZE, Config, assemble, op_inputs, sizes_of
 from clref.conformance.specs.custom_layer import read_spec
+from clref.conformance.specs.names import parsed
 from clref.conformance.specs.spec import Spec
 from clref.conformance.specs.two_truths import Expectation
 from clref.layouts.dtypes import Array
@@ -120,8 +121,22 @@ def _fitted(network: Network, layer: Layer, spec: Spec) -> StandIn:
                 f"its {role} takes {rule}, but {node.name} is {layout}; change the spec or the network"
             )
         layouts[role] = layout
-    sizes = sizes_of(spec, layouts)
-    return StandIn(spec, assemble(spec, sizes, sizes, layouts), sources)
+    single = {name: values[0] for name, values in spec.listed.items() if len(values) == 1}
+    sizes = single | sizes_of(spec, layouts)
+    schedule = {SUB_GROUP_SIZE: spec.sub_group_sizes[0]} if spec.sub_group_sizes else {}
+    _require_sizes_of_defines(spec, sizes)
+    return StandIn(spec, assemble(spec, sizes, sizes | schedule, layouts), sources)
+
+
+def _require_sizes_of_defines(spec: Spec, sizes: Mapping[str, int]) -> None:
+    """A define with an unknown size would reach the compiler as text, and `#if` takes that for 0."""
+    unknown = {*spec.sizes, *spec.listed} - {*sizes, *"BFZYX"}
+    for name, value in spec.defines.items():
+        if used := {size for formula in parsed(str(value)) for size in formula.names} & unknown:
+            raise InputError(
+                f"its define {name} uses the size {min(used)}, which the layer's shapes do not settle; "
+                "give that size a single value in [sizes]"
+            )
 
 
 def _broken_rule(spec: Spec, role: str, layout: Layout) -> str | None:

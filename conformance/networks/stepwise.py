@@ -71,12 +71,21 @@ def _compare_layers(
     if not device.traits.sees_guards:
         report.notes.append(f"not checked: {UNSEEN_GUARDS}")
     report.doubts = [
-        f"an output of zeros would have passed for {name} too; use other inputs, or a smaller tolerance"
+        f"{name} should give only NaNs, or values for which zeros would have passed too; "
+        "use other inputs, or a smaller tolerance"
         for name, each in walk.stood_in.items()
-        if not each.case.tolerances["output"].rejects_zeros(each.case.expected["output"])
+        if _proves_nothing(each.case)
     ]
     report.outputs = {name: walk.values[name] for name in plan.outputs}
     return report
+
+
+def _proves_nothing(case: Case) -> bool:
+    """Almost any kernel turns a NaN into a NaN, so those count as little as zeros do."""
+    expected = case.expected["output"].copy()
+    with np.errstate(invalid="ignore"):
+        expected[np.isnan(expected)] = 0
+    return not case.tolerances["output"].rejects_zeros(expected)
 
 
 def in_layer_order(plan: Plan) -> list[Step]:

@@ -71,11 +71,17 @@ FAULTS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def only_until_the_first_failure(monkeypatch):
+    monkeypatch.setattr(batches, "_FAILURES_ENOUGH", 1)
+    # They never meet the planner.
+    monkeypatch.setattr(runner, "check_known_answers", lambda *args: [])
+
+
 @pytest.mark.parametrize("plant", FAULTS)
 def test_the_default_check_catches(plant, monkeypatch, tmp_path):
     plant(monkeypatch)
     monkeypatch.setattr(runner, "_SHRINK_TRIES", 0)
-    monkeypatch.setattr(batches, "_FAILURES_ENOUGH", 1)
     summary = clref.check("network", examples=0, save_to=tmp_path)
     assert summary.verdict == "fail"
     (failure,) = summary.total.failures
@@ -86,7 +92,6 @@ def test_the_default_check_catches(plant, monkeypatch, tmp_path):
 def test_a_planning_fault_is_shrunk_saved_and_replayed(monkeypatch, tmp_path):
     with monkeypatch.context() as patch:
         a_crop_forgets_its_offset_on_f(patch)
-        patch.setattr(batches, "_FAILURES_ENOUGH", 1)
         (failure,) = clref.check("network", examples=0, save_to=tmp_path).total.failures
         saved = archive.load(failure.saved)
         (again,) = clref.replay(failure.saved, isolated=False).total.failures

@@ -59,6 +59,12 @@ def test_a_right_kernel_feeds_the_next_layer():
     assert np.array_equal(report.outputs["scores"], network.run(clref.Reference(), INPUTS)["scores"].numpy())
 
 
+@pytest.mark.parametrize("size", [2, {"one_of": [2]}])
+def test_a_size_with_one_value_reaches_the_kernel(spec, size):
+    keys = spec("output[to] = WIDTH * input[from]", sizes={"W": size}, defines={"WIDTH": "W"})
+    assert compare({"doubled": keys})
+
+
 def test_a_tolerated_difference_does_not_fail_later_layers(spec):
     rough = "output[to] = as_float(as_int(output[to]) + 3)"
     report = compare({"doubled": spec(rough)})
@@ -124,9 +130,18 @@ def test_a_stray_write_is_a_failure_of_its_layer(spec, statement, words):
     assert (report.verdict, report.layer, words in str(report)) == ("fail", "doubled", True)
 
 
-def test_zeros_prove_nothing():
-    report = compare({"doubled": SEVENTEEN / "scale_fixed.toml"}, inputs={"x": np.zeros_like(INPUTS["x"])})
+@pytest.mark.parametrize("value", [0, np.nan])
+def test_zeros_and_nans_prove_nothing(spec, value):
+    report = compare({"doubled": spec("output[to] *= 3")}, inputs={"x": np.full_like(INPUTS["x"], value)})
     assert (report.verdict, bool(report)) == ("inconclusive", False)
+
+
+@pytest.mark.parametrize("size", [8, 32])
+def test_it_gets_the_sub_group_size_of_its_spec(spec, size):
+    keys = spec(
+        "if (get_max_sub_group_size() != 8) output[to] = 0", sub_group_size=size, local_size="1, 1, 1"
+    )
+    assert compare({"doubled": keys}, device="emulator").passed == (size == 8)
 
 
 def test_weights_come_in_the_format_of_the_spec(tmp_path):
@@ -151,6 +166,11 @@ def test_weights_come_in_the_format_of_the_spec(tmp_path):
         ("f16:b_fs_yx_fsv16:1x17x2x3", {}, "takes f32"),
         ("f32:b_fs_yx_fsv16:1x17x2x3:x=1", {}, "takes no padding on x"),
         ("f32:b_fs_yx_fsv16:1x17x2x3:x=1", {"input0": {**BLOCKED, "pad": "x", "fill": 1}}, "fill value 1"),
+        (
+            "f32:b_fs_yx_fsv16:1x17x2x3",
+            {"sizes": {"W": {"one_of": [1, 2]}}, "defines": {"WIDTH": "W"}},
+            "its define WIDTH uses the size W",
+        ),
         ("f32:b_fs_yx_fsv16:1x17x2x3", {"assume": "F % 16 == 0"}, "does not hold"),
         (
             "f32:b_fs_yx_fsv16:1x17x2x3",
