@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import clref
-from clref.conformance.check import runner
+from clref.conformance.check import batch, runner
 from clref.conformance.core import archive
 from clref.conformance.core.case import Symptom
 from clref.conformance.core.python_loader import load_plugins
@@ -71,7 +71,9 @@ def plant(tmp_path):
 
 
 def only_failure(folder, **options):
-    summary = clref.check(examples=10, save_to=folder, **options)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(batch, "_FAILURES_ENOUGH", 1)
+        summary = clref.check(examples=10, save_to=folder, **options)
     assert (summary.verdict, summary.exit_status) == ("fail", 1)
     failure = summary.total.failures[0]
     assert clref.replay(failure.saved, isolated=False).verdict == "fail"

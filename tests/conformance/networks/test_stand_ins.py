@@ -102,9 +102,7 @@ def test_the_rounding_of_a_sum_in_another_order_is_measured(tmp_path, term, keys
 
 
 def test_a_failure_says_when_rounding_could_not_be_measured(spec):
-    keys = spec(
-        "for (volatile int k = 0; k < 10000000; k++) if (x + y + f) break; output[to] += 1", timeout=1
-    )
+    keys = spec("\n#ifndef POCL_DEVICE_ADDRESS_BITS\n#error only PoCL builds this\n#endif\noutput[to] += 1")
     report = compare({"doubled": keys}, device="pocl")
     assert (report.layer, "rounding could be measured: the emulator" in str(report)) == ("doubled", True)
 
