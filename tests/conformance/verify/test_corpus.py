@@ -16,6 +16,14 @@ USUAL = {
     "output": {},
 }
 WITHOUT_A_LINE = ("wrong launch size",)
+QUICK_ON_A_DEVICE = (
+    "partial_block-0",
+    "partial_block-1",
+    "stale_lanes-1",
+    "discarded_read-1",
+    "launch_size-1",
+)
+"""A pass, and each source of a cause: simulation, experiment, an observed fault and a refused launch."""
 
 
 def kernels(folder, *marks):
@@ -25,6 +33,14 @@ def kernels(folder, *marks):
             spec = {**usual, "source": f"{name}.cl", **keys, **changes}
             spec["defines"] = {**spec.get("defines", {}), "FAULT": number}
             yield pytest.param(folder, spec.pop("cause"), spec, id=f"{name}-{number}", marks=marks)
+
+
+def on_both(cases):
+    """A device builds every case of a run, which is slow."""
+    for case in cases:
+        marks = [] if case.id in QUICK_ON_A_DEVICE else [pytest.mark.slow]
+        yield pytest.param(*case.values, "emulator", id=f"{case.id}-emulator")
+        yield pytest.param(*case.values, "pocl", id=f"{case.id}-pocl", marks=marks)
 
 
 def one_in_five_for_ci(cases):
@@ -47,8 +63,7 @@ def judge(monkeypatch, folder, cause, spec, **effort):
     assert failure.details["locations"] or cause in WITHOUT_A_LINE, failure.text
 
 
-@pytest.mark.parametrize("device", ["emulator", "pocl"])
-@pytest.mark.parametrize(("folder", "cause", "spec"), list(kernels("corpus")))
+@pytest.mark.parametrize(("folder", "cause", "spec", "device"), list(on_both(kernels("corpus"))))
 def test_a_few_edge_cases_give_the_cause(monkeypatch, folder, cause, spec, device):
     judge(monkeypatch, folder, cause, spec, device=device, examples=6, shrink=0, jobs=1)
 
