@@ -55,6 +55,11 @@ def quote(value: object, limit: int = 60) -> str:
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
+def first_error(error: Error) -> str:
+    """The first line of a compiler's log that reports an error, or else the whole message."""
+    return next((line for line in str(error).splitlines() if "error" in line), str(error))
+
+
 def listing(words: Sequence[str]) -> str:
     """As in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

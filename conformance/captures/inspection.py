@@ -18,12 +18,12 @@ from clref.conformance.captures.guesses import (
 from clref.conformance.captures.recording import Recording, read_recording
 from clref.conformance.captures.sampling import run_what_fits
 from clref.conformance.captures.tensors import with_writes_outside_tensors
-from clref.conformance.captures.wording import describe_failure, first_error
+from clref.conformance.captures.wording import describe_failure
 from clref.conformance.core.case import Case, Emulation, Execution, Fusing, Origin
 from clref.conformance.core.report import Report, judge
 from clref.conformance.core.summary import Tally
 from clref.conformance.executors.emulated import emulate
-from clref.layouts.errors import BuildError, EmulatorLimit, InputError, LaunchSizeError, listing
+from clref.layouts.errors import BuildError, EmulatorLimit, InputError, LaunchSizeError, first_error, listing
 from clref.layouts.launch.binding import Access
 from clref.layouts.launch.source import KernelSource
 from clref.reference.emulator.grid import Grid

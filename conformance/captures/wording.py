@@ -13,7 +13,7 @@ from clref.conformance.core.report import Report
 from clref.conformance.core.summary import Failure
 from clref.conformance.diagnosis.locating import Located
 from clref.conformance.diagnosis.tracing import trace_element
-from clref.layouts.errors import BuildError, EmulatorLimit, listing
+from clref.layouts.errors import EmulatorLimit, listing
 from clref.layouts.launch.observation import ALLOWABLE, Observation
 from clref.layouts.launch.program import KernelProgram
 from clref.layouts.system.worker import InlineWorker
@@ -91,8 +91,3 @@ def _ways_out(observations: Sequence[Observation]) -> list[str]:
     kinds = list(dict.fromkeys(each.hazard for each in observations))
     everywhere = f", or for every line --allow {','.join(kinds)}" if set(kinds) <= set(ALLOWABLE) else ""
     return [f"if that is meant, pass --allow {shlex.quote(lines)}{everywhere}"]
-
-
-def first_error(error: BuildError) -> str:
-    """The first line of a compiler's log, which follows a heading."""
-    return str(error).split("\n")[:2][-1]

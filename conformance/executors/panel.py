@@ -14,8 +14,8 @@ from clref.conformance.executors.emulated_device import open_backend_device
 from clref.conformance.executors.gauge import Gauge
 from clref.conformance.executors.in_python import PythonExecutor
 from clref.conformance.executors.on_device import DeviceExecutor
-from clref.conformance.executors.routes import Route, Wanted, first_error, on_capable_route
-from clref.layouts.errors import BuildError, DeviceError, EmulatorLimit
+from clref.conformance.executors.routes import Route, Wanted, on_capable_route
+from clref.layouts.errors import BuildError, DeviceError, EmulatorLimit, first_error
 from clref.layouts.launch.observation import Hazard, SourceLine
 from clref.layouts.launch.program import KernelProgram
 from clref.layouts.system.worker import InlineWorker, WorkerLost

@@ -9,7 +9,7 @@ from typing import TypeAlias, TypeVar
 from clref.conformance.core.pool import Pool
 from clref.conformance.core.python_loader import UserFunction, by_name
 from clref.conformance.executors.emulated import EMULATOR
-from clref.layouts.errors import BuildError, DeviceError
+from clref.layouts.errors import BuildError, DeviceError, first_error
 from clref.layouts.launch.program import KernelProgram
 from clref.layouts.launch.source import KernelSource
 from clref.opencl_backend.runtime.description import Identity
@@ -84,11 +84,6 @@ def on_capable_route(
             if other.has(lacks.need):
                 return work(dataclasses.replace(route, stand_in=other))
         raise
-
-
-def first_error(error: Exception) -> str:
-    """The line of a compiler's log that says most."""
-    return next((line for line in str(error).splitlines() if "error" in line), str(error))
 
 
 def _devices() -> tuple[Candidate, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from clref.conformance.specs.defines import LAYER_2026, LAYER_MIXED, macro_text
 from clref.conformance.specs.layer_rules import LATEST, Rules
 from clref.conformance.specs.spec import Spec
-from clref.layouts.errors import BuildError, EmulatorLimit, InputError
+from clref.layouts.errors import BuildError, EmulatorLimit, InputError, first_error
 from clref.layouts.launch.program import Launch
 from clref.layouts.launch.source import KernelSource
 from clref.layouts.layout import Layout
@@ -59,5 +59,5 @@ def _build_error(spec: Spec) -> str:
             spec.kernel, _STRICT_POINTERS + macro_text(spec, layouts, [sizes], spec.defines, None)
         )
     except BuildError as error:
-        return str(error).splitlines()[1]
+        return first_error(error)
     return ""
