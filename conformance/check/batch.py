@@ -17,7 +17,6 @@ from clref.conformance.core.summary import Failure, Tally
 from clref.conformance.diagnosis.simplest_values import with_simplest_values
 from clref.conformance.executors.emulated_device import emulated_devices
 from clref.conformance.executors.panel import run_case
-from clref.conformance.generation.drawing import built, for_each_drawn
 from clref.conformance.generation.picker import EdgePicker, Picker, Recipe, RecipePicker, Rejected, Scope
 from clref.conformance.networks.case import NetworkReport
 from clref.layouts.errors import EmulatorLimit
@@ -138,6 +137,9 @@ def run_batch(batch: Batch) -> tuple[Tally, dict[Symptom, Recipe]]:
                     run(draw(EdgePicker(scope, turn, attempt)))
                     break
     if batch.examples:
+        # The process that only hands out the batches need not wait for Hypothesis to load.
+        from clref.conformance.generation.drawing import built, for_each_drawn
+
         for_each_drawn(built(draw, scope), run, batch.examples, batch.seed)
     tally.seconds = time.perf_counter() - started
     return tally, failing

@@ -1,9 +1,11 @@
 """The main job: property-test the OpenCL backend against the reference."""
 
+import functools
 import time
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from clref.conformance.check.batch import BRIEF_TERMS, Batch, Progress, run_batch, save_failure, symptom_of
 from clref.conformance.check.targets import NETWORKS, Target
@@ -37,6 +39,12 @@ _SHRINK_TRIES = 400
 _MOST_EXAMPLES = 1_000_000
 # A specialised try costs a build, a crash costs a new process, and a hang costs the timeout.
 _COSTLY_TRIES = {Symptom.NO_BUILD: 25, Symptom.CRASHED: 12, Symptom.HUNG: 0}
+
+
+class _Result(NamedTuple):
+    batch: Batch
+    tally: Tally
+    failing: dict[Symptom, Recipe]
 
 
 def check(
@@ -84,15 +92,19 @@ def check(
         for portion in _portions(target, targets, examples, thorough, is_brief, seed)
     ]
     tallies = {target.name: Tally(target.op, target.name) for target in targets}
+    known_answers = functools.partial(
+        check_known_answers, {each.op for each in targets}, formats, Path(save_to)
+    )
     with Pool(min(whole(jobs, "the number of jobs", 0), len(batches))) as pool:
-        for tally in _run_all(pool, batches, Path(save_to), progress):
-            tallies[tally.name].add(tally)
+        table, results = _run_all(pool, known_answers, batches, progress)
+        _explain_all(pool, results, Path(save_to))
+    for _, tally, _ in results:
+        tallies[tally.name].add(tally)
     options = [word for plugin in plugins for word in ("--plugin", str(plugin))]
     for tally in tallies.values():
         _explain_if_empty(tally, bool(formats or dtypes), shard[1] > 1)
         for failure in tally.failures:
             failure.replay_options = (*options, *(() if found else ("--device", EMULATOR)))
-    table = check_known_answers({each.op for each in targets}, formats, Path(save_to))
     notes = _limits_of(found, tallies.values())
     if out_of_reach:
         names = ", ".join(target.name for target in out_of_reach)
@@ -164,26 +176,35 @@ def _share(total: int, index: int, among: int) -> int:
 
 
 def _run_all(
-    pool: Pool, batches: Sequence[Batch], folder: Path, progress: Callable[[int, int], None]
-) -> list[Tally]:
-    done = []
+    pool: Pool,
+    known_answers: Callable[[], list[Tally]],
+    batches: Sequence[Batch],
+    progress: Callable[[int, int], None],
+) -> tuple[list[Tally], list[_Result]]:
+    """The known answers go first, so that they run beside the batches, in a worker that is still sound."""
+    table, results = list[Tally](), dict[Batch, _Result]()
 
-    def work(worker: InlineWorker, batch: Batch) -> tuple[Tally, dict[Symptom, Recipe]]:
-        result = _run_guarded(worker, batch)
-        done.append(batch)
-        progress(len(done), len(batches))
-        return result
+    def work(worker: InlineWorker, batch: Batch | None) -> None:
+        if batch is None:
+            table.extend(worker.call(known_answers))
+        else:
+            results[batch] = _Result(batch, *_run_guarded(worker, batch))
+        progress(len(results), len(batches))
 
     progress(0, len(batches))
-    results = pool.map(work, batches)
+    pool.map(work, [None, *batches])
+    return table, [results[batch] for batch in batches]
+
+
+def _explain_all(pool: Pool, results: Sequence[_Result], folder: Path) -> None:
+    """Add a failure for the first case that showed each symptom of each target."""
     firsts: dict[tuple[str, Symptom], tuple[Tally, Batch, Symptom, Recipe]] = {}
-    for batch, (tally, failing) in zip(batches, results, strict=True):
+    for batch, tally, failing in results:
         for symptom, recipe in failing.items():
             firsts.setdefault((tally.name, symptom), (tally, batch, symptom, recipe))
     failures = pool.map(lambda worker, first: _explain(worker, *first[1:], folder), firsts.values())
     for (tally, *_), failure in zip(firsts.values(), failures, strict=True):
         tally.failures.append(failure)
-    return [tally for tally, _ in results]
 
 
 def _run_guarded(worker: InlineWorker, batch: Batch) -> tuple[Tally, dict[Symptom, Recipe]]:
