@@ -104,6 +104,9 @@ def run_batch(batch: Batch) -> tuple[Tally, dict[Symptom, Recipe]]:
     tally, started = Tally(batch.target.op, batch.target.name), time.perf_counter()
     failing: dict[Symptom, Recipe] = {}
 
+    def wants_more() -> bool:
+        return tally.failed < _FAILURES_ENOUGH and Symptom.NO_BUILD not in failing
+
     def draw(pick: Picker) -> tuple[Recipe, Drawn | Skipped]:
         try:
             return pick.recipe, batch.draw(pick, devices)
@@ -114,7 +117,7 @@ def run_batch(batch: Batch) -> tuple[Tally, dict[Symptom, Recipe]]:
         recipe, drawn = made
         if isinstance(drawn, Skipped):
             tally.skips[str(drawn)] += 1
-        elif batch.owns(drawn) and tally.failed < _FAILURES_ENOUGH and Symptom.NO_BUILD not in failing:
+        elif batch.owns(drawn) and wants_more():
             note(Progress(recipe, tally.passed, tally.failed, failing))
             try:
                 report = drawn.run()
@@ -136,7 +139,7 @@ def run_batch(batch: Batch) -> tuple[Tally, dict[Symptom, Recipe]]:
                 with contextlib.suppress(Rejected):
                     run(draw(EdgePicker(scope, turn, attempt)))
                     break
-    if batch.examples:
+    if batch.examples and wants_more():
         # The process that only hands out the batches need not wait for Hypothesis to load.
         from clref.conformance.generation.drawing import built, for_each_drawn
 

@@ -7,10 +7,10 @@ import numpy as np
 from clref.conformance.core.allocation import Allocation
 from clref.conformance.core.case import Case, Compiled
 from clref.conformance.core.python_loader import UserFunction, by_name, describe_exception, load_function
-from clref.conformance.executors.in_worker import BUILD_SECONDS, WorkerExecutor
+from clref.conformance.executors.in_worker import WorkerExecutor
 from clref.layouts.dtypes import Array
 from clref.layouts.errors import LaunchError
-from clref.opencl_backend.user.launching import Buffers
+from clref.opencl_backend.user.launching import BUILD_SECONDS, Buffers
 
 
 class PythonExecutor(WorkerExecutor):

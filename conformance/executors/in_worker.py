@@ -8,7 +8,6 @@ from clref.layouts.dtypes import Array
 from clref.layouts.errors import DeviceError, LaunchError
 from clref.layouts.system.worker import InlineWorker, WorkerLost
 
-BUILD_SECONDS = 300
 _FAR_END_BYTES = 256
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from clref.conformance.core.case import Case, Compiled, Program
-from clref.conformance.executors.in_worker import BUILD_SECONDS, WorkerExecutor
+from clref.conformance.executors.in_worker import WorkerExecutor
 from clref.conformance.executors.signature import check_signature
 from clref.layouts.dtypes import Array
 from clref.layouts.launch.program import KernelProgram
 from clref.layouts.system.worker import InlineWorker
 from clref.opencl_backend.runtime.discovery import Candidate
 from clref.opencl_backend.user import launching
+from clref.opencl_backend.user.launching import BUILD_SECONDS
 
 
 class DeviceExecutor(WorkerExecutor):

@@ -15,7 +15,6 @@ from clref.conformance.core.summary import Failure
 from clref.conformance.diagnosis.causes import INDEX_WRAPS, Cause
 from clref.conformance.diagnosis.locating import locations_of
 from clref.conformance.executors.emulated import EMULATOR, settings_for, split_allowed
-from clref.conformance.executors.in_worker import BUILD_SECONDS
 from clref.conformance.executors.routes import Route
 from clref.conformance.specs.cases import origin_of
 from clref.conformance.specs.config import Config
@@ -29,7 +28,7 @@ from clref.layouts.layout import Layout
 from clref.layouts.system.worker import WorkerLost
 from clref.opencl_backend.runtime.discovery import Candidate, candidates
 from clref.opencl_backend.user.index_overflow import find_wrap
-from clref.opencl_backend.user.launching import prepare
+from clref.opencl_backend.user.launching import BUILD_SECONDS, prepare
 from clref.reference.emulator.settings import HostBuffer
 
 SIGNED_LIMIT = 2**31

@@ -39,7 +39,8 @@ class WorkerLost(Error):
 
 def note(value: Any) -> None:
     """From inside a called function: tell the caller how far it has got, which also restarts the timeout."""
-    _listeners.current(value)
+    if listener := getattr(_listeners, "current", None):
+        listener(value)
 
 
 class InlineWorker:

@@ -4,6 +4,7 @@ import functools
 import math
 import os
 import re
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,6 +15,7 @@ from clref.layouts.errors import ArgumentSizeError, InputError
 from clref.layouts.launch.binding import ImageFormat
 from clref.layouts.launch.program import LOCAL, SCRATCH, TENSOR, Argument, KernelProgram, Launch, Parameter
 from clref.layouts.layout import Layout
+from clref.layouts.system.worker import note
 from clref.opencl_backend.runtime.description import Identity
 from clref.opencl_backend.runtime.device import Device, open_device
 from clref.opencl_backend.user import sub_groups
@@ -22,6 +24,8 @@ from clref.opencl_backend.user.images import ImageView
 
 Buffers: TypeAlias = Mapping[str, tuple[Layout, int, Array]]
 """By name: the layout, the bytes of each guard, and the whole allocation."""
+BUILD_SECONDS = 300
+_MOMENT_SECONDS = 0.01
 _MOST_PREPARED = 64
 _prepared: dict[tuple[Identity, KernelProgram], list[Built]] = {}
 """So that each of a program's many runs need not be sent the others that were built with it."""
@@ -115,10 +119,26 @@ def _enqueue(device: Device, program: KernelProgram, launch: Launch, built: Buil
         global_size = (groups[0] * local_size[0], *groups[1:])
     elif _can_run_singly(device, program, launch):
         local_size = (1,) * len(global_size)
+    is_pocl = device.description.platform == "PoCL"
+    if is_pocl:
+        device.finish()
     try:
-        device.launch(built.kernel.handle, values, global_size, local_size, non_uniform)
+        event = device.launch(built.kernel.handle, values, global_size, local_size, non_uniform)
     except ArgumentSizeError as error:
         raise InputError(f"{launch.entry}: {error}; give it the type that the kernel declares") from None
+    if is_pocl:
+        _wait_until_compiled(device, event)
+
+
+def _wait_until_compiled(device: Device, event: Any) -> None:
+    """PoCL generates code once a kernel is launched, and that must not count against the kernel's timeout."""
+    started = time.monotonic()
+    while event.command_execution_status > device.cl.command_execution_status.RUNNING:
+        if (waited := time.monotonic() - started) > BUILD_SECONDS:
+            return
+        if waited > _MOMENT_SECONDS:
+            note(None)
+        time.sleep(min(waited / 4, _MOMENT_SECONDS))
 
 
 def _can_run_singly(device: Device, program: KernelProgram, launch: Launch) -> bool:

@@ -1,5 +1,6 @@
 """Building and launching a user's kernel, and what can go wrong there."""
 
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -77,6 +78,13 @@ def test_a_crash_or_a_hang_is_a_saved_failure(flat, run_cli, body, mishap):
     assert result.exit_code == 1
     assert mishap in result.stdout
     assert failure.details["locations"][0]["line"] == 5
+
+
+@pytest.mark.slow
+def test_a_launch_that_pocl_takes_long_to_compile_is_not_hung(flat):
+    steps = "".join(f"if (in[0] > {100 + step}) s = sin(s) + in[i];" for step in range(200))
+    body = f"float s = in[i]; {steps} out[i] = s; int unlike_{uuid.uuid4().hex};"
+    verify(**flat(body, values="exact", timeout=2)).assert_passed()
 
 
 @pytest.mark.parametrize(
