@@ -31,6 +31,8 @@ from clref.conformance.verify.smallest import smallest_failure
 from clref.conformance.verify.wording import axis_legend, failure_report, ways_back
 from clref.layouts.errors import BuildError, EmulatorLimit, InputError
 
+_MANY_STEPS = 20_000
+
 
 def explain(sweep: Sweep, space: Space, tries: int) -> tuple[Failure, Archive]:
     """`tries` is how many more configurations may be built."""
@@ -57,7 +59,9 @@ def explain(sweep: Sweep, space: Space, tries: int) -> tuple[Failure, Archive]:
             causes = measured_causes(shown, outcomes, dependence, located.observations)
         if tries and not (has_passed or dependence.differing_runs or located.observations):
             rerun = functools.partial(_rerun, panel, truth, config, shown.shown.kind, report)
-            is_costly = panel.gauge and panel.gauge.reruns > 1
+            is_costly = (
+                panel.gauge and panel.gauge.reruns > 1
+            ) or report.execution.coverage.steps > _MANY_STEPS
             fixed = _fixed_inputs(truth.spec, config)
             report, values = with_simplest_values(
                 report, rerun, VALUE_TRIES // (5 if is_costly else 1), fixed
