@@ -134,6 +134,8 @@ class DataType:
 
     def scalar(self, value: object) -> int | float:
         """A number in this type: nearest-even for floats, toward zero and saturated for integers."""
+        if type(value) is int and not value:  # The fill of nearly every layout.
+            return 0.0 if self.is_float else 0
         if isinstance(value, np.generic) and is_real(value.dtype):
             value = to_native(np.asarray(value))[()]
         if not isinstance(value, numbers.Real):

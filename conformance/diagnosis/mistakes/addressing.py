@@ -19,7 +19,7 @@ from clref.conformance.diagnosis.mistakes.address_helpers import (
 )
 from clref.conformance.diagnosis.simulation import Mistake, Scene, Writes, grid
 from clref.layouts.catalog import FORMATS
-from clref.layouts.dtypes import PLAIN, Array, DataType
+from clref.layouts.dtypes import BF16, F16, PLAIN, Array, DataType
 from clref.layouts.errors import InputError
 from clref.layouts.format import Format
 from clref.layouts.layout import Layout
@@ -139,9 +139,12 @@ def wrong_unit(scenes: Sequence[Scene]) -> Iterator[Mistake]:
         for role in (role for role in scenes[0].inputs if scenes[0].layouts[role].dtype.size_bits > 8):
             text = f"{subject([role])} with its {name} in elements where bytes are meant"
             yield Mistake(text, partial(unaligned, role, part), (role,))
-    for roles, dtype in itertools.product(role_sets(scenes), PLAIN):
+    # No pointer of OpenCL C reads bf16 by accident, so that needs a tensor to be confused with.
+    has_halves = any(each.dtype in (F16, BF16) for each in scenes[0].layouts.values())
+    names = {each: each.c_name for each in PLAIN if each is not BF16} | ({BF16: "bf16"} if has_halves else {})
+    for roles, (dtype, name) in itertools.product(role_sets(scenes), names.items()):
         if not any((own := scenes[0].layouts[role].dtype) is dtype or own.is_packed for role in roles):
-            yield Mistake(f"{subject(roles)} as {dtype.c_name}", partial(as_type, roles, dtype))
+            yield Mistake(f"{subject(roles)} as {name}", partial(as_type, roles, dtype))
 
 
 def bit_order(scenes: Sequence[Scene]) -> Iterator[Mistake]:

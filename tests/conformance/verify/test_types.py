@@ -129,6 +129,17 @@ def test_bf16_that_is_read_as_half_is_named(flat):
     assert "points to half, but input0 holds bf16" in failure.text
 
 
+def test_half_that_is_read_as_bf16_is_named(flat):
+    keys = flat(
+        "out[i] = as_float((uint)in[i] << 16);",
+        parameters="global const ushort *in, global float *out",
+        input0={"dtype": "f16"},
+        output={"dtype": "f32"},
+    )
+    (failure,) = clref.verify(**keys, device="emulator").total.failures
+    assert failure.details["explanation"].endswith("as bf16")
+
+
 def test_u16_may_be_looked_at_as_bits(flat):
     keys = flat(
         "out[i] = as_float((uint)in[i] << 16);",
