@@ -1,13 +1,12 @@
 """Ops that do little with each byte, on a GPU, beside a device copy of as many bytes."""
 
-import copy
 import functools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from benchmarks.bench import Bench, Row, in_turn, require_same
-from clref import Layout, OpenCL
+from clref import Layout
 from clref.layouts.ops.convolution import Convolution
 from clref.layouts.ops.fully_connected import FullyConnected
 from clref.layouts.ops.reductions import Mvn, Reduce
@@ -37,13 +36,6 @@ REMAPPINGS: dict[str, Op] = {
 OUTPUTS, TERMS, GROUP_SIZE = 4096, 14336, 128
 # Together they are several times the size of a GPU's cache.
 _WEIGHT_SETS = 10
-_CHOSEN_OTHERWISE = (
-    *(
-        f"{op}_general"
-        for op in ("reduce", "mvn", "permute", "concatenation", "crop", "border", "convolution")
-    ),
-    *("convolution_tiled", "fully_connected_compressed"),
-)
 
 
 def reductions(bench: Bench) -> Iterator[Row]:
@@ -81,15 +73,7 @@ def logical_bytes(problem: Problem[Op]) -> int:
     return sum(layout.count * layout.dtype.size_bits // 8 for layout in tensors)
 
 
-def _with_tuned_kernels(bench: Bench) -> Bench:
-    """The kernels of these families rank behind the general ones, so those are denied."""
-    bench = copy.copy(bench)
-    bench.engine = OpenCL(bench.device, deny=_CHOSEN_OTHERWISE, specialised=True)
-    return bench
-
-
 def _beside_copy(bench: Bench, cases: Iterable[tuple[str, Problem[Op]]]) -> Iterator[Row]:
-    bench = _with_tuned_kernels(bench)
     copy_seconds, random = functools.cache(bench.copy_seconds), functools.lru_cache(4)(bench.random)
     for label, problem in cases:
         op, inputs = problem.op, {}
@@ -114,7 +98,6 @@ def compressed_problem(dtype: str, outputs: int = OUTPUTS) -> Problem[Op]:
 
 def compressed(bench: Bench) -> Iterator[Row]:
     """Both sides take turns among several sets of buffers, so that neither finds its input in the cache."""
-    bench = _with_tuned_kernels(bench)
     for dtype in ("f16", "f32"):
         problem = compressed_problem(dtype)
         arrays = {role: bench.random(layout) for role, layout in problem.inputs.items()}

@@ -139,6 +139,11 @@ def tuned_priority(problem: Problem[Any], priority: float) -> float:
     return LAST_RESORT + 1 if is_small else priority
 
 
+def gpu_priority(problem: Problem[Any], device: DeviceDescription, priority: float) -> float:
+    """`tuned_priority` for a kernel that was tuned for GPUs alone. A CPU keeps the general kernel."""
+    return tuned_priority(problem, priority) if device.is_gpu else ONLY_IF_FORCED
+
+
 def by_nibble(dispatch: Dispatch, output: DataType) -> list[Dispatch]:
     """The launches of a kernel that uses STORE_ANY: for a 4-bit type, one for each half of the bytes."""
     halves = range(2 if output.size_bits == 4 else 1)

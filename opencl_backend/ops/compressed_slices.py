@@ -7,7 +7,7 @@ from clref.layouts.arithmetic import Arithmetic
 from clref.layouts.integers import ceil_div, round_up
 from clref.layouts.ops.fully_connected import FullyConnected, terms_of
 from clref.layouts.problem import Problem, planar_layout
-from clref.opencl_backend.build.kernel import ONLY_IF_FORCED, Dispatch
+from clref.opencl_backend.build.kernel import Dispatch, gpu_priority
 from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops.fully_connected import FullyConnectedCompressed
 from clref.opencl_backend.runtime.description import DeviceDescription
@@ -24,7 +24,7 @@ class FullyConnectedCompressedSlices(FullyConnectedCompressed):
     key = dataclasses.replace(FullyConnectedCompressed.key, weights_formats=("oiyx",))
 
     def priority(self, problem: Problem[FullyConnected], device: DeviceDescription) -> float:
-        return ONLY_IF_FORCED
+        return gpu_priority(problem, device, 3)
 
     def arithmetic(self, problem: Problem[FullyConnected], device: DeviceDescription) -> Arithmetic:
         if asked := problem.op.arithmetic(problem.inputs):

@@ -8,7 +8,7 @@ from clref.layouts.integers import ceil_div
 from clref.layouts.ops.convolution import Convolution
 from clref.layouts.ops.window import Slide
 from clref.layouts.problem import Problem
-from clref.opencl_backend.build.kernel import EVERY_TYPE, ONLY_IF_FORCED, Dispatch, SupportKey, per_item
+from clref.opencl_backend.build.kernel import EVERY_TYPE, Dispatch, SupportKey, gpu_priority, per_item
 from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops import window_rows
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES, WeightedKernel
@@ -86,7 +86,8 @@ class ConvolutionDepthwise(ConvolutionGeneral):
         return window_rows.obstacle(problem.output, *_slides(problem))
 
     def priority(self, problem: Problem[Convolution], device: DeviceDescription) -> float:
-        return ONLY_IF_FORCED
+        # With many outputs for each input feature, the product of matrices shares more of its loads.
+        return gpu_priority(problem, device, 1 if problem.output.shape[1] <= 4 * problem.op.groups else 5)
 
     def dispatch(self, problem: Problem[Convolution], device: DeviceDescription) -> Dispatch:
         source, output, (rows, columns) = problem.input, problem.output, _slides(problem)

@@ -8,10 +8,10 @@ from clref.layouts.ops.remapping import Concatenation, Crop, Permute
 from clref.layouts.problem import OpT, Problem
 from clref.opencl_backend.build.boxes import concatenated
 from clref.opencl_backend.build.kernel import (
-    ONLY_IF_FORCED,
     Dispatch,
     Kernel,
     SupportKey,
+    gpu_priority,
 )
 from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops import locate
@@ -39,7 +39,7 @@ class _Tiled(Kernel[OpT]):
         return tile_obstacle(device) or next(reasons, None)
 
     def priority(self, problem: Problem[OpT], device: DeviceDescription) -> float:
-        return ONLY_IF_FORCED
+        return gpu_priority(problem, device, 3)
 
     def dispatch(self, problem: Problem[OpT], device: DeviceDescription) -> list[Dispatch]:
         launches = []
@@ -87,7 +87,7 @@ class _Vectors(Kernel[Any]):
         return locate.obstacle(problem.output)
 
     def priority(self, problem: Problem[Any], device: DeviceDescription) -> float:
-        return ONLY_IF_FORCED
+        return gpu_priority(problem, device, 5)
 
     def dispatch(self, problem: Problem[Any], device: DeviceDescription) -> list[Dispatch]:
         return [_vector_launch(problem, device, "input", self.params(problem, device))]

@@ -7,7 +7,7 @@ from clref.layouts.integers import ceil_div, power_of_two
 from clref.layouts.layout import Layout
 from clref.layouts.ops.reductions import Mvn, Reduce
 from clref.layouts.problem import Problem
-from clref.opencl_backend.build.kernel import ONLY_IF_FORCED, Dispatch, Kernel, SupportKey
+from clref.opencl_backend.build.kernel import Dispatch, Kernel, SupportKey, gpu_priority
 from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops import locate
 from clref.opencl_backend.ops.reductions import MvnGeneral, ReduceGeneral, row_params
@@ -62,7 +62,7 @@ class _RowTree(Kernel[Any]):
         return locate.obstacle(problem.output) if self.writes_rows else None
 
     def priority(self, problem: Problem[Any], device: DeviceDescription) -> float:
-        return ONLY_IF_FORCED
+        return gpu_priority(problem, device, 5)
 
     def dispatch(self, problem: Problem[Any], device: DeviceDescription) -> list[Dispatch]:
         source, row = problem.input, problem.op.row_shape(problem.input)

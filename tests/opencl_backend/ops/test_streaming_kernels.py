@@ -1,4 +1,4 @@
-"""The kernels that run only if forced, at sizes that `clref check` does not draw."""
+"""The kernels that only a GPU chooses, forced on any device, at sizes that `clref check` does not draw."""
 
 import numpy as np
 import pytest
@@ -64,11 +64,20 @@ def launches(problem, kernel):
     return len(select(problem, OpenCL().device.description, Preferences(kernel)).dispatches)
 
 
+def chosen(problem, is_gpu=True):
+    return select(problem, DeviceDescription(is_gpu=is_gpu)).kernel.name
+
+
 @pytest.mark.parametrize("kernel", OPS)
-def test_the_tuned_kernel_takes_a_large_tensor_but_only_if_forced(kernel):
+def test_only_a_gpu_gets_the_tuned_kernel(kernel):
     problem = problem_of(OPS[kernel], "f32:b_fs_yx_fsv16:8x90x55x55:y=1,x=1+2")
-    assert select(problem, DeviceDescription(), Preferences(kernel)).kernel.name == kernel
-    assert select(problem, DeviceDescription()).kernel.name == f"{problem.op.name}_general"
+    assert chosen(problem) == kernel
+    assert chosen(problem, is_gpu=False) == f"{problem.op.name}_general"
+
+
+def test_a_gpu_gets_the_tuned_kernels_of_the_ops_with_weights():
+    assert chosen(depthwise("f32:bfyx:32x256x56x56")) == "convolution_depthwise"
+    assert chosen(compressed("f16", "u4", "u4", outputs=4096)) == "fully_connected_compressed_slices"
 
 
 @pytest.mark.parametrize("kernel", OPS)
