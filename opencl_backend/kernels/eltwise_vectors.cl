@@ -6,4 +6,7 @@
 #define MAP(a, b) combine_reals(MODE, LEFT_FACTOR * (a), RIGHT_FACTOR * (b))
 #include "map_vectors.h"
 
-__kernel void eltwise_vectors(IN left, IN right, OUT output, PARAMS) { map_vectors(left, right, output, params); }
+__kernel void eltwise_vectors(IN left, IN right, OUT output, PARAMS) {
+    __local volatile uchar arrived[MAX_GROUP];
+    map_vectors(left, right, output, arrived, params);
+}

@@ -9,10 +9,11 @@
 #include "operands.h"
 #include "real_runs.h"
 
+#define MAX_GROUP 256
 #define BITS REAL_BITS(TYPE(OUTPUT))
 #define WIDTH (128 / BITS)
 
-INLINE void map_vectors(__global const uchar* left, __global const uchar* right, __global uchar* output, PARAMS) {
+INLINE void map_vectors(__global const uchar* left, __global const uchar* right, __global uchar* output, __local volatile uchar* arrived, PARAMS) {
     if (get_global_id(0) >= (size_t)CEIL_DIV(SLOTS, WIDTH)) return;
     const index_t first = (index_t)get_global_id(0) * WIDTH;
     const bool is_whole = SLOTS % WIDTH == 0 || first + WIDTH <= SLOTS;
@@ -39,6 +40,11 @@ INLINE void map_vectors(__global const uchar* left, __global const uchar* right,
             BROADCAST_AT(RIGHT, c, offset)
             b[k] = LOAD_REAL(RIGHT, right, RIGHT_MIRRORS ? first + k : offset);
         }
+    }
+    // A sector that padding leaves partly written is read first; see reorder_tiled.cl.
+    if (HAS_GAPS) {
+        const bool is_partial = is_data && is_data != (1u << WIDTH) - 1;
+        arrived[get_local_id(0)] = is_partial ? *ADDRESS(output, BITS, first + 31 - clz(is_data)) : 0;
     }
     UNROLL for (int k = 0; k < WIDTH; k++) put_real(&results, TYPE(OUTPUT), k, MAP(a[k], b[k]));
     store_data(output, BITS, first, results, WIDTH, is_data);

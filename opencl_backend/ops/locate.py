@@ -14,6 +14,11 @@ def obstacle(layout: Layout) -> str | None:
     return None if is_simple else f"takes no format that shuffles an axis or merges two, as {format} does"
 
 
+def has_gaps(output: Layout) -> bool:
+    """Whether padding cuts through the innermost runs, and so leaves sectors of memory partly written."""
+    return any(output.padding(output.format.digits[-1].axes))
+
+
 def digit_params(digits: Iterable[tuple[int, int, int]], lower: tuple[int, ...]) -> dict[str, Param]:
     """`digits` run from the innermost outwards. Each is a radix, the place of an axis and a step on it."""
     listed = list(digits)

@@ -33,6 +33,7 @@ class _MapVectors(Kernel[OpT]):
         params = self.params(problem, device) | locate.slot_params(output)
         for name, role in roles.items():
             params[f"{name}_MIRRORS"] = int(role in problem.inputs and _mirrors(problem.inputs[role], output))
+        params["HAS_GAPS"] = int(device.is_gpu and locate.has_gaps(output))
         launch = per_item(ceil_div(output.size_bytes, _RUN_BYTES), device, params)
         return dataclasses.replace(launch, tensors={**roles, "OUTPUT": "output"})
 

@@ -11,6 +11,7 @@ from clref.layouts.ops.reorder import Reorder
 from clref.layouts.problem import Problem
 from clref.opencl_backend.build.kernel import Dispatch, Kernel, SupportKey, tuned_priority
 from clref.opencl_backend.ops.digit_walk import Walk, WalkStep, as_param, walk_of
+from clref.opencl_backend.ops.locate import has_gaps
 from clref.opencl_backend.runtime.description import DeviceDescription
 from clref.opencl_backend.runtime.memory import local_memory_obstacle
 
@@ -20,7 +21,7 @@ _TOO_RAGGED = "cuts these extents into tiles that end partly filled along too ma
 _VECTOR_BITS = 128
 _GROUP = 256
 _LOCAL_WORDS = 8000
-_TILE_BYTES = 16384
+_TILE_BYTES, _GAPPED_TILE_BYTES = 16384, 8192
 _CPU_TILE_BYTES = 65536
 _BLOCK = 8
 
@@ -80,7 +81,9 @@ def plan_tiles(source: Layout, target: Layout, order: str | None = None) -> Disp
     least[written_along] = max(store, least.get(written_along, 0))
     # Unaligned stores cost most at the ends of a run, so then the target's runs are made the longer.
     is_unaligned = store < min(32, _VECTOR_BITS // target_bits)
-    elements = _TILE_BYTES * 8 // max(source_bits, local_bits)
+    reads_ends = is_unaligned and has_gaps(target)
+    tile_bytes = _GAPPED_TILE_BYTES if reads_ends and read_along != written_along else _TILE_BYTES
+    elements = tile_bytes * 8 // max(source_bits, local_bits)
     sizes = walk.tile(elements, least, source_bits * (4 if is_unaligned else 1), local_bits)
     if not walk.bound(sizes):
         return _TOO_RAGGED
@@ -88,7 +91,7 @@ def plan_tiles(source: Layout, target: Layout, order: str | None = None) -> Disp
         **walk.params(sizes),
         **_through_local(walk, sizes, load, store, 32 // local_bits),
     }
-    params["HAS_GAPS"] = int(is_unaligned and any(target.padding(target.format.digits[-1].axes)))
+    params["HAS_GAPS"] = int(reads_ends)
     if params["LOCAL_WORDS"] > _LOCAL_WORDS:
         return f"has {4 * _LOCAL_WORDS} bytes of local memory for a tile, and these layouts need more"
     return Dispatch((params["TILE_COUNT"] * _GROUP,), (_GROUP,), params, {"MAX_LOCAL_WORDS": _LOCAL_WORDS})
