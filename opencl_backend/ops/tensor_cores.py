@@ -13,6 +13,7 @@ from clref.opencl_backend.build.kernel import (
     Kernel,
     SupportKey,
     per_item,
+    tuned_priority,
 )
 from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops.convolution import groups_obstacle
@@ -103,7 +104,7 @@ class _TensorProduct(Kernel[Any]):
         return None
 
     def priority(self, problem: Problem[Any], device: DeviceDescription) -> float:
-        return ONLY_IF_FORCED
+        return tuned_priority(problem, 0.5) if HOPPER_CORES in self.key.needs else ONLY_IF_FORCED
 
     def split_terms(self, product: Product, device: DeviceDescription) -> int:
         """The terms of one chain: all, unless half the compute units would stand idle."""

@@ -85,14 +85,14 @@ def test_a_twin_has_the_same_record_and_launches(op, inputs, output, params):
     assert [each.params for each in real.dispatches] == [each.params for each in twin.dispatches]
 
 
-def test_tensor_cores_are_offered_only_if_measured_and_forced():
+def test_tensor_cores_are_chosen_only_if_measured_and_allowed():
     inputs = ["f16:bfyx:1x1x512x512"] * 2
     free, strict = (
         read_problem("gemm", inputs, None, {"accumulation": each}) for each in ("any", "f32_fma_chain")
     )
     unproven = dataclasses.replace(H100, features=H100.features - {HOPPER_CORES})
     chosen = [select(*each).kernel.name for each in ((free, H100), (strict, H100), (free, unproven))]
-    assert chosen == ["gemm_tiled"] * 3
+    assert chosen == ["gemm_hopper", "gemm_tiled", "gemm_tiled"]
     with pytest.raises(NoKernelError, match=f"needs a device with {HOPPER_CORES}"):
         select(free, unproven, Preferences("gemm_hopper"))
 
