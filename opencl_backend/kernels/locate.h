@@ -17,3 +17,10 @@ INLINE bool is_in_output(const index_t* c, PARAMS) {
     UNROLL for (int a = 0; a < RANK(OUTPUT); a++) inside &= (uindex_t)c[a] < (uindex_t)EXTENT(OUTPUT, a);
     return inside;
 }
+
+// Whether c is data, or a spare lane that may get a zero. Those zeros make a sector of memory whole.
+INLINE bool may_write(const index_t* c, PARAMS) {
+    bool inside = true;
+    UNROLL for (int a = 0; a < RANK(OUTPUT); a++) inside &= (uindex_t)c[a] < (uindex_t)WRITTEN(a);
+    return inside;
+}

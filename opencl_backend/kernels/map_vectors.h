@@ -24,12 +24,14 @@ INLINE void map_vectors(__global const uchar* left, __global const uchar* right,
 
     index_t c[MAX_RANK];
     float a[8], b[8];
-    uint is_data = 0;
+    uint is_data = 0, is_written = 0;
     UNROLL for (int k = 0; k < WIDTH; k++) {
         if (k == 0 || DIGITS(1) % WIDTH || DIGITS(3) != 1) locate(first + k, c, params);
         else c[DIGITS(2)]++;
-        const bool inside = (is_whole || first + k < SLOTS) && (SLOTS == COUNT(OUTPUT) || is_in_output(c, params));
+        const bool is_slot = is_whole || first + k < SLOTS;
+        const bool inside = is_slot && (SLOTS == COUNT(OUTPUT) || is_in_output(c, params));
         is_data |= (uint)inside << k;
+        is_written |= (uint)(is_slot && (SLOTS == COUNT(OUTPUT) || may_write(c, params))) << k;
         a[k] = real_of(&lefts, TYPE(OUTPUT), k);
         b[k] = PRESENT(RIGHT) ? real_of(&rights, TYPE(OUTPUT), k) : ABSENT_RIGHT;
         if (inside && !has_left) {
@@ -43,9 +45,9 @@ INLINE void map_vectors(__global const uchar* left, __global const uchar* right,
     }
     // A sector that padding leaves partly written is read first; see reorder_tiled.cl.
     if (HAS_GAPS) {
-        const bool is_partial = is_data && is_data != (1u << WIDTH) - 1;
+        const bool is_partial = is_data && is_written != (1u << WIDTH) - 1;
         arrived[get_local_id(0)] = is_partial ? *ADDRESS(output, BITS, first + 31 - clz(is_data)) : 0;
     }
-    UNROLL for (int k = 0; k < WIDTH; k++) put_real(&results, TYPE(OUTPUT), k, MAP(a[k], b[k]));
-    store_data(output, BITS, first, results, WIDTH, is_data);
+    UNROLL for (int k = 0; k < WIDTH; k++) put_real(&results, TYPE(OUTPUT), k, is_data >> k & 1 ? MAP(a[k], b[k]) : 0);
+    store_data(output, BITS, first, results, WIDTH, is_written);
 }

@@ -15,13 +15,14 @@ INLINE float fold_operand(int stage, float x, float total, PARAMS) {
 
 __kernel void mvn_tree(IN input, OUT output, __global float* partials, PARAMS) {
     FOLD_ROWS(total, squares)
-    if (!me->has_row || PASS < FOLDS) return;
+    const bool is_spare = ROW_SLOTS > ROWS && me->slot < ROW_SLOTS && !is_in_output(me->first, params) && may_write(me->first, params);
+    if (!(me->has_row || is_spare) || PASS < FOLDS) return;
     const float mean = total / (float)TERMS, deviation = NORMALIZE_VARIANCE ? sqrt(squares / (float)TERMS + EPSILON) : 1;
     EACH_VECTOR(i, k) {
         TERM_AT(OUTPUT, me, term_of(me, i, k, params), offset)
         run_t run = {{0, 0, 0, 0}};
         if (!has_term(me, i, k, params)) continue;
-        EACH(w, WIDTH) put_real(&run, TYPE(OUTPUT), w, (held[i * RUN + k + w] - mean) / deviation);
+        if (!is_spare) EACH(w, WIDTH) put_real(&run, TYPE(OUTPUT), w, (held[i * RUN + k + w] - mean) / deviation);
         store_run(ADDRESS(output, REAL_BITS(TYPE(OUTPUT)), offset), WIDTH * REAL_BITS(TYPE(OUTPUT)), run);
     }
 }

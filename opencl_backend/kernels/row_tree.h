@@ -7,10 +7,12 @@
 //
 // An op has one or two FOLDS. A row that is too long for a group is cut into CHUNKS, and takes a launch for each
 // fold and one for the result. Launch PASS leaves each chunk's part of that fold in `partials`, and finishes the
-// earlier folds from there.
+// earlier folds from there. With EXCHANGES there is only the last launch, whose groups share their parts as in
+// exchange.h.
 //
 // The includer defines fold_kind(stage) and fold_operand(stage, x, result of the first fold).
 
+#include "exchange.h"
 #include "locate.h"
 #include "real_runs.h"
 #include "row_sharing.h"
@@ -22,18 +24,26 @@
 #define EACH_VECTOR(i, k) EACH(i, PIECES) UNROLL for (int k = 0; k < RUN; k += WIDTH)
 // A gap after every 32 values keeps items that read FAN values each in different banks.
 #define SPREAD(n) ((n) + DIV(n, 32))
-#define PARTIAL(stage, chunk) partials[((stage) * ROW_SLOTS + me->slot) * CHUNKS + (chunk)]
+#define PLACE_OF_PART(stage, chunk) (((stage) * ROW_SLOTS + me->slot) * CHUNKS + (chunk))
+#if EXCHANGES
+#define WRITE_PART(stage, value) post(partials, PLACE_OF_PART(stage, me->chunk), as_uint(value))
+#define READ_PART(stage, chunk) as_float(await_post(partials, PLACE_OF_PART(stage, chunk), me->gives_up, params))
+#else
+#define WRITE_PART(stage, value) partials[PLACE_OF_PART(stage, me->chunk)] = (value)
+#define READ_PART(stage, chunk) partials[PLACE_OF_PART(stage, chunk)]
+#endif
 
 typedef struct {
     index_t first[MAX_RANK], slot, chunk, side, member;
     bool has_row;
+    __local int* gives_up;
 } share_t;
 
 // Rows have slots in the order of the input's memory. The slots of spare lanes have no row.
 INLINE void find_share(share_t* me, PARAMS) {
     const index_t item = MOD(get_local_id(0), GROUP);
     // The middle pass runs backwards, so that each pass starts on what is still in the cache.
-    const index_t group = PASS == 1 && CHUNKS > 1 ? get_num_groups(0) - 1 - get_group_id(0) : get_group_id(0);
+    const index_t group = PASS == 1 && CHUNKS > 1 && !EXCHANGES ? get_num_groups(0) - 1 - get_group_id(0) : get_group_id(0);
     me->side = SIDE_OF(item), me->member = MEMBER_OF(item);
     me->slot = DIV(group, LAUNCHED_CHUNKS) * SIDE + me->side;
     me->chunk = MOD(group, LAUNCHED_CHUNKS);
@@ -79,14 +89,12 @@ INLINE float fold_few(int fold, float* values, int count) {
     return values[0];
 }
 
-INLINE bool is_from_partials(int stage, PARAMS) { return CHUNKS > 1 && stage < PASS; }
-
-INLINE void grow_leaves(__local float* tree, const float* held, const share_t* me, int stage, float earlier, __global float* partials, PARAMS) {
+INLINE void grow_leaves(__local float* tree, const float* held, const share_t* me, int stage, bool of_parts, float earlier, __global float* partials, PARAMS) {
     const int fold = fold_kind(stage, params);
-    if (is_from_partials(stage, params)) {
+    if (of_parts) {
         float levels[INDEX_BITS], value = 0;
         for (index_t n = 0, chunk = me->member * CHUNK_RUN; n < CHUNK_RUN; n++, chunk++)
-            value = fold_term(fold, levels, n, CHUNK_RUN, chunk < CHUNKS ? PARTIAL(stage, chunk) : neutral(fold));
+            value = fold_term(fold, levels, n, CHUNK_RUN, chunk < CHUNKS ? READ_PART(stage, chunk) : neutral(fold));
         tree[SPREAD(me->member)] = value;
         return;
     }
@@ -112,13 +120,13 @@ INLINE void fold_level(int fold, __local const float* level, int count, __local 
     }
 }
 
-// Gives every item of a row the result of a fold, if this launch has come that far.
+// Gives every item of a row the fold of its chunk, or that `of_parts` of all chunks, if this launch has come that far.
 // PoCL takes a minute to build barriers among loops that every item enters, so each step is conditional.
-INLINE float fold_row(__local float* trees, const float* held, const share_t* me, int stage, float earlier, __global float* partials, PARAMS) {
+INLINE float fold_row(__local float* trees, const float* held, const share_t* me, int stage, bool of_parts, float earlier, __global float* partials, PARAMS) {
     const bool takes_part = me->has_row && stage < FOLDS && stage <= PASS;
-    const int fold = fold_kind(stage, params), leaves = is_from_partials(stage, params) ? SPLIT : PIECES * SPLIT;
+    const int fold = fold_kind(stage, params), leaves = of_parts ? SPLIT : PIECES * SPLIT;
     __local float* tree = trees + me->side * TREE_WORDS;
-    if (takes_part) grow_leaves(tree, held, me, stage, earlier, partials, params);
+    if (takes_part) grow_leaves(tree, held, me, stage, of_parts, earlier, partials, params);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (takes_part) fold_level(fold, tree, leaves, tree + SECOND_LEVEL, me, params);
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -126,16 +134,29 @@ INLINE float fold_row(__local float* trees, const float* held, const share_t* me
     barrier(CLK_LOCAL_MEM_FENCE);
     if (!takes_part) return 0;
     const float result = fold_fan(fold, tree + THIRD_LEVEL, CEIL_DIV(leaves, FAN * FAN), 0);
-    if (stage == PASS && me->member == 0) PARTIAL(stage, me->chunk) = result;
+    if (CHUNKS > 1 && !of_parts && me->member == 0) WRITE_PART(stage, result);
     return result;
 }
 
+#if EXCHANGES
+#define FOLD(result, stage, earlier)                                                        \
+    me->gives_up = &gives_up;                                                               \
+    fold_row(trees, held, me, stage, false, earlier, partials, params);                     \
+    const float result = fold_row(trees, held, me, stage, true, earlier, partials, params); \
+    me->has_row &= !gives_up;
+#else
+#define FOLD(result, stage, earlier) \
+    const float result = fold_row(trees, held, me, stage, CHUNKS > 1 && stage < PASS, earlier, partials, params);
+#endif
+
 // Declares `me`, the terms `held`, and the results of the two folds.
-#define FOLD_ROWS(first_result, second_result)                                                     \
-    __local float trees[CAPACITY(SIDE * TREE_WORDS, MAX_LOCAL_WORDS)];                             \
-    share_t share, *me = &share;                                                                   \
-    find_share(me, params);                                                                        \
-    float held[CAPACITY(PIECES * RUN, MAX_HELD)];                                                  \
-    if (me->has_row && LAUNCHED_CHUNKS == CHUNKS) read_terms(held, me, input, params);             \
-    const float first_result = fold_row(trees, held, me, 0, 0, partials, params);                  \
-    const float second_result = fold_row(trees, held, me, 1, first_result, partials, params);
+#define FOLD_ROWS(first_result, second_result)                                         \
+    __local float trees[CAPACITY(SIDE * TREE_WORDS, MAX_LOCAL_WORDS)];                 \
+    share_t share, *me = &share;                                                       \
+    find_share(me, params);                                                            \
+    BEGIN_EXCHANGE(partials, me->has_row)                                              \
+    float held[CAPACITY(PIECES * RUN, MAX_HELD)];                                      \
+    if (me->has_row && LAUNCHED_CHUNKS == CHUNKS) read_terms(held, me, input, params); \
+    FOLD(first_result, 0, 0)                                                           \
+    FOLD(second_result, 1, first_result)                                               \
+    END_EXCHANGE(partials)

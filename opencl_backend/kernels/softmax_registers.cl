@@ -4,10 +4,12 @@
 // and SPLIT of its items share each row, holding HELD terms apiece. LANES neighbouring items take neighbouring
 // terms; that is 1 if neighbouring addresses belong to different rows.
 //
-// A row that is too long for a group is cut into CHUNKS, and takes three launches: PASS 0 leaves each chunk's
-// maximum in `partials`, PASS 1 its sum, and PASS 2 writes the result.
+// A row that is too long for a group is cut into CHUNKS. With EXCHANGES their groups share the maximum and the sum
+// as in exchange.h. Otherwise it takes three launches: PASS 0 leaves each chunk's maximum in `partials`, PASS 1 its
+// sum, and PASS 2 writes the result.
 
 #include "digit_walk.h"
+#include "exchange.h"
 #include "softmax.h"
 
 #define SIDE (GROUP / SPLIT)
@@ -15,6 +17,7 @@
 #define EACH_CHUNK(each) for (index_t each = me->member; each < CHUNKS; each += SPLIT)
 #define MAXIMUM_OF(each) partials[2 * me->row * CHUNKS + (each)]
 #define SUM_OF(each) partials[(2 * me->row + 1) * CHUNKS + (each)]
+#define IS_ONE_PASS (CHUNKS == 1 || EXCHANGES)
 #define ADD(a, b) ((a) + (b))
 
 typedef struct {
@@ -47,16 +50,29 @@ INLINE float read_terms(float* held, const share_t* me, __global const uchar* in
     float largest = -INFINITY;
     place_t place;
     EACH_HELD(i) held[i] = find_term(&place, me, i, params) ? LOAD_REAL(INPUT, input, place.source) : -INFINITY;
-    if (CHUNKS == 1 || PASS == 0) EACH_HELD(i) largest = softmax_larger(largest, held[i]);
+    if (IS_ONE_PASS || PASS == 0) EACH_HELD(i) largest = softmax_larger(largest, held[i]);
     else EACH_CHUNK(each) largest = softmax_larger(largest, as_float((int)MAXIMUM_OF(each)));
     return largest;
+}
+
+// Reads the output where padding leaves a sector partly written; see reorder_tiled.cl. RUN is the pitch of the
+// innermost runs, and where the data of each begins and ends.
+INLINE uint read_run_ends(const share_t* me, __global const uchar* output, PARAMS) {
+    uint touched = 0;
+    place_t place;
+    EACH_HELD(i) {
+        if (!find_term(&place, me, i, params)) continue;
+        const index_t position = MOD(place.target, RUN(0));
+        if (position == RUN(1) || position == RUN(2)) touched |= output[(size_t)place.target * (TYPE(OUTPUT) == TYPE_F32 ? 4 : 2)];
+    }
+    return touched;
 }
 
 // Returns this item's part of the sum.
 INLINE long exponentiate(float* held, const share_t* me, float largest, __global long* partials, PARAMS) {
     long total = 0;
     EACH_HELD(i) held[i] = softmax_term(held[i], largest);
-    if (CHUNKS == 1 || PASS == 1) EACH_HELD(i) total += softmax_units(held[i], params);
+    if (IS_ONE_PASS || PASS == 1) EACH_HELD(i) total += softmax_units(held[i], params);
     else if (PASS == 2) EACH_CHUNK(each) total += SUM_OF(each);
     return total;
 }
@@ -71,6 +87,35 @@ INLINE void finish(const float* held, const share_t* me, float largest, long tot
         else SUM_OF(me->chunk) = total;
     }
 }
+
+#if EXCHANGES
+#define POST_OF(word, each) ((3 * me->row + (word)) * CHUNKS + (each))
+
+// These two post the chunk's part, and return this item's share of the parts of all chunks.
+INLINE float exchange_largest(float largest, const share_t* me, __global long* posts, __local int* gives_up, PARAMS) {
+    if (me->member == 0) post(posts, POST_OF(0, me->chunk), as_uint(largest));
+    EACH_CHUNK(each) largest = softmax_larger(largest, as_float(await_post(posts, POST_OF(0, each), gives_up, params)));
+    return largest;
+}
+
+// A sum is below 2^62, and travels in two words of 31 bits.
+INLINE long exchange_total(long part, const share_t* me, __global long* posts, __local int* gives_up, PARAMS) {
+    if (me->member == 0) UNROLL for (int high = 0; high < 2; high++) post(posts, POST_OF(1 + high, me->chunk), part >> 31 * high & INT_MAX);
+    ulong total = 0;
+    for (index_t word = me->member; word < 2 * CHUNKS; word += SPLIT)
+        total += (ulong)await_post(posts, POST_OF(1, word), gives_up, params) << (word < CHUNKS ? 0 : 31);
+    return total;
+}
+
+// Turns the fold of a chunk into that of its row.
+#define FOLD_CHUNKS(EXCHANGE, GATHER, type, value)                              \
+    __local type value##_parts[GROUP];                                          \
+    if (me.has_row) value = EXCHANGE(value, &me, partials, &gives_up, params);  \
+    FOLD_ROW(GATHER, value##_parts, value)                                      \
+    me.has_row &= !gives_up;
+#else
+#define FOLD_CHUNKS(EXCHANGE, GATHER, type, value)
+#endif
 
 // Folds what `count` members of a row have put in local memory, from `first` on and `step` apart.
 #define PEER(member) shared[(DIV(member, LANES) * SIDE + side) * LANES + MOD(member, LANES)]
@@ -98,11 +143,17 @@ __kernel void softmax_registers(IN input, OUT output, __global long* partials, P
     share_t me;
     // The middle pass runs backwards, so that each pass starts on what is still in the cache.
     find_share(&me, PASS == 1 ? get_num_groups(0) - 1 - get_group_id(0) : get_group_id(0), item, params);
+    BEGIN_EXCHANGE(partials, me.has_row)
     float held[CAPACITY(HELD, MAX_HELD)];
     // PoCL takes a minute to build barriers among loops that every item enters, so each step is conditional.
     float largest = me.has_row ? read_terms(held, &me, input, partials, params) : 0;
+    __local volatile uchar arrived[GROUP];
+    if (HAS_GAPS && PASS == 2 && me.has_row) arrived[item] = read_run_ends(&me, output, params);
     FOLD_ROW(gather_largest, largests, largest)
+    FOLD_CHUNKS(exchange_largest, gather_largest, float, largest)
     long total = me.has_row ? exponentiate(held, &me, largest, partials, params) : 0;
     FOLD_ROW(gather_total, totals, total)
+    FOLD_CHUNKS(exchange_total, gather_total, long, total)
+    END_EXCHANGE(partials)
     if (me.has_row) finish(held, &me, largest, total, output, partials, params);
 }

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from clref.layouts.integers import ceil_div
 from clref.layouts.layout import Layout
 from clref.opencl_backend.build.boxes import Corner, box_layout
-from clref.opencl_backend.ops.locate import obstacle
+from clref.opencl_backend.ops.locate import obstacle, written_extent
 
 MAX_COUNTERS = 4
 
@@ -147,7 +147,7 @@ def walk_of(source: Layout, target: Layout, order: str | None = None) -> Walk | 
             return f"cannot start inside a block of {axis}, where padding or an offset puts the first element"
         walk.source_start += _stride_at(strides[0], lowers[0])
         walk.target_start += _stride_at(strides[1], lowers[1])
-        written = extent if target.padding(axis)[1] else target.buffer_extents[axis] - lowers[1]
+        written = written_extent(target, axis)
         radices = [
             min(ceil_div(written, cut), end // cut)
             for cut, end in itertools.pairwise([*cuts, cuts[-1] * written])

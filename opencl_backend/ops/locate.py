@@ -19,10 +19,20 @@ def has_gaps(output: Layout) -> bool:
     return any(output.padding(output.format.digits[-1].axes))
 
 
-def digit_params(digits: Iterable[tuple[int, int, int]], lower: tuple[int, ...]) -> dict[str, Param]:
+def written_extent(output: Layout, axis: str) -> int:
+    """The extent with the spare lanes that follow the data directly, and so may be set to zero with it."""
+    lower, upper = output.padding(axis)
+    return output.extent(axis) if upper else output.buffer_extents[axis] - lower
+
+
+def digit_params(digits: Iterable[tuple[int, int, int]], output: Layout) -> dict[str, Param]:
     """`digits` run from the innermost outwards. Each is a radix, the place of an axis and a step on it."""
     listed = list(digits)
-    return {"DIGITS": (len(listed), *itertools.chain.from_iterable(listed)), "LOWER": lower}
+    return {
+        "DIGITS": (len(listed), *itertools.chain.from_iterable(listed)),
+        "LOWER": (0,) * len(output.shape),
+        "WRITTEN": tuple(written_extent(output, axis) for axis in output.axes),
+    }
 
 
 def slot_params(output: Layout) -> dict[str, Param]:
@@ -31,4 +41,4 @@ def slot_params(output: Layout) -> dict[str, Param]:
         (radix, output.axes.index(digit.axes), digit.divisor)
         for digit, radix in zip(output.format.digits, output.radices, strict=True)
     ]
-    return {**digit_params(reversed(digits), output.lower), "SLOTS": output.size_elements}
+    return {**digit_params(reversed(digits), output), "LOWER": output.lower, "SLOTS": output.size_elements}

@@ -7,12 +7,7 @@ from clref.layouts.integers import ceil_div
 from clref.layouts.ops.remapping import Concatenation, Crop, Permute
 from clref.layouts.problem import OpT, Problem
 from clref.opencl_backend.build.boxes import concatenated
-from clref.opencl_backend.build.kernel import (
-    Dispatch,
-    Kernel,
-    SupportKey,
-    gpu_priority,
-)
+from clref.opencl_backend.build.kernel import Dispatch, Kernel, SupportKey, gpu_priority
 from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops import locate
 from clref.opencl_backend.ops.digit_walk import box_of
@@ -80,7 +75,8 @@ class ConcatenationTiled(_Tiled[Concatenation]):
 
 
 class _Vectors(Kernel[Any]):
-    source = KERNELS / "remapping_vectors.cl"
+    """The host's side of kernels/output_runs.h."""
+
     key = _KEY
 
     def validate(self, problem: Problem[Any], device: DeviceDescription) -> str | None:
@@ -89,31 +85,28 @@ class _Vectors(Kernel[Any]):
     def priority(self, problem: Problem[Any], device: DeviceDescription) -> float:
         return gpu_priority(problem, device, 5)
 
-    def dispatch(self, problem: Problem[Any], device: DeviceDescription) -> list[Dispatch]:
-        return [_vector_launch(problem, device, "input", self.params(problem, device))]
-
-
-def _vector_launch(
-    problem: Problem[Any], device: DeviceDescription, role: str, changes: dict[str, Param]
-) -> Dispatch:
-    plain: dict[str, Param] = {"FROM": (), "EDGE": 0, "CONSTANT": (0,) * 4, "IS_PART": 0}
-    group = 256 if device.is_gpu else 32
-    return Dispatch(
-        (ceil_div(problem.output.size_bytes, group * _RUNS * _RUN_BYTES) * group,),
-        (group,),
-        plain | changes | locate.slot_params(problem.output),
-        {"GROUP": group, "RUNS": _RUNS},
-        entry="remapping_vectors",
-        tensors={"INPUT": role, "OUTPUT": "output"},
-    )
+    def dispatch(self, problem: Problem[Any], device: DeviceDescription) -> Dispatch:
+        group = 256 if device.is_gpu else 32
+        return Dispatch(
+            (ceil_div(problem.output.size_bytes, group * _RUNS * _RUN_BYTES) * group,),
+            (group,),
+            self.params(problem, device) | locate.slot_params(problem.output),
+            {"GROUP": group, "RUNS": _RUNS},
+            entry="output_runs",
+        )
 
 
 class CropVectors(_Vectors, CropGeneral):
     name = "crop_vectors"
+    source = KERNELS / "remapping_vectors.cl"
+
+    def params(self, problem: Problem[Crop], device: DeviceDescription) -> dict[str, Param]:
+        return {**super().params(problem, device), "EDGE": 0, "CONSTANT": (0,) * 4}
 
 
 class BorderVectors(_Vectors, BorderGeneral):
     name = "border_vectors"
+    source = KERNELS / "remapping_vectors.cl"
 
 
 class ConcatenationVectors(_Vectors):
@@ -122,11 +115,20 @@ class ConcatenationVectors(_Vectors):
 
     def validate(self, problem: Problem[Concatenation], device: DeviceDescription) -> str | None:
         if len(problem.inputs) > _MOST_PARTS:
-            return f"takes up to {_MOST_PARTS} inputs, since each launch passes over the whole output"
+            return f"takes up to {_MOST_PARTS} inputs"
         return super().validate(problem, device)
 
-    def dispatch(self, problem: Problem[Concatenation], device: DeviceDescription) -> list[Dispatch]:
-        return [
-            _vector_launch(problem, device, role, {"FROM": tuple(-each for each in start), "IS_PART": 1})
-            for role, start in concatenated(problem).items()
-        ]
+    def priority(self, problem: Problem[Concatenation], device: DeviceDescription) -> float:
+        # A launch for each part would write short pieces of each run of memory.
+        is_interleaved = problem.output.format.digits[-1][:2] == (problem.op.axis, 1)
+        keeps_format = all(part.format == problem.output.format for part in problem.inputs.values())
+        is_blocked = problem.output.format.digits[-1].modulus
+        return gpu_priority(problem, device, 2 if is_interleaved and keeps_format and not is_blocked else 5)
+
+    def params(self, problem: Problem[Concatenation], device: DeviceDescription) -> dict[str, Param]:
+        axis = problem.output.axes.index(problem.op.axis)
+        return {"AXIS": axis, "START": tuple(corner[axis] for corner in concatenated(problem).values())}
+
+    def dispatch(self, problem: Problem[Concatenation], device: DeviceDescription) -> Dispatch:
+        parts = {f"PART{n}": role for n, role in enumerate(problem.op.role_names(_MOST_PARTS))}
+        return dataclasses.replace(super().dispatch(problem, device), tensors={**parts, "OUTPUT": "output"})

@@ -9,7 +9,7 @@ from clref.layouts.ops.reductions import Mvn, Reduce
 from clref.layouts.problem import Problem
 from clref.opencl_backend.build.kernel import Dispatch, Kernel, SupportKey, gpu_priority
 from clref.opencl_backend.build.kernel_macros import Param
-from clref.opencl_backend.ops import locate
+from clref.opencl_backend.ops import exchange, locate
 from clref.opencl_backend.ops.reductions import MvnGeneral, ReduceGeneral, row_params
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES
 from clref.opencl_backend.runtime.description import DeviceDescription
@@ -76,14 +76,19 @@ class _RowTree(Kernel[Any]):
         params: dict[str, Param] = {
             **self.params(problem, device),
             **row_params(problem),
-            **locate.digit_params(digits, (0,) * len(row)),
+            **locate.digit_params(digits, walked[-1]),
             **dict(zip(("SECOND_LEVEL", "THIRD_LEVEL", "TREE_WORDS"), sharing.level_starts, strict=True)),
             **{"LANES": sharing.lanes, "SPLIT": sharing.split, "RUN": sharing.run, "PIECES": sharing.pieces},
             **{"INPUT_PITCH": _pitch(source, row), "OUTPUT_PITCH": _pitch(walked[-1], row), "WIDTH": width},
             **{"CHUNKS": chunks, "CHUNK_RUN": power_of_two(ceil_div(chunks, sharing.split))},
             **{"ROW_SLOTS": slots, "FOLDS": folds},
         }
-        defines = {"GROUP": sharing.group, "MAX_HELD": _MAX_HELD, "MAX_LOCAL_WORDS": _LOCAL_WORDS}
+        defines = {
+            "GROUP": sharing.group,
+            "MAX_HELD": _MAX_HELD,
+            "MAX_LOCAL_WORDS": _LOCAL_WORDS,
+            "EXCHANGES": 0,
+        }
         launches = []
         for each in range(0 if chunks > 1 else folds, folds + 1):
             launched = chunks if each < folds or self.writes_rows else 1
@@ -97,6 +102,8 @@ class _RowTree(Kernel[Any]):
                     scratch_bytes=4 * folds * slots * chunks if chunks > 1 else 0,
                 )
             )
+        if self.writes_rows and exchange.pays(chunks, device):
+            return exchange.launches(launches[-1], folds, folds * slots * chunks, device)
         return launches
 
 

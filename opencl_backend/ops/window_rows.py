@@ -45,7 +45,7 @@ def launch(
         span = divisor * modulus if modulus else output.extent(axis)
         digits.append((ceil_div(span, step), output.axes.index(axis), step))
     items = math.prod([radix for radix, _, _ in digits])
-    params = params | locate.digit_params(digits, (0,) * len(output.shape))
+    params = params | locate.digit_params(digits, output)
     return per_item(
         items, device, params | {"ITEMS": items, "TILE": tile, "WIDTH": width}, {"MAX_TILE": _MAX_TILE}
     )
