@@ -31,12 +31,14 @@ INLINE uint await_post(__global void* posts, index_t place, __local int* gives_u
     return word;
 }
 
-// Declares `gives_up`, and takes the row from a group that has finished. Such a group must not return instead: PoCL
-// takes minutes over barriers that follow a return. A barrier must come between this and the first `await_post`.
-#define BEGIN_EXCHANGE(posts, has_row)      \
-    __local int gives_up;                   \
-    if (get_local_id(0) == 0) gives_up = 0; \
-    if (IS_REPEAT) has_row &= FINISHED(posts) == MISSING;
+// Declares `gives_up`, and ends or idles a group that has finished. A barrier must come before the first `await_post`.
+#define BEGIN_EXCHANGE(posts, has_row)             \
+    __local int gives_up;                          \
+    if (IS_REPEAT && FINISHED(posts) != MISSING) { \
+        if (RETURNS_EARLY) return;                 \
+        has_row = false;                           \
+    }                                              \
+    if (get_local_id(0) == 0) gives_up = 0;
 
 // The barrier puts the mark after every item's look at it.
 #define END_EXCHANGE(posts)        \

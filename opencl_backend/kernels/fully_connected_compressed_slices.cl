@@ -40,6 +40,24 @@ INLINE run_t read_inputs(__global const uchar* input, index_t b, index_t k, PARA
     return load_run(ADDRESS(input, BITS, at), INPUT_WIDTH * BITS);
 }
 
+typedef struct {
+    run_t codes[ROWS][CAPACITY(STEPS, MAX_STEPS)];
+    float scales[ROWS], zero_points[ROWS];
+} block_t;
+
+INLINE void read_block(
+    block_t* block, __global const uchar* weights, __global const uchar* scales, __global const uchar* zero_points,
+    index_t first_output, index_t first_term, PARAMS
+) {
+    EACH(r, ROWS) {
+        // Outputs past the end repeat the last one, and are not stored.
+        const index_t o = min(first_output + r * LANES, (index_t)EXTENT(OUTPUT, 1) - 1), group = DIV(first_term, GROUP_SIZE);
+        EACH(s, STEPS) block->codes[r][s] = read_codes(weights, o * TERMS + first_term + s * STEP, params);
+        block->scales[r] = LOAD_REAL(WEIGHTS_SCALE, scales, AT4(WEIGHTS_SCALE, o, group, 0, 0));
+        block->zero_points[r] = zero_point_of(zero_points, o, group, params);
+    }
+}
+
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 __kernel void fully_connected_compressed_slices(
     IN input, IN weights, IN bias, IN weights_qf, IN weights_scale, IN weights_zero_point, OUT output, PARAMS
@@ -51,21 +69,16 @@ __kernel void fully_connected_compressed_slices(
     float sums[ROWS];
     EACH(r, ROWS) sums[r] = 0;
     const index_t end = min((slice + 1) * SLICE_TERMS, (index_t)TERMS);
+    block_t next;
+    if (slice < SLICES) read_block(&next, weights, weights_scale, weights_zero_point, corner + lane, slice * SLICE_TERMS, params);
     _Pragma("nounroll") for (index_t first = slice * SLICE_TERMS; first < end; first += STEPS * STEP) {
-        // Start all the reads of a block before the first is needed.
-        run_t codes[ROWS][CAPACITY(STEPS, MAX_STEPS)];
-        float scales[ROWS], zero_points[ROWS];
-        EACH(r, ROWS) {
-            // Outputs past the end repeat the last one, and are not stored.
-            const index_t o = min(corner + r * LANES + lane, outputs - 1), group = DIV(first, GROUP_SIZE);
-            EACH(s, STEPS) codes[r][s] = read_codes(weights, o * TERMS + first + s * STEP, params);
-            scales[r] = LOAD_REAL(WEIGHTS_SCALE, weights_scale, AT4(WEIGHTS_SCALE, o, group, 0, 0));
-            zero_points[r] = zero_point_of(weights_zero_point, o, group, params);
-        }
+        // All groups start together, so without this they would all wait and all compute at the same times.
+        const block_t block = next;
+        if (first + STEPS * STEP < end) read_block(&next, weights, weights_scale, weights_zero_point, corner + lane, first + STEPS * STEP, params);
         EACH(s, STEPS) EACH(v, STEP / INPUT_WIDTH) {
             const run_t values = read_inputs(input, b, first + s * STEP + v * INPUT_WIDTH, params);
             EACH(w, INPUT_WIDTH) EACH(r, ROWS) {
-                const float weight = centred_code(&codes[r][s], v * INPUT_WIDTH + w, zero_points[r], params) * scales[r];
+                const float weight = centred_code(&block.codes[r][s], v * INPUT_WIDTH + w, block.zero_points[r], params) * block.scales[r];
                 sums[r] = add_product(sums[r], real_of(&values, TYPE(INPUT), w), round_to(TYPE(INPUT), weight), params);
             }
         }

@@ -19,9 +19,9 @@ def launches(launch: Dispatch, folds: int, posts: int, device: DeviceDescription
     assert launch.local_size
     words = posts + launch.global_size[0] // launch.local_size[0]
     params = {**launch.params, "POSTS": posts, "SCRATCH_WORDS": words, "PATIENCE": _PATIENCE, "IS_REPEAT": 0}
-    first = dataclasses.replace(
-        launch, params=params, defines={**launch.defines, "EXCHANGES": 1}, scratch_bytes=4 * words
-    )
+    # PoCL takes minutes over barriers that follow a return, and then gets them wrong.
+    defines = {**launch.defines, "EXCHANGES": 1, "RETURNS_EARLY": int(device.platform != "PoCL")}
+    first = dataclasses.replace(launch, params=params, defines=defines, scratch_bytes=4 * words)
     clear = dataclasses.replace(
         per_item(words, device, params, first.defines), entry="clear_posts", scratch_bytes=4 * words
     )
