@@ -66,7 +66,7 @@ class Batch:
     def open(self) -> tuple[Sequence[Device], Scope]:
         load_plugins(self.plugins)
         devices = [open_device(self.device)] if self.device else emulated_devices(self.timeout)
-        return devices, Scope(self.formats, self.dtypes, self.target.key)
+        return devices, Scope(self.formats, self.dtypes, self.target.key, has_long_rows=bool(self.device))
 
     def draw(self, pick: Picker, devices: Sequence[Device]) -> Drawn:
         drawn = self.target.draw(pick, devices, self.seed, self.specialised)

@@ -59,6 +59,8 @@ class Scope:
     formats: tuple[str, ...] = ()
     dtypes: tuple[str, ...] = ()
     key: SupportKey = field(default_factory=SupportKey)
+    has_long_rows: bool = False
+    """Whether a reduction may have rows that no work-group holds. The emulator is too slow for them."""
 
     def covers(self, layouts: Sequence[Layout]) -> bool:
         return (not self.formats or any(layout.format.name in self.formats for layout in layouts)) and (

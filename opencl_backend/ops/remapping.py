@@ -28,7 +28,7 @@ class _Remapping(Kernel[OpT]):
     source = KERNELS / "remapping_general.cl"
     key = EVERY_TYPE
 
-    def dispatch(self, problem: Problem[OpT], device: DeviceDescription) -> Sequence[Dispatch]:
+    def dispatch(self, problem: Problem[OpT], device: DeviceDescription) -> Dispatch | Sequence[Dispatch]:
         return [_copy(problem, device, "input", "output", self.params(problem, device))]
 
 

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
+import clref
 from clref import Layout, run_case
 from clref.conformance.executors.built_in import built_in_case
 from clref.conformance.executors.emulated_device import open_backend_device
@@ -12,6 +13,8 @@ from clref.layouts.ops.elementwise import Activation
 from clref.layouts.ops.reductions import Mvn, Softmax
 from clref.layouts.problem import Problem
 from clref.opencl_backend.execution import Build
+from clref.opencl_backend.runtime.programs import read_source
+from clref.opencl_backend.selection.registry import find_kernel
 from clref.opencl_backend.selection.selector import Preferences, select
 
 LONG_ROWS = {
@@ -113,3 +116,22 @@ def test_reading_beside_a_gap_changes_nothing(op, kernel, layout, device):
     assert choice.dispatches[0].params["HAS_GAPS"]
     report = outcome(choice, device)
     assert report.passed, report
+
+
+@pytest.mark.parametrize(
+    ("kernel", "fault"),
+    [
+        ("softmax_registers", ("for (index_t each = me->member;", "for (index_t each = me->member + 1;")),
+        ("mvn_tree", ("chunk < CHUNKS ?", "chunk < CHUNKS - 1 ?")),
+        ("reduce_tree", ("chunk < CHUNKS ?", "chunk < CHUNKS - 1 ?")),
+    ],
+)
+@pytest.mark.slow
+def test_check_draws_rows_that_groups_share(kernel, fault, register, tmp_path):
+    sound = find_kernel(kernel)
+    text = read_source(sound.path)
+    assert fault[0] in text
+    path = tmp_path / "planted.cl"
+    path.write_text(text.replace(*fault).replace(f"void {kernel}(", "void planted("))
+    register(type("Planted", (type(sound),), {"name": "planted", "source": path}))
+    assert clref.check(kernels=["planted"], examples=0, save_to=tmp_path).verdict == "fail"
