@@ -14,6 +14,7 @@
 #define BITS REAL_BITS(TYPE(INPUT))
 #define SIGN_BIT (ENCODING_OF(TYPE(WEIGHTS)) == ENCODING_SIGNED ? 1u << (CODE_BITS - 1) : 0)
 #define EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
+#define SECTOR_TERMS (256 / BITS)
 #define SLICES CEIL_DIV(TERMS, SLICE_TERMS)
 
 INLINE run_t read_codes(__global const uchar* weights, index_t offset, PARAMS) {
@@ -28,7 +29,9 @@ INLINE run_t read_codes(__global const uchar* weights, index_t offset, PARAMS) {
 INLINE float centred_code(const run_t* run, int index, float zero_point, PARAMS) {
     const int bit = index * CODE_BITS % 32, shift = bit % 16;
     const uint word = run->words[index * CODE_BITS / 32] >> (bit - shift), power = (150u - shift) << 23;
-    const float lifted = as_float((word & ((1u << CODE_BITS) - 1) << shift) ^ (power | SIGN_BIT << shift));
+    // An instruction takes one constant. The offset is 0, but it keeps the second in a register, which saves a step.
+    const uint flipped = (power | SIGN_BIT << shift) + (uint)get_global_offset(0);
+    const float lifted = as_float((word & ((1u << CODE_BITS) - 1) << shift) ^ flipped);
     const float lift = as_float(power) + SIGN_BIT;
     // A whole zero point joins the lift without rounding.
     return PRESENT(WEIGHTS_ZERO_POINT) && is_float(TYPE(WEIGHTS_ZERO_POINT)) ? lifted - lift - zero_point : lifted - (lift + zero_point);
@@ -40,45 +43,42 @@ INLINE run_t read_inputs(__global const uchar* input, index_t b, index_t k, PARA
     return load_run(ADDRESS(input, BITS, at), INPUT_WIDTH * BITS);
 }
 
-typedef struct {
-    run_t codes[ROWS][CAPACITY(STEPS, MAX_STEPS)];
-    float scales[ROWS], zero_points[ROWS];
-} block_t;
-
-INLINE void read_block(
-    block_t* block, __global const uchar* weights, __global const uchar* scales, __global const uchar* zero_points,
-    index_t first_output, index_t first_term, PARAMS
-) {
-    EACH(r, ROWS) {
-        // Outputs past the end repeat the last one, and are not stored.
-        const index_t o = min(first_output + r * LANES, (index_t)EXTENT(OUTPUT, 1) - 1), group = DIV(first_term, GROUP_SIZE);
-        EACH(s, STEPS) block->codes[r][s] = read_codes(weights, o * TERMS + first_term + s * STEP, params);
-        block->scales[r] = LOAD_REAL(WEIGHTS_SCALE, scales, AT4(WEIGHTS_SCALE, o, group, 0, 0));
-        block->zero_points[r] = zero_point_of(zero_points, o, group, params);
-    }
-}
-
 __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 __kernel void fully_connected_compressed_slices(
     IN input, IN weights, IN bias, IN weights_qf, IN weights_scale, IN weights_zero_point, OUT output, PARAMS
 ) {
     __local float chains[GROUP * ROWS];
+    __local volatile uint arrived[GROUP];
     const index_t item = MOD(get_local_id(0), GROUP), lane = MOD(item, LANES), slice = DIV(item, LANES);
     const index_t corner = (index_t)get_group_id(0) * LANES * ROWS, b = get_group_id(1), outputs = EXTENT(OUTPUT, 1);
 
     float sums[ROWS];
     EACH(r, ROWS) sums[r] = 0;
     const index_t end = min((slice + 1) * SLICE_TERMS, (index_t)TERMS);
-    block_t next;
-    if (slice < SLICES) read_block(&next, weights, weights_scale, weights_zero_point, corner + lane, slice * SLICE_TERMS, params);
     _Pragma("nounroll") for (index_t first = slice * SLICE_TERMS; first < end; first += STEPS * STEP) {
-        // All groups start together, so without this they would all wait and all compute at the same times.
-        const block_t block = next;
-        if (first + STEPS * STEP < end) read_block(&next, weights, weights_scale, weights_zero_point, corner + lane, first + STEPS * STEP, params);
+        // Start all the reads of a block before the first is needed.
+        run_t codes[ROWS][CAPACITY(STEPS, MAX_STEPS)];
+        float scales[ROWS], zero_points[ROWS];
+        EACH(r, ROWS) {
+            // Outputs past the end repeat the last one, and are not stored.
+            const index_t o = min(corner + r * LANES + lane, outputs - 1), group = DIV(first, GROUP_SIZE);
+            EACH(s, STEPS) codes[r][s] = read_codes(weights, o * TERMS + first + s * STEP, params);
+            scales[r] = LOAD_REAL(WEIGHTS_SCALE, weights_scale, AT4(WEIGHTS_SCALE, o, group, 0, 0));
+            zero_points[r] = zero_point_of(weights_zero_point, o, group, params);
+        }
+        // The block's inputs come into the cache together, and not one after the other. The values are of no use.
+        if (INPUT_WIDTH > 1) {
+            uint touched = 0;
+            EACH(n, CEIL_DIV(STEPS * STEP, LANES * SECTOR_TERMS)) {
+                const index_t k = first + min((n * LANES + lane) * SECTOR_TERMS, (index_t)(STEPS * STEP - 1));
+                touched |= *ADDRESS(input, BITS, b * TERMS + k);
+            }
+            arrived[item] = touched;
+        }
         EACH(s, STEPS) EACH(v, STEP / INPUT_WIDTH) {
             const run_t values = read_inputs(input, b, first + s * STEP + v * INPUT_WIDTH, params);
             EACH(w, INPUT_WIDTH) EACH(r, ROWS) {
-                const float weight = centred_code(&block.codes[r][s], v * INPUT_WIDTH + w, block.zero_points[r], params) * block.scales[r];
+                const float weight = centred_code(&codes[r][s], v * INPUT_WIDTH + w, zero_points[r], params) * scales[r];
                 sums[r] = add_product(sums[r], real_of(&values, TYPE(INPUT), w), round_to(TYPE(INPUT), weight), params);
             }
         }

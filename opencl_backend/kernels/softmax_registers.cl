@@ -11,6 +11,7 @@
 #include "digit_walk.h"
 #include "exchange.h"
 #include "softmax.h"
+#include "vectors.h"
 
 #define SIDE (GROUP / SPLIT)
 #define EACH_HELD(i) UNROLL for (int i = 0; i < HELD; i++)
@@ -55,15 +56,18 @@ INLINE float read_terms(float* held, const share_t* me, __global const uchar* in
     return largest;
 }
 
-// Reads the output where padding leaves a sector partly written; see reorder_tiled.cl. RUN is the pitch of the
-// innermost runs, and where the data of each begins and ends.
-INLINE uint read_run_ends(const share_t* me, __global const uchar* output, PARAMS) {
+// With padding between the lines of the output, LINE neighbouring items take the rows of a line, or a piece of it.
+// They share out the reads of its two ends, for each of their terms; reorder_tiled.cl says why.
+INLINE uint read_line_ends(index_t group, index_t item, __global const uchar* output, PARAMS) {
+    share_t first;
+    find_share(&first, group, item - MOD(item, LINE), params);
+    const index_t length = min((index_t)LINE, LINE_ROWS - MOD(first.row, TILES(1)));
     uint touched = 0;
-    place_t place;
-    EACH_HELD(i) {
-        if (!find_term(&place, me, i, params)) continue;
-        const index_t position = MOD(place.target, RUN(0));
-        if (position == RUN(1) || position == RUN(2)) touched |= output[(size_t)place.target * (TYPE(OUTPUT) == TYPE_F32 ? 4 : 2)];
+    UNROLL for (int round = 0; round * LINE < 2 * HELD; round++) {
+        const int end = round * LINE + MOD(item, LINE);
+        place_t place;
+        if (first.has_row && end < 2 * HELD && find_term(&place, &first, end / 2, params))
+            touched |= *ADDRESS(output, size_in_bits(TYPE(OUTPUT)), place.target + end % 2 * (length - 1));
     }
     return touched;
 }
@@ -129,29 +133,33 @@ DEFINE_GATHER(gather_largest, float, softmax_larger)
 DEFINE_GATHER(gather_total, long, ADD)
 
 // Gives every item the fold of `value` over its row: FAN members fold a share each, then all fold those.
+// The global fence puts the reads of the ends before the stores of other items.
 #define FOLD_ROW(GATHER, shared, value)                                                             \
     shared[item] = value;                                                                           \
     barrier(CLK_LOCAL_MEM_FENCE);                                                                   \
     if (me.member < FAN) shared[item] = GATHER(shared, me.side, me.member, FAN, SPLIT / FAN, params); \
-    barrier(CLK_LOCAL_MEM_FENCE);                                                                   \
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);                                            \
     if (me.has_row) value = GATHER(shared, me.side, 0, 1, FAN, params);
 
+__attribute__((reqd_work_group_size(GROUP, 1, 1)))
 __kernel void softmax_registers(IN input, OUT output, __global long* partials, PARAMS) {
     __local float largests[GROUP];
     __local long totals[GROUP];
+    __local volatile uchar arrived[GROUP];
     const index_t item = MOD(get_local_id(0), GROUP);
-    share_t me;
     // The middle pass runs backwards, so that each pass starts on what is still in the cache.
-    find_share(&me, PASS == 1 ? get_num_groups(0) - 1 - get_group_id(0) : get_group_id(0), item, params);
+    const index_t group = PASS == 1 ? get_num_groups(0) - 1 - get_group_id(0) : get_group_id(0);
+    share_t me;
+    find_share(&me, group, item, params);
     BEGIN_EXCHANGE(partials, me.has_row)
     float held[CAPACITY(HELD, MAX_HELD)];
+    const uint touched = LINE ? read_line_ends(group, item, output, params) : 0;
     // PoCL takes a minute to build barriers among loops that every item enters, so each step is conditional.
     float largest = me.has_row ? read_terms(held, &me, input, partials, params) : 0;
-    __local volatile uchar arrived[GROUP];
-    if (HAS_GAPS && PASS == 2 && me.has_row) arrived[item] = read_run_ends(&me, output, params);
     FOLD_ROW(gather_largest, largests, largest)
     FOLD_CHUNKS(exchange_largest, gather_largest, float, largest)
     long total = me.has_row ? exponentiate(held, &me, largest, partials, params) : 0;
+    if (LINE) arrived[item] = touched;
     FOLD_ROW(gather_total, totals, total)
     FOLD_CHUNKS(exchange_total, gather_total, long, total)
     END_EXCHANGE(partials)

@@ -119,11 +119,11 @@ class ConcatenationVectors(_Vectors):
         return super().validate(problem, device)
 
     def priority(self, problem: Problem[Concatenation], device: DeviceDescription) -> float:
-        # A launch for each part would write short pieces of each run of memory.
-        is_interleaved = problem.output.format.digits[-1][:2] == (problem.op.axis, 1)
-        keeps_format = all(part.format == problem.output.format for part in problem.inputs.values())
-        is_blocked = problem.output.format.digits[-1].modulus
-        return gpu_priority(problem, device, 2 if is_interleaved and keeps_format and not is_blocked else 5)
+        output = problem.output
+        keeps_format = all(part.format == output.format for part in problem.inputs.values())
+        # Tiles move single bytes faster, unless each part has only a short piece of every run of memory.
+        beats_tiles = output.dtype.size_bits > 8 or output.format.digits[-1].axes == problem.op.axis
+        return gpu_priority(problem, device, 2 if keeps_format and beats_tiles else 5)
 
     def params(self, problem: Problem[Concatenation], device: DeviceDescription) -> dict[str, Param]:
         axis = problem.output.axes.index(problem.op.axis)

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-from clref.layouts.integers import ceil_div, power_of_two
+from clref.layouts.integers import ceil_div, power_of_two, round_up
 from clref.layouts.layout import Layout
 from clref.layouts.ops.reductions import Softmax
 from clref.layouts.problem import Problem
@@ -15,8 +15,9 @@ from clref.opencl_backend.ops.reductions import SoftmaxGeneral
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES
 from clref.opencl_backend.runtime.description import DeviceDescription
 
-_GROUP = 256
-_USUAL_HELD, _MAX_HELD = 32, 112
+_GROUP, _LINE_GROUP = 256, 512
+_USUAL_HELD, _LONG_HELD, _MAX_HELD = 32, 96, 112
+_LINE_TERMS = 1024
 _SECTOR_BYTES = 32
 
 
@@ -33,10 +34,16 @@ class SoftmaxRegisters(SoftmaxGeneral):
     def dispatch(self, problem: Problem[Softmax], device: DeviceDescription) -> list[Dispatch]:
         across, along = _walks(problem)
         assert isinstance(across, Walk) and isinstance(along, Walk)
-        rows, terms = (math.prod([step.radix for step in walk.steps]) for walk in (across, along))
-        group = _GROUP if device.is_gpu else 32
-        lanes, split = _sharing(across, along, terms, group, _SECTOR_BYTES // problem.input.dtype.size_bytes)
-        chunks = 1 if terms <= split * _MAX_HELD else ceil_div(terms, split * _USUAL_HELD)
+        terms, sector = _count(along), _SECTOR_BYTES // problem.input.dtype.size_bytes
+        line_rows = across.steps[0].radix
+        has_lines = device.is_gpu and _has_lines(problem.output, across, terms)
+        group = min(_LINE_GROUP, device.max_group_size) if has_lines else _GROUP if device.is_gpu else 32
+        lanes, split = _sharing(across, along, terms, group, sector)
+        line = _align_lines(across, group // split) if has_lines else 0
+        rows = _count(across)
+        chunks = (
+            1 if terms <= split * _MAX_HELD else ceil_div(terms, split * _held_of_long_rows(problem, device))
+        )
         params: dict[str, Param] = {
             **self.params(problem, device),
             "SOURCE_START": along.source_start,
@@ -46,7 +53,7 @@ class SoftmaxRegisters(SoftmaxGeneral):
             **{"TERMS": as_param(along.steps), "TERM_COUNT": terms, "TERM_LIMIT": _limits(along)},
             **{"LANES": lanes, "SPLIT": split, "FAN": 1 << (split.bit_length() - 1) // 2},
             **{"CHUNKS": chunks, "HELD": ceil_div(terms, split * chunks)},
-            **_gaps(problem.output, device),
+            **{"LINE": line, "LINE_ROWS": line_rows},
         }
         last = Dispatch(
             (ceil_div(rows, group // split) * chunks * group,),
@@ -82,11 +89,34 @@ def _walks(problem: Problem[Softmax]) -> list[Walk | str]:
     return [walk_of(box_of(problem.input, shape), box_of(problem.output, shape)) for shape in shapes]
 
 
-def _gaps(output: Layout, device: DeviceDescription) -> dict[str, Param]:
-    innermost = output.format.digits[-1]
-    first = output.padding(innermost.axes)[0]
-    run = (output.radices[-1], first, first + output.extent(innermost.axes) - 1)
-    return {"HAS_GAPS": int(device.is_gpu and locate.has_gaps(output) and not innermost.modulus), "RUN": run}
+def _count(walk: Walk) -> int:
+    return math.prod([step.radix for step in walk.steps])
+
+
+def _held_of_long_rows(problem: Problem[Softmax], device: DeviceDescription) -> int:
+    """Large chunks keep more rows in the registers while their groups wait, but small ones fill the device."""
+    fills_device = problem.input.count >= 2 * device.compute_units * _GROUP * _LONG_HELD
+    return _LONG_HELD if device.is_gpu and fills_device else _USUAL_HELD
+
+
+def _has_lines(output: Layout, across: Walk, terms: int) -> bool:
+    """Whether short rows lie side by side in lines of the output, with padding between the lines."""
+    step = across.steps[0]
+    if terms > _LINE_TERMS or not locate.has_gaps(output) or output.format.digits[-1].modulus:
+        return False
+    # The idle rows need a counter, and no other may cut a line short.
+    return step.radix > 1 and step.target == 1 and not any(step.weights) and len(across.limits) < MAX_COUNTERS
+
+
+def _align_lines(across: Walk, side: int) -> int:
+    """Lengthen the lines of a walk by idle rows, so that groups meet in the gaps. Returns the rows of a piece.
+
+    Groups that meet inside a line each write part of a sector there too, which is as slow as a gap.
+    """
+    line = min(power_of_two(across.steps[0].radix), side)
+    across.bound([line, *[1] * (len(across.steps) - 1)])
+    across.steps[0] = across.steps[0]._replace(radix=round_up(across.steps[0].radix, line))
+    return line
 
 
 def _limits(walk: Walk) -> tuple[int, ...]:

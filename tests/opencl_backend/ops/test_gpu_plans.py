@@ -30,12 +30,16 @@ LONG_ROWS = {
 }
 
 
-def gpu_choice(op, layout, kernel, device=None, compute_units=24):
+def gpu_choice(op, layout, kernel, device=None, compute_units=24, output=None):
     layout = Layout.parse(layout)
     description = dataclasses.replace(
         open_backend_device(device).description, is_gpu=True, compute_units=compute_units
     )
-    return select(Problem(op, {"input": layout}, layout), description, Preferences(kernel))
+    return select(
+        Problem(op, {"input": layout}, Layout.parse(output) if output else layout),
+        description,
+        Preferences(kernel),
+    )
 
 
 def outcome(choice, device=None, specialised=False, special=None):
@@ -95,7 +99,7 @@ def test_a_row_with_more_groups_than_run_at_once_needs_every_repeat(op, kernel):
 
 
 def test_a_row_with_too_many_groups_is_read_again_instead():
-    choice = gpu_choice(Softmax(), "f32:bfyx:1x256x56x56", "softmax_registers")
+    choice = gpu_choice(Softmax(), "f32:bfyx:1x512x56x56", "softmax_registers")
     assert [each.params["PASS"] for each in choice.dispatches] == [0, 1, 2]
 
 
@@ -106,14 +110,26 @@ def test_the_emulator_finds_no_race_between_the_groups(work):
     assert report.passed, report
 
 
-@pytest.mark.parametrize("layout", ["f32:bfyx:2x21x23x19:y=1,x=1+2", "f16:byxf:2x21x5x3:f=0+3"])
 @pytest.mark.parametrize(
-    ("op", "kernel"), [(Softmax(axes="f"), "softmax_registers"), (Activation("tanh"), "activation_vectors")]
+    "layout",
+    [
+        "f32:bfyx:21x2x23x19:y=1,x=1+2",
+        "f16:byxf:5x21x5x3:f=0+3",
+        "f32:bfyx:300x1x2x75:x=1+0",
+        "bf16:bfyx:3x2x2x8:x=1",
+    ],
+)
+@pytest.mark.parametrize(
+    ("op", "kernel", "macro"),
+    [
+        (Softmax(axes="b"), "softmax_registers", "LINE"),
+        (Activation("tanh"), "activation_vectors", "HAS_GAPS"),
+    ],
 )
 @pytest.mark.parametrize("device", [None, pytest.param("emulator", marks=pytest.mark.slow)])
-def test_reading_beside_a_gap_changes_nothing(op, kernel, layout, device):
+def test_reading_beside_a_gap_changes_nothing(op, kernel, macro, layout, device):
     choice = gpu_choice(op, layout, kernel, device)
-    assert choice.dispatches[0].params["HAS_GAPS"]
+    assert choice.dispatches[0].params[macro]
     report = outcome(choice, device)
     assert report.passed, report
 
@@ -135,3 +151,11 @@ def test_check_draws_rows_that_groups_share(kernel, fault, register, tmp_path):
     path.write_text(text.replace(*fault).replace(f"void {kernel}(", "void planted("))
     register(type("Planted", (type(sound),), {"name": "planted", "source": path}))
     assert clref.check(kernels=["planted"], examples=0, save_to=tmp_path).verdict == "fail"
+
+
+@pytest.mark.slow
+def test_no_end_is_read_past_a_line_that_stops_inside_a_block_of_the_input():
+    source, output = "f32:b_fs_yx_fsv16:5x21x2x3", "f32:byxf:5x21x2x3:f=0+1"
+    choice = gpu_choice(Softmax(axes="b"), source, "softmax_registers", "emulator", output=output)
+    report = outcome(choice, "emulator")
+    assert report.passed, report

@@ -70,7 +70,8 @@ def chosen(problem, is_gpu=True):
 
 @pytest.mark.parametrize("kernel", OPS)
 def test_only_a_gpu_gets_the_tuned_kernel(kernel):
-    problem = problem_of(OPS[kernel], "f32:b_fs_yx_fsv16:8x90x55x55:y=1,x=1+2")
+    dtype = "i8" if kernel == "concatenation_tiled" else "f32"
+    problem = problem_of(OPS[kernel], f"{dtype}:b_fs_yx_fsv16:8x90x55x55:y=1,x=1+2")
     assert chosen(problem) == kernel
     assert chosen(problem, is_gpu=False) == f"{problem.op.name}_general"
 
