@@ -94,7 +94,7 @@ def _count(walk: Walk) -> int:
 
 
 def _held_of_long_rows(problem: Problem[Softmax], device: DeviceDescription) -> int:
-    """Large chunks keep more rows in the registers while their groups wait, but small ones fill the device."""
+    """Large chunks keep more rows in the registers while groups wait, but small ones fill the device."""
     fills_device = problem.input.count >= 2 * device.compute_units * _GROUP * _LONG_HELD
     return _LONG_HELD if device.is_gpu and fills_device else _USUAL_HELD
 
@@ -109,7 +109,7 @@ def _has_lines(output: Layout, across: Walk, terms: int) -> bool:
 
 
 def _align_lines(across: Walk, side: int) -> int:
-    """Lengthen the lines of a walk by idle rows, so that groups meet in the gaps. Returns the rows of a piece.
+    """Add idle rows to each line, so that groups meet in the gaps. Returns the rows of a piece of line.
 
     Groups that meet inside a line each write part of a sector there too, which is as slow as a gap.
     """
