@@ -18,6 +18,7 @@ from clref.reference.ops import evaluate
 
 _ROUNDS = 5
 _CALLS = 10
+_PAGE_BYTES = 4096
 _HOLD_CYCLES = 4_000_000
 # A chain of dependent steps, each of a few cycles.
 _HOLD = """__kernel void hold(__global uint* sink, int steps) {
@@ -145,9 +146,11 @@ class Bench:
     def copy_seconds(self, moved_bytes: int, sets: int = 1) -> float:
         """The time of a device copy that reads and writes `moved_bytes` in all: the quicker of two kinds.
 
-        The copies take turns among `sets` pairs of buffers.
+        The copies take turns among `sets` pairs of buffers. They leave out a last part of a page, which can
+        slow them by a fifth.
         """
-        content = np.resize(self._random.integers(0, 256, 1_000_003, np.uint8), moved_bytes // 2)
+        size = moved_bytes // 2 // _PAGE_BYTES * _PAGE_BYTES
+        content = np.resize(self._random.integers(0, 256, 1_000_003, np.uint8), size)
         device, copy = self.device, functools.partial(self.device.cl.enqueue_copy, self.device.queue)
         pairs = [(device.allocate(content.size), device.allocate(content.size, content)) for _ in range(sets)]
         seconds = self.seconds(in_turn([functools.partial(copy, *pair) for pair in pairs]))

@@ -14,7 +14,6 @@
 #define BITS REAL_BITS(TYPE(INPUT))
 #define SIGN_BIT (ENCODING_OF(TYPE(WEIGHTS)) == ENCODING_SIGNED ? 1u << (CODE_BITS - 1) : 0)
 #define EACH(i, count) UNROLL for (int i = 0; i < (count); i++)
-#define SECTOR_TERMS (256 / BITS)
 #define SLICES CEIL_DIV(TERMS, SLICE_TERMS)
 
 INLINE run_t read_codes(__global const uchar* weights, index_t offset, PARAMS) {
@@ -48,7 +47,6 @@ __kernel void fully_connected_compressed_slices(
     IN input, IN weights, IN bias, IN weights_qf, IN weights_scale, IN weights_zero_point, OUT output, PARAMS
 ) {
     __local float chains[GROUP * ROWS];
-    __local volatile uint arrived[GROUP];
     const index_t item = MOD(get_local_id(0), GROUP), lane = MOD(item, LANES), slice = DIV(item, LANES);
     const index_t corner = (index_t)get_group_id(0) * LANES * ROWS, b = get_group_id(1), outputs = EXTENT(OUTPUT, 1);
 
@@ -65,15 +63,6 @@ __kernel void fully_connected_compressed_slices(
             EACH(s, STEPS) codes[r][s] = read_codes(weights, o * TERMS + first + s * STEP, params);
             scales[r] = LOAD_REAL(WEIGHTS_SCALE, weights_scale, AT4(WEIGHTS_SCALE, o, group, 0, 0));
             zero_points[r] = zero_point_of(weights_zero_point, o, group, params);
-        }
-        // The block's inputs come into the cache together, and not one after the other. The values are of no use.
-        if (INPUT_WIDTH > 1) {
-            uint touched = 0;
-            EACH(n, CEIL_DIV(STEPS * STEP, LANES * SECTOR_TERMS)) {
-                const index_t k = first + min((n * LANES + lane) * SECTOR_TERMS, (index_t)(STEPS * STEP - 1));
-                touched |= *ADDRESS(input, BITS, b * TERMS + k);
-            }
-            arrived[item] = touched;
         }
         EACH(s, STEPS) EACH(v, STEP / INPUT_WIDTH) {
             const run_t values = read_inputs(input, b, first + s * STEP + v * INPUT_WIDTH, params);

@@ -2,7 +2,7 @@
 //
 // TILES walks from row to row and TERMS along one, both in the order of memory. A work-group takes SIDE rows,
 // and SPLIT of its items share each row, holding HELD terms apiece. LANES neighbouring items take neighbouring
-// terms; that is 1 if neighbouring addresses belong to different rows.
+// terms; that is 1 if neighbouring addresses belong to different rows. The first IDLE_ROWS of the launch are no rows.
 //
 // A row that is too long for a group is cut into CHUNKS. With EXCHANGES their groups share the maximum and the sum
 // as in exchange.h. Otherwise it takes three launches: PASS 0 leaves each chunk's maximum in `partials`, PASS 1 its
@@ -29,12 +29,12 @@ typedef struct {
 INLINE void find_share(share_t* me, index_t group, index_t item, PARAMS) {
     me->side = MOD(DIV(item, LANES), SIDE);
     me->member = DIV(item, LANES * SIDE) * LANES + MOD(item, LANES);
-    me->row = DIV(group, CHUNKS) * SIDE + me->side;
+    me->row = DIV(group, CHUNKS) * SIDE + me->side - IDLE_ROWS;
     me->chunk = MOD(group, CHUNKS);
     place_t place = {SOURCE_START, TARGET_START, {0, 0, 0, 0}};
-    ADVANCE(place, TILES, me->row)
+    ADVANCE(place, TILES, max(me->row, (index_t)0))
     me->source = place.source, me->target = place.target;
-    me->has_row = (TILE_COUNT % SIDE == 0 || me->row < TILE_COUNT) && IS_WITHIN(place, TILE_LIMIT);
+    me->has_row = ((TILE_COUNT % SIDE == 0 && !IDLE_ROWS) || (uindex_t)me->row < (uindex_t)TILE_COUNT) && IS_WITHIN(place, TILE_LIMIT);
 }
 
 // Whether this item has an i-th term, and where it is.
@@ -50,26 +50,33 @@ INLINE bool find_term(place_t* found, const share_t* me, int i, PARAMS) {
 INLINE float read_terms(float* held, const share_t* me, __global const uchar* input, __global long* partials, PARAMS) {
     float largest = -INFINITY;
     place_t place;
-    EACH_HELD(i) held[i] = find_term(&place, me, i, params) ? LOAD_REAL(INPUT, input, place.source) : -INFINITY;
+    EACH_HELD(i) {
+        // Reading in any case lets all the reads start before the first is needed.
+        const bool has_term = find_term(&place, me, i, params);
+        const float term = LOAD_REAL(INPUT, input, has_term ? place.source : me->source);
+        held[i] = has_term ? term : -INFINITY;
+    }
     if (IS_ONE_PASS || PASS == 0) EACH_HELD(i) largest = softmax_larger(largest, held[i]);
     else EACH_CHUNK(each) largest = softmax_larger(largest, as_float((int)MAXIMUM_OF(each)));
     return largest;
 }
 
-// With padding between the lines of the output, LINE neighbouring items take the rows of a line, or a piece of it.
-// They share out the reads of its two ends, for each of their terms; reorder_tiled.cl says why.
-INLINE uint read_line_ends(index_t group, index_t item, __global const uchar* output, PARAMS) {
-    share_t first;
-    find_share(&first, group, item - MOD(item, LINE), params);
-    const index_t length = min((index_t)LINE, LINE_ROWS - MOD(first.row, TILES(1)));
-    uint touched = 0;
-    UNROLL for (int round = 0; round * LINE < 2 * HELD; round++) {
-        const int end = round * LINE + MOD(item, LINE);
+// Reads the output at both ends of each line, where padding leaves a sector partly written; see reorder_tiled.cl.
+// LINE is the pitch of the lines, and the places of a line's first and last element.
+INLINE void read_line_ends(uint* touched, const share_t* me, __global const uchar* output, PARAMS) {
+    EACH_HELD(i) {
         place_t place;
-        if (first.has_row && end < 2 * HELD && find_term(&place, &first, end / 2, params))
-            touched |= *ADDRESS(output, size_in_bits(TYPE(OUTPUT)), place.target + end % 2 * (length - 1));
+        const bool has_term = find_term(&place, me, i, params);
+        const index_t position = MOD(ROWS_RUN_ALONG_LINES ? place.target : me->target, LINE(0));
+        touched[i] = 0;
+        if (has_term && (position == LINE(1) || position == LINE(2))) touched[i] = *ADDRESS(output, size_in_bits(TYPE(OUTPUT)), place.target);
     }
-    return touched;
+}
+
+INLINE uint merged(const uint* touched, PARAMS) {
+    uint all = 0;
+    EACH_HELD(i) all |= touched[i];
+    return all;
 }
 
 // Returns this item's part of the sum.
@@ -153,13 +160,15 @@ __kernel void softmax_registers(IN input, OUT output, __global long* partials, P
     find_share(&me, group, item, params);
     BEGIN_EXCHANGE(partials, me.has_row)
     float held[CAPACITY(HELD, MAX_HELD)];
-    const uint touched = LINE ? read_line_ends(group, item, output, params) : 0;
+    uint touched[CAPACITY(HELD, MAX_HELD)];
+    const bool reads_ends = HAS_GAPS && PASS == 2 && me.has_row;
+    if (reads_ends) read_line_ends(touched, &me, output, params);
     // PoCL takes a minute to build barriers among loops that every item enters, so each step is conditional.
     float largest = me.has_row ? read_terms(held, &me, input, partials, params) : 0;
     FOLD_ROW(gather_largest, largests, largest)
     FOLD_CHUNKS(exchange_largest, gather_largest, float, largest)
     long total = me.has_row ? exponentiate(held, &me, largest, partials, params) : 0;
-    if (LINE) arrived[item] = touched;
+    if (reads_ends) arrived[item] = merged(touched, params);
     FOLD_ROW(gather_total, totals, total)
     FOLD_CHUNKS(exchange_total, gather_total, long, total)
     END_EXCHANGE(partials)

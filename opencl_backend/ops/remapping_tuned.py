@@ -121,8 +121,10 @@ class ConcatenationVectors(_Vectors):
     def priority(self, problem: Problem[Concatenation], device: DeviceDescription) -> float:
         output = problem.output
         keeps_format = all(part.format == output.format for part in problem.inputs.values())
-        # Tiles move single bytes faster, unless each part has only a short piece of every run of memory.
-        beats_tiles = output.dtype.size_bits > 8 or output.format.digits[-1].axes == problem.op.axis
+        # Finding each element's part costs time, unless it is spread over enough bytes. But tiles are slow
+        # where each part has only a short piece of every run of memory.
+        is_cheap = len(problem.inputs) <= output.dtype.size_bytes
+        beats_tiles = is_cheap or output.format.digits[-1].axes == problem.op.axis
         return gpu_priority(problem, device, 2 if keeps_format and beats_tiles else 5)
 
     def params(self, problem: Problem[Concatenation], device: DeviceDescription) -> dict[str, Param]:

@@ -74,6 +74,8 @@ def plan_tiles(source: Layout, target: Layout, order: str | None = None) -> Disp
     source_bits, target_bits = source.dtype.size_bits, target.dtype.size_bits
     local_bits = max(8, target_bits)
     load = walk.widest_vector("source", _VECTOR_BITS // max(source_bits, local_bits))
+    # A vector may reach past the last element, into the target's spare lanes, but not past the buffer.
+    load = math.gcd(load, source.size_slots)
     store = walk.widest_vector("target", min(32, _VECTOR_BITS // target_bits))
     if target.dtype.is_packed and store < 32:
         return "writes the type bin only in whole 32-bit words, which these layouts do not allow"

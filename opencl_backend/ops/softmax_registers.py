@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-from clref.layouts.integers import ceil_div, power_of_two, round_up
+from clref.layouts.integers import ceil_div, power_of_two
 from clref.layouts.layout import Layout
 from clref.layouts.ops.reductions import Softmax
 from clref.layouts.problem import Problem
@@ -16,7 +16,7 @@ from clref.opencl_backend.ops.weighted import FLOAT_NAMES
 from clref.opencl_backend.runtime.description import DeviceDescription
 
 _GROUP, _LINE_GROUP = 256, 512
-_USUAL_HELD, _LONG_HELD, _MAX_HELD = 32, 96, 112
+_USUAL_HELD, _LONG_HELD, _MAX_HELD = 32, 48, 112
 _LINE_TERMS = 1024
 _SECTOR_BYTES = 32
 
@@ -35,15 +35,14 @@ class SoftmaxRegisters(SoftmaxGeneral):
         across, along = _walks(problem)
         assert isinstance(across, Walk) and isinstance(along, Walk)
         terms, sector = _count(along), _SECTOR_BYTES // problem.input.dtype.size_bytes
-        line_rows = across.steps[0].radix
-        has_lines = device.is_gpu and _has_lines(problem.output, across, terms)
+        has_gaps = device.is_gpu and _has_gaps(problem.output)
+        has_lines = has_gaps and _crosses_lines(across) and terms <= _LINE_TERMS
         group = min(_LINE_GROUP, device.max_group_size) if has_lines else _GROUP if device.is_gpu else 32
         lanes, split = _sharing(across, along, terms, group, sector)
-        line = _align_lines(across, group // split) if has_lines else 0
-        rows = _count(across)
-        chunks = (
-            1 if terms <= split * _MAX_HELD else ceil_div(terms, split * _held_of_long_rows(problem, device))
-        )
+        if has_lines:
+            _walk_through_gaps(across, problem.output)
+        rows, idle_rows = _count(across), across.target_start % sector if has_lines else 0
+        chunks = 1 if terms <= split * _MAX_HELD else ceil_div(terms, split * _LONG_HELD)
         params: dict[str, Param] = {
             **self.params(problem, device),
             "SOURCE_START": along.source_start,
@@ -53,10 +52,13 @@ class SoftmaxRegisters(SoftmaxGeneral):
             **{"TERMS": as_param(along.steps), "TERM_COUNT": terms, "TERM_LIMIT": _limits(along)},
             **{"LANES": lanes, "SPLIT": split, "FAN": 1 << (split.bit_length() - 1) // 2},
             **{"CHUNKS": chunks, "HELD": ceil_div(terms, split * chunks)},
-            **{"LINE": line, "LINE_ROWS": line_rows},
+            **{"HAS_GAPS": int(has_gaps), "LINE": _line(problem.output), "IDLE_ROWS": idle_rows},
+            "ROWS_RUN_ALONG_LINES": int(
+                problem.output.format.digits[-1].axes in problem.op.reduced_axes(problem.input)
+            ),
         }
         last = Dispatch(
-            (ceil_div(rows, group // split) * chunks * group,),
+            (ceil_div(idle_rows + rows, group // split) * chunks * group,),
             (group,),
             {**params, "PASS": 2},
             {"GROUP": group, "MAX_HELD": _MAX_HELD, "EXCHANGES": 0},
@@ -93,30 +95,30 @@ def _count(walk: Walk) -> int:
     return math.prod([step.radix for step in walk.steps])
 
 
-def _held_of_long_rows(problem: Problem[Softmax], device: DeviceDescription) -> int:
-    """Large chunks keep more rows in the registers while groups wait, but small ones fill the device."""
-    fills_device = problem.input.count >= 2 * device.compute_units * _GROUP * _LONG_HELD
-    return _LONG_HELD if device.is_gpu and fills_device else _USUAL_HELD
+def _has_gaps(output: Layout) -> bool:
+    return locate.has_gaps(output) and not output.format.digits[-1].modulus
 
 
-def _has_lines(output: Layout, across: Walk, terms: int) -> bool:
-    """Whether short rows lie side by side in lines of the output, with padding between the lines."""
+def _line(output: Layout) -> tuple[int, int, int]:
+    """The pitch of the innermost runs of the output, and where their data begins and ends."""
+    axis = output.format.digits[-1].axes
+    lower = output.padding(axis)[0]
+    return output.radices[-1], lower, lower + output.extent(axis) - 1
+
+
+def _crosses_lines(across: Walk) -> bool:
+    """Whether neighbouring rows are neighbours in the output, and a counter is left to end each line."""
     step = across.steps[0]
-    if terms > _LINE_TERMS or not locate.has_gaps(output) or output.format.digits[-1].modulus:
-        return False
-    # The idle rows need a counter, and no other may cut a line short.
-    return step.radix > 1 and step.target == 1 and not any(step.weights) and len(across.limits) < MAX_COUNTERS
+    return step.radix > 1 and step.target == 1 and len(across.limits) < MAX_COUNTERS
 
 
-def _align_lines(across: Walk, side: int) -> int:
-    """Add idle rows to each line, so that groups meet in the gaps. Returns the rows of a piece of line.
-
-    Groups that meet inside a line each write part of a sector there too, which is as slow as a gap.
-    """
-    line = min(power_of_two(across.steps[0].radix), side)
-    across.bound([line, *[1] * (len(across.steps) - 1)])
-    across.steps[0] = across.steps[0]._replace(radix=round_up(across.steps[0].radix, line))
-    return line
+def _walk_through_gaps(across: Walk, output: Layout) -> None:
+    """Add an idle row for each slot of a narrow gap, so that groups meet at the edges of sectors."""
+    line, pitch = across.steps[0], output.radices[-1]
+    is_narrow = (pitch - line.radix) * output.dtype.size_bytes <= _SECTOR_BYTES
+    if is_narrow and line.radix == output.extent(output.format.digits[-1].axes):
+        across.bound([pitch, *[1] * (len(across.steps) - 1)])
+        across.steps[0] = across.steps[0]._replace(radix=pitch)
 
 
 def _limits(walk: Walk) -> tuple[int, ...]:

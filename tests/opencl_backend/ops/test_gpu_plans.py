@@ -11,6 +11,7 @@ from clref.conformance.executors.built_in import built_in_case
 from clref.conformance.executors.emulated_device import open_backend_device
 from clref.layouts.ops.elementwise import Activation
 from clref.layouts.ops.reductions import Mvn, Softmax
+from clref.layouts.ops.reorder import Reorder
 from clref.layouts.problem import Problem
 from clref.opencl_backend.execution import Build
 from clref.opencl_backend.runtime.programs import read_source
@@ -120,16 +121,17 @@ def test_the_emulator_finds_no_race_between_the_groups(work):
     ],
 )
 @pytest.mark.parametrize(
-    ("op", "kernel", "macro"),
+    ("op", "kernel"),
     [
-        (Softmax(axes="b"), "softmax_registers", "LINE"),
-        (Activation("tanh"), "activation_vectors", "HAS_GAPS"),
+        (Softmax(axes="b"), "softmax_registers"),
+        (Softmax(), "softmax_registers"),
+        (Activation("tanh"), "activation_vectors"),
     ],
 )
 @pytest.mark.parametrize("device", [None, pytest.param("emulator", marks=pytest.mark.slow)])
-def test_reading_beside_a_gap_changes_nothing(op, kernel, macro, layout, device):
+def test_reading_beside_a_gap_changes_nothing(op, kernel, layout, device):
     choice = gpu_choice(op, layout, kernel, device)
-    assert choice.dispatches[0].params[macro]
+    assert choice.dispatches[-1].params["HAS_GAPS"]
     report = outcome(choice, device)
     assert report.passed, report
 
@@ -158,4 +160,12 @@ def test_no_end_is_read_past_a_line_that_stops_inside_a_block_of_the_input():
     source, output = "f32:b_fs_yx_fsv16:5x21x2x3", "f32:byxf:5x21x2x3:f=0+1"
     choice = gpu_choice(Softmax(axes="b"), source, "softmax_registers", "emulator", output=output)
     report = outcome(choice, "emulator")
+    assert report.passed, report
+
+
+@pytest.mark.parametrize("features", [1, 5])
+@pytest.mark.slow
+def test_no_vector_is_read_past_an_input_that_is_shorter_than_a_block(features):
+    source, output = (f"f32:{format}:1x{features}x1x1" for format in ("bfyx", "b_fs_yx_fsv4"))
+    report = outcome(gpu_choice(Reorder(), source, "reorder_tiled", "emulator", output=output), "emulator")
     assert report.passed, report
