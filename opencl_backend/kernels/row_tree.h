@@ -36,7 +36,7 @@
 typedef struct {
     index_t first[MAX_RANK], slot, chunk, side, member;
     bool has_row;
-    __local int* gives_up;
+    volatile __local int* gives_up;
 } share_t;
 
 // Rows have slots in the order of the input's memory. The slots of spare lanes have no row.

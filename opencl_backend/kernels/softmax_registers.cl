@@ -51,9 +51,10 @@ INLINE float read_terms(float* held, const share_t* me, __global const uchar* in
     float largest = -INFINITY;
     place_t place;
     EACH_HELD(i) {
-        // Reading in any case lets all the reads start before the first is needed.
         const bool has_term = find_term(&place, me, i, params);
-        const float term = LOAD_REAL(INPUT, input, has_term ? place.source : me->source);
+        // A conversion inside the test would make each read wait for the one before, so 16 bits are read in any case.
+        const bool reads = has_term || TYPE(INPUT) != TYPE_F32;
+        const float term = reads ? LOAD_REAL(INPUT, input, has_term ? place.source : me->source) : 0;
         held[i] = has_term ? term : -INFINITY;
     }
     if (IS_ONE_PASS || PASS == 0) EACH_HELD(i) largest = softmax_larger(largest, held[i]);
@@ -103,14 +104,14 @@ INLINE void finish(const float* held, const share_t* me, float largest, long tot
 #define POST_OF(word, each) ((3 * me->row + (word)) * CHUNKS + (each))
 
 // These two post the chunk's part, and return this item's share of the parts of all chunks.
-INLINE float exchange_largest(float largest, const share_t* me, __global long* posts, __local int* gives_up, PARAMS) {
+INLINE float exchange_largest(float largest, const share_t* me, __global long* posts, volatile __local int* gives_up, PARAMS) {
     if (me->member == 0) post(posts, POST_OF(0, me->chunk), as_uint(largest));
     EACH_CHUNK(each) largest = softmax_larger(largest, as_float(await_post(posts, POST_OF(0, each), gives_up, params)));
     return largest;
 }
 
 // A sum is below 2^62, and travels in two words of 31 bits.
-INLINE long exchange_total(long part, const share_t* me, __global long* posts, __local int* gives_up, PARAMS) {
+INLINE long exchange_total(long part, const share_t* me, __global long* posts, volatile __local int* gives_up, PARAMS) {
     if (me->member == 0) UNROLL for (int high = 0; high < 2; high++) post(posts, POST_OF(1 + high, me->chunk), part >> 31 * high & INT_MAX);
     ulong total = 0;
     for (index_t word = me->member; word < 2 * CHUNKS; word += SPLIT)

@@ -15,9 +15,8 @@ from clref.opencl_backend.ops.reductions import SoftmaxGeneral
 from clref.opencl_backend.ops.weighted import FLOAT_NAMES
 from clref.opencl_backend.runtime.description import DeviceDescription
 
-_GROUP, _LINE_GROUP = 256, 512
+_GROUP = 256
 _USUAL_HELD, _LONG_HELD, _MAX_HELD = 32, 48, 112
-_LINE_TERMS = 1024
 _SECTOR_BYTES = 32
 
 
@@ -35,14 +34,13 @@ class SoftmaxRegisters(SoftmaxGeneral):
         across, along = _walks(problem)
         assert isinstance(across, Walk) and isinstance(along, Walk)
         terms, sector = _count(along), _SECTOR_BYTES // problem.input.dtype.size_bytes
-        has_gaps = device.is_gpu and _has_gaps(problem.output)
-        has_lines = has_gaps and _crosses_lines(across) and terms <= _LINE_TERMS
-        group = min(_LINE_GROUP, device.max_group_size) if has_lines else _GROUP if device.is_gpu else 32
+        group = _GROUP if device.is_gpu else 32
         lanes, split = _sharing(across, along, terms, group, sector)
-        if has_lines:
-            _walk_through_gaps(across, problem.output)
-        rows, idle_rows = _count(across), across.target_start % sector if has_lines else 0
         chunks = 1 if terms <= split * _MAX_HELD else ceil_div(terms, split * _LONG_HELD)
+        # The reads beside a gap take as many registers again as the terms.
+        has_gaps = device.is_gpu and terms <= split * _USUAL_HELD and _has_gaps(problem.output)
+        idle_rows = _walk_through_gaps(across, problem.output) if has_gaps else 0
+        rows, innermost = _count(across), problem.output.format.digits[-1].axes
         params: dict[str, Param] = {
             **self.params(problem, device),
             "SOURCE_START": along.source_start,
@@ -53,9 +51,7 @@ class SoftmaxRegisters(SoftmaxGeneral):
             **{"LANES": lanes, "SPLIT": split, "FAN": 1 << (split.bit_length() - 1) // 2},
             **{"CHUNKS": chunks, "HELD": ceil_div(terms, split * chunks)},
             **{"HAS_GAPS": int(has_gaps), "LINE": _line(problem.output), "IDLE_ROWS": idle_rows},
-            "ROWS_RUN_ALONG_LINES": int(
-                problem.output.format.digits[-1].axes in problem.op.reduced_axes(problem.input)
-            ),
+            "ROWS_RUN_ALONG_LINES": int(innermost in problem.op.reduced_axes(problem.input)),
         }
         last = Dispatch(
             (ceil_div(idle_rows + rows, group // split) * chunks * group,),
@@ -106,19 +102,18 @@ def _line(output: Layout) -> tuple[int, int, int]:
     return output.radices[-1], lower, lower + output.extent(axis) - 1
 
 
-def _crosses_lines(across: Walk) -> bool:
-    """Whether neighbouring rows are neighbours in the output, and a counter is left to end each line."""
-    step = across.steps[0]
-    return step.radix > 1 and step.target == 1 and len(across.limits) < MAX_COUNTERS
-
-
-def _walk_through_gaps(across: Walk, output: Layout) -> None:
-    """Add an idle row for each slot of a narrow gap, so that groups meet at the edges of sectors."""
-    line, pitch = across.steps[0], output.radices[-1]
-    is_narrow = (pitch - line.radix) * output.dtype.size_bytes <= _SECTOR_BYTES
-    if is_narrow and line.radix == output.extent(output.format.digits[-1].axes):
-        across.bound([pitch, *[1] * (len(across.steps) - 1)])
-        across.steps[0] = across.steps[0]._replace(radix=pitch)
+def _walk_through_gaps(across: Walk, output: Layout) -> int:
+    """Where rows lie side by side, add an idle row for each slot of a narrow gap. Groups then meet at the
+    edges of sectors, if the launch begins with as many idle rows as this returns.
+    """
+    step, (pitch, first, last) = across.steps[0], _line(output)
+    sector = _SECTOR_BYTES // output.dtype.size_bytes
+    is_line = step.target == 1 and step.radix == last - first + 1 > 1
+    sizes = [pitch, *[1] * (len(across.steps) - 1)]
+    if not is_line or pitch - step.radix > sector or not across.bound(sizes):
+        return 0
+    across.steps[0] = across.steps[0]._replace(radix=pitch)
+    return across.target_start % sector
 
 
 def _limits(walk: Walk) -> tuple[int, ...]:

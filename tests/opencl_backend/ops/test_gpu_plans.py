@@ -74,6 +74,13 @@ def test_groups_that_share_a_row_give_the_references_bits(work, change):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("work", ["softmax of rows side by side", "mvn beside spare lanes"])
+def test_the_bits_do_not_depend_on_which_group_comes_first(work):
+    choice = without_patience(gpu_choice(*LONG_ROWS[work]))
+    assert all(outcome(choice).passed for _ in range(200))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("work", ["softmax", "mvn"])
 def test_specialised_builds_share_rows_too(work):
     report = outcome(gpu_choice(*LONG_ROWS[work]), specialised=True)
@@ -124,7 +131,7 @@ def test_the_emulator_finds_no_race_between_the_groups(work):
     ("op", "kernel"),
     [
         (Softmax(axes="b"), "softmax_registers"),
-        (Softmax(), "softmax_registers"),
+        (Softmax(axes="x"), "softmax_registers"),
         (Activation("tanh"), "activation_vectors"),
     ],
 )
