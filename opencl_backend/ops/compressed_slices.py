@@ -12,9 +12,9 @@ from clref.opencl_backend.build.kernel_macros import Param
 from clref.opencl_backend.ops.fully_connected import FullyConnectedCompressed
 from clref.opencl_backend.runtime.description import DeviceDescription
 
-_GROUP, _ROWS = 512, 2
-_LANES, _CHAIN_LANES = 4, 32
-"""How many items share a slice: where sums may be split, and where each is one chain."""
+_GROUP, _ROWS = 256, 2
+_CHAIN_LANES = 32
+"""How many items share a slice where each sum is one chain."""
 _MAX_STEPS = 4
 _VECTOR_BITS = 128
 
@@ -29,13 +29,13 @@ class FullyConnectedCompressedSlices(FullyConnectedCompressed):
     def arithmetic(self, problem: Problem[FullyConnected], device: DeviceDescription) -> Arithmetic:
         if asked := problem.op.arithmetic(problem.inputs):
             return asked
-        least = max(2, ceil_div(terms_of(problem.input), _group(device) // _LANES))
+        least = max(2, ceil_div(terms_of(problem.input), _GROUP // _lanes(problem)))
         return Arithmetic(split_terms=round_up(least, math.prod(_block(problem))))
 
     def dispatch(self, problem: Problem[FullyConnected], device: DeviceDescription) -> Dispatch:
         source, (batch, outputs) = problem.input, problem.output.shape[:2]
         split_terms, (steps, step) = self.arithmetic(problem, device).split_terms, _block(problem)
-        group, lanes = _group(device), _LANES if split_terms else _CHAIN_LANES
+        lanes = _lanes(problem) if split_terms else _CHAIN_LANES
         is_dense = (
             source.format.digits == planar_layout(source).format.digits and source.size_slots == source.count
         )
@@ -47,18 +47,19 @@ class FullyConnectedCompressedSlices(FullyConnectedCompressed):
             "STEP": step,
             "INPUT_WIDTH": math.gcd(step, _VECTOR_BITS // source.dtype.size_bits) if is_dense else 1,
             # Widens the indices if the slices of idle items would overflow them.
-            "REACH": group // lanes * (split_terms or terms_of(source)),
+            "REACH": _GROUP // lanes * (split_terms or terms_of(source)),
         }
         return Dispatch(
-            (ceil_div(outputs, lanes * _ROWS) * group, batch),
-            (group, 1),
+            (ceil_div(outputs, lanes * _ROWS) * _GROUP, batch),
+            (_GROUP, 1),
             self.params(problem, device) | sizes,
-            {"GROUP": group, "ROWS": _ROWS, "MAX_STEPS": _MAX_STEPS},
+            {"GROUP": _GROUP, "ROWS": _ROWS, "MAX_STEPS": _MAX_STEPS},
         )
 
 
-def _group(device: DeviceDescription) -> int:
-    return min(_GROUP, device.max_group_size)
+def _lanes(problem: Problem[FullyConnected]) -> int:
+    """How many items share a slice of a split sum. They share its inputs, which cost most to read in f32."""
+    return 8 if problem.input.dtype.size_bits == 32 else 2
 
 
 def _block(problem: Problem[FullyConnected]) -> tuple[int, int]:

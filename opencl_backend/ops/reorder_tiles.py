@@ -22,7 +22,6 @@ _VECTOR_BITS = 128
 _GROUP = 256
 _LOCAL_WORDS = 8000
 _TILE_BYTES, _GAPPED_TILE_BYTES = 16384, 8192
-_UNALIGNED_WEIGHT = 4
 _CPU_TILE_BYTES = 65536
 _BLOCK = 8
 
@@ -87,7 +86,7 @@ def plan_tiles(source: Layout, target: Layout, order: str | None = None) -> Disp
     reads_ends = is_unaligned and has_gaps(target)
     tile_bytes = _GAPPED_TILE_BYTES if reads_ends and read_along != written_along else _TILE_BYTES
     elements = tile_bytes * 8 // max(source_bits, local_bits)
-    sizes = walk.tile(elements, least, source_bits * (_UNALIGNED_WEIGHT if is_unaligned else 1), local_bits)
+    sizes = walk.tile(elements, least, source_bits * (4 if is_unaligned else 1), local_bits)
     if not walk.bound(sizes):
         return _TOO_RAGGED
     params: dict[str, Any] = {

@@ -16,7 +16,7 @@ from clref.opencl_backend.ops.weighted import FLOAT_NAMES
 from clref.opencl_backend.runtime.description import DeviceDescription
 
 _GROUP = 256
-_USUAL_HELD, _LONG_HELD, _MAX_HELD = 32, 48, 112
+_USUAL_HELD, _LONG_HELD, _MAX_HELD = 32, 40, 112
 _SECTOR_BYTES = 32
 
 
