@@ -23,7 +23,7 @@ INLINE void post(__global void* posts, index_t place, uint word) {
     atomic_xchg((volatile __global uint*)posts + place, word == MISSING ? MISSING >> 1 : word);
 }
 
-INLINE uint await_post(__global void* posts, index_t place, volatile __local int* gives_up, PARAMS) {
+INLINE uint await_post(__global void* posts, index_t place, __local int* gives_up, PARAMS) {
     uint word = MISSING;
     _Pragma("nounroll") for (int look = 0; look < PATIENCE && word == MISSING; look++)
         word = atomic_or((volatile __global uint*)posts + place, 0);
@@ -32,9 +32,8 @@ INLINE uint await_post(__global void* posts, index_t place, volatile __local int
 }
 
 // Declares `gives_up`, and ends or idles a group that has finished. A barrier must come before the first `await_post`.
-// Unless the flag is volatile, PoCL 7.1 lets a read of it see writes that come after the next barrier.
 #define BEGIN_EXCHANGE(posts, has_row)             \
-    volatile __local int gives_up;                 \
+    __local int gives_up;                          \
     if (IS_REPEAT && FINISHED(posts) != MISSING) { \
         if (RETURNS_EARLY) return;                 \
         has_row = false;                           \

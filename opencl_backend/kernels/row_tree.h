@@ -36,7 +36,7 @@
 typedef struct {
     index_t first[MAX_RANK], slot, chunk, side, member;
     bool has_row;
-    volatile __local int* gives_up;
+    __local int* gives_up;
 } share_t;
 
 // Rows have slots in the order of the input's memory. The slots of spare lanes have no row.

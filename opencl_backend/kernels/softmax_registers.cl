@@ -104,14 +104,14 @@ INLINE void finish(const float* held, const share_t* me, float largest, long tot
 #define POST_OF(word, each) ((3 * me->row + (word)) * CHUNKS + (each))
 
 // These two post the chunk's part, and return this item's share of the parts of all chunks.
-INLINE float exchange_largest(float largest, const share_t* me, __global long* posts, volatile __local int* gives_up, PARAMS) {
+INLINE float exchange_largest(float largest, const share_t* me, __global long* posts, __local int* gives_up, PARAMS) {
     if (me->member == 0) post(posts, POST_OF(0, me->chunk), as_uint(largest));
     EACH_CHUNK(each) largest = softmax_larger(largest, as_float(await_post(posts, POST_OF(0, each), gives_up, params)));
     return largest;
 }
 
 // A sum is below 2^62, and travels in two words of 31 bits.
-INLINE long exchange_total(long part, const share_t* me, __global long* posts, volatile __local int* gives_up, PARAMS) {
+INLINE long exchange_total(long part, const share_t* me, __global long* posts, __local int* gives_up, PARAMS) {
     if (me->member == 0) UNROLL for (int high = 0; high < 2; high++) post(posts, POST_OF(1 + high, me->chunk), part >> 31 * high & INT_MAX);
     ulong total = 0;
     for (index_t word = me->member; word < 2 * CHUNKS; word += SPLIT)

@@ -278,3 +278,27 @@ def test_a_tight_assume_is_enumerated(run):
     assert summary.total.passed == 9
     assert "only 9 of the 40 cases that were asked for ran" in "\n".join(summary.notes)
     assert run("out[i] = in[i] + (OUTPUT_FEATURE_NUM == 549);", **keys).verdict == "fail"
+
+
+def test_a_flag_read_before_a_barrier_does_not_see_what_is_written_after_it(flat):
+    # PoCL 7.1 would read it again after the barrier, so that only the first item of a group copied.
+    body = """
+        __local int flag;
+        __local float tile[16];
+        const int item = get_local_id(0);
+        if (item == 0) flag = i > 1000000;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        bool copies = i < 1000000;
+        copies &= !flag;
+        tile[15 - item] = in[i];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (copies) {
+            out[i] = tile[15 - item];
+            atomic_or(&flag, 1);
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (item == 15 && !flag) out[i] = 0;
+    """
+    keys = flat(body, local_size=16, sizes={"B": 1, "F": 2, "Y": 2, "X": 16})
+    summary = verify(**keys)
+    assert summary.verdict == "pass", summary
