@@ -50,14 +50,14 @@ class SoftmaxRegisters(SoftmaxGeneral):
             **{"TERMS": as_param(along.steps), "TERM_COUNT": terms, "TERM_LIMIT": _limits(along)},
             **{"LANES": lanes, "SPLIT": split, "FAN": 1 << (split.bit_length() - 1) // 2},
             **{"CHUNKS": chunks, "HELD": ceil_div(terms, split * chunks)},
-            **{"HAS_GAPS": int(has_gaps), "LINE": _line(problem.output), "IDLE_ROWS": idle_rows},
+            **{"LINE": _line(problem.output), "IDLE_ROWS": idle_rows},
             "ROWS_RUN_ALONG_LINES": int(innermost in problem.op.reduced_axes(problem.input)),
         }
         last = Dispatch(
             (ceil_div(idle_rows + rows, group // split) * chunks * group,),
             (group,),
             {**params, "PASS": 2},
-            {"GROUP": group, "MAX_HELD": _MAX_HELD, "EXCHANGES": 0},
+            {"GROUP": group, "MAX_HELD": _MAX_HELD, "EXCHANGES": 0, "HAS_GAPS": int(has_gaps)},
             scratch_bytes=16 * rows * chunks if chunks > 1 else 0,
         )
         if exchange.pays(chunks, device):

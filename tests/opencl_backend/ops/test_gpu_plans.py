@@ -138,7 +138,8 @@ def test_the_emulator_finds_no_race_between_the_groups(work):
 @pytest.mark.parametrize("device", [None, pytest.param("emulator", marks=pytest.mark.slow)])
 def test_reading_beside_a_gap_changes_nothing(op, kernel, layout, device):
     choice = gpu_choice(op, layout, kernel, device)
-    assert choice.dispatches[-1].params["HAS_GAPS"]
+    (launch,) = choice.dispatches
+    assert {**launch.params, **launch.defines}["HAS_GAPS"]
     report = outcome(choice, device)
     assert report.passed, report
 
