@@ -61,7 +61,9 @@ def run(problem, kernel, specialised=False, mean=0, deviation=3):
 
 
 def launches(problem, kernel):
-    return len(select(problem, OpenCL().device.description, Preferences(kernel)).dispatches)
+    """Those of the kernel itself, without the one that clears a GPU's scratch buffer."""
+    dispatches = select(problem, OpenCL().device.description, Preferences(kernel)).dispatches
+    return sum(each.entry is None for each in dispatches)
 
 
 def chosen(problem, is_gpu=True):
