@@ -126,10 +126,11 @@ def box_of(layout: Layout, shape: tuple[int, ...], corner: Corner | None = None)
     return box_layout(free, corner or (0,) * len(shape), shape)
 
 
-def walk_of(source: Layout, target: Layout, order: str | None = None) -> Walk | str:
+def walk_of(source: Layout, target: Layout, order: str | None = None, fills_lanes: bool = True) -> Walk | str:
     """The walk from one layout to the other, or why there is none.
 
     `order` has the source's axis for each of the target's, if that is not the one of the same name.
+    `fills_lanes` also visits the spare lanes of the target.
     """
     if order is None and (source.axes != target.axes or source.shape != target.shape):
         return "needs the input and the output to have the same axes and the same shape"
@@ -147,7 +148,7 @@ def walk_of(source: Layout, target: Layout, order: str | None = None) -> Walk | 
             return f"cannot start inside a block of {axis}, where padding or an offset puts the first element"
         walk.source_start += _stride_at(strides[0], lowers[0])
         walk.target_start += _stride_at(strides[1], lowers[1])
-        written = written_extent(target, axis)
+        written = written_extent(target, axis) if fills_lanes else extent
         radices = [
             min(ceil_div(written, cut), end // cut)
             for cut, end in itertools.pairwise([*cuts, cuts[-1] * written])

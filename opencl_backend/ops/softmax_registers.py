@@ -84,7 +84,8 @@ def _walks(problem: Problem[Softmax]) -> list[Walk | str]:
     shapes = problem.op.kept_shape(problem.input), problem.op.row_shape(problem.input)
     if problem.input.format.image or problem.output.format.image:
         return ["takes no image formats"]
-    return [walk_of(box_of(problem.input, shape), box_of(problem.output, shape)) for shape in shapes]
+    boxes = [(box_of(problem.input, shape), box_of(problem.output, shape)) for shape in shapes]
+    return [walk_of(source, target, fills_lanes=False) for source, target in boxes]
 
 
 def _count(walk: Walk) -> int:

@@ -63,3 +63,9 @@ def test_softmax_cuts_long_rows_into_chunks(layout, axes):
     problem = problem_of(layout, "softmax", 1, {"axes": axes})
     assert select(problem, OpenCL().device.description).dispatches[0].params["CHUNKS"] > 1
     run(problem)
+
+
+def test_softmax_gives_no_work_to_the_spare_lanes_beside_a_single_feature():
+    problem = problem_of("f16:b_fs_yx_fsv16:64x1x60x60", "softmax", 1, {"axes": "yx"})
+    params = select(problem, DeviceDescription()).dispatches[-1].params
+    assert (params["TILE_COUNT"], params["TERM_COUNT"]) == (64, 3600)
