@@ -1,6 +1,7 @@
 """An op with its parameters (`Op`), and an op with the layouts that it is to run on (`Problem`)."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,7 +35,7 @@ class Op:
     @classmethod
     def from_params(cls, params: Mapping[str, Any]) -> Self:
         """The op for parameters that came from a user, with a clear error for a wrong or missing one."""
-        fields = {field.name: field for field in dataclasses.fields(cls)}
+        fields = cls._fields()
         require_known(f"{cls.name} parameter", params, fields)
         for name, field in fields.items():
             if field.default is dataclasses.MISSING and name not in params:
@@ -43,6 +44,11 @@ class Op:
             return cls(**params)
         except TypeError as error:
             raise InputError(f"a parameter of {cls.name} has the wrong type: {error}") from None
+
+    @classmethod
+    @functools.cache
+    def _fields(cls) -> dict[str, dataclasses.Field[Any]]:
+        return {field.name: field for field in dataclasses.fields(cls)}
 
     @classmethod
     def split_arguments(
@@ -109,7 +115,9 @@ class Op:
 
     def _check(self, checked: Callable[[Any, str], Any], *names: str) -> None:
         """`_normalise` each of these parameters to `checked(value, name)`."""
-        self._normalise(**{name: checked(getattr(self, name), name) for name in names})
+        values = vars(self)
+        for name in names:
+            values[name] = checked(values[name], name)
 
 
 OpT = TypeVar("OpT", bound=Op, covariant=True)

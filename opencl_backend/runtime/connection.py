@@ -47,9 +47,10 @@ class Connection:
         self.require_room(size_bytes, "a buffer")
         flags, copied = self.cl.mem_flags.READ_WRITE, self.cl.mem_flags.COPY_HOST_PTR
         try:
-            if content is not None and not self.description.is_gpu:
+            if not self.description.is_gpu:
                 # This spares a CPU device a trip through its queue.
-                return self.cl.Buffer(self.context, flags | copied, size_bytes, content)
+                flags |= 0 if content is None else copied
+                return self.cl.Buffer(self.context, flags, size_bytes, content)
             buffer = self.cl.Buffer(self.context, flags, size_bytes)
             # On NVIDIA, a sub-buffer gets memory of its own unless its parent is on the device already.
             if content is None:
