@@ -34,6 +34,7 @@ _GROUP = 128
 _LEAST_LOCAL_BYTES = 48 * 1024
 _LEAST_SPLIT_TERMS = 256
 _MOST_SPLITS = 32
+_LARGE_WEIGHTS = 2**25
 
 
 class WarpTiling(NamedTuple):
@@ -248,6 +249,11 @@ def _on_tensor_cores(twin: type[_TensorProduct]) -> SupportKey:
 class FullyConnectedHopper(FullyConnectedHopperTwin):
     name = "fully_connected_hopper"
     key = _on_tensor_cores(FullyConnectedHopperTwin)
+
+    def priority(self, problem: Problem[Any], device: DeviceDescription) -> float:
+        # For one batch item fully_connected_slices is quicker, until the weights are large.
+        is_light = problem.output.shape[0] == 1 and problem.inputs["weights"].count < _LARGE_WEIGHTS
+        return tuned_priority(problem, 1.5) if is_light else super().priority(problem, device)
 
 
 class ConvolutionHopper(ConvolutionHopperTwin):

@@ -97,6 +97,17 @@ def test_tensor_cores_are_chosen_only_if_measured_and_allowed():
         select(free, unproven, Preferences("gemm_hopper"))
 
 
+@pytest.mark.parametrize(
+    ("batch", "terms", "kernel"), [(1, 4096, "slices"), (1, 9216, "hopper"), (8, 4096, "hopper")]
+)
+def test_one_batch_item_gets_tensor_cores_only_with_large_weights(batch, terms, kernel):
+    inputs = [f"f16:bfyx:{batch}x{terms}x1x1", f"f16:oiyx:4096x{terms}x1x1"]
+    assert (
+        select(read_problem("fully_connected", inputs, None, {}), H100).kernel.name
+        == f"fully_connected_{kernel}"
+    )
+
+
 def test_check_names_what_it_leaves_out():
     summary = clref.check("gemm", examples=0, formats=["bfyx"], dtypes=["f32"])
     is_checked = "gemm_hopper" in [tally.name for tally in summary.tallies]
