@@ -62,7 +62,8 @@ static index_t offset_from_table(__global const long* table, const index_t* c) {
     __global const long* lower = table + 7 + rank;
     __global const long* padded = lower + rank;
     __global const long* digit = padded + rank + 1;
-    index_t offset = 0;
+    // Unsigned, as in a specialised build, so that the unused offset of a coordinate outside may wrap around.
+    uindex_t offset = 0;
     UNROLL for (int d = 0; d < digit_count; d++, digit += 5) {
         index_t position = c[digit[0]] + (index_t)lower[digit[0]];
         UNROLL for (int a = digit[0] + 1; a <= digit[1]; a++)
@@ -73,7 +74,7 @@ static index_t offset_from_table(__global const long* table, const index_t* c) {
         }
         if (digit[2] > 1) position = DIV(position, digit[2]);
         if (digit[3]) position = MOD(position, digit[3]);
-        offset += position * (index_t)digit[4];
+        offset += (uindex_t)position * (uindex_t)digit[4];
     }
     return offset;
 }
