@@ -115,9 +115,7 @@ class Op:
 
     def _check(self, checked: Callable[[Any, str], Any], *names: str) -> None:
         """`_normalise` each of these parameters to `checked(value, name)`."""
-        values = vars(self)
-        for name in names:
-            values[name] = checked(values[name], name)
+        self._normalise(**{name: checked(getattr(self, name), name) for name in names})
 
 
 OpT = TypeVar("OpT", bound=Op, covariant=True)

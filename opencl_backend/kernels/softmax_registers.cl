@@ -155,14 +155,13 @@ __kernel void softmax_registers(IN input, OUT output, __global long* partials, P
     __local long totals[GROUP];
     __local volatile uchar arrived[GROUP];
     const index_t item = MOD(get_local_id(0), GROUP);
-    // The middle pass runs backwards, so that each pass starts on what is still in the cache.
-    const index_t group = PASS == 1 ? get_num_groups(0) - 1 - get_group_id(0) : get_group_id(0);
     share_t me;
-    find_share(&me, group, item, params);
+    // The middle pass runs backwards, so that each pass starts on what is still in the cache.
+    find_share(&me, PASS == 1 ? get_num_groups(0) - 1 - get_group_id(0) : get_group_id(0), item, params);
     BEGIN_EXCHANGE(partials, me.has_row)
     float held[CAPACITY(HELD, MAX_HELD)];
     uint touched[CAPACITY(HELD, MAX_HELD)];
-    const bool reads_ends = HAS_GAPS && PASS == 2 && me.has_row;
+    const bool reads_ends = HAS_GAPS && me.has_row;
     if (reads_ends) read_line_ends(touched, &me, output, params);
     // PoCL takes a minute to build barriers among loops that every item enters, so each step is conditional.
     float largest = me.has_row ? read_terms(held, &me, input, partials, params) : 0;

@@ -109,7 +109,7 @@ def _walk_through_gaps(across: Walk, output: Layout) -> int:
     """
     step, (pitch, first, last) = across.steps[0], _line(output)
     sector = _SECTOR_BYTES // output.dtype.size_bytes
-    is_line = step.target == 1 and step.radix == last - first + 1 > 1
+    is_line = step.target == 1 and step.radix > 1 and step.radix == last - first + 1
     sizes = [pitch, *[1] * (len(across.steps) - 1)]
     if not is_line or pitch - step.radix > sector or not across.bound(sizes):
         return 0

@@ -45,11 +45,12 @@ class Connection:
     def allocate(self, size_bytes: int, content: Array | None = None) -> Any:
         """A buffer with a copy of `content`, or with whatever the memory held."""
         self.require_room(size_bytes, "a buffer")
-        flags, copied = self.cl.mem_flags.READ_WRITE, self.cl.mem_flags.COPY_HOST_PTR
+        flags = self.cl.mem_flags.READ_WRITE
         try:
             if not self.description.is_gpu:
                 # This spares a CPU device a trip through its queue.
-                flags |= 0 if content is None else copied
+                if content is not None:
+                    flags |= self.cl.mem_flags.COPY_HOST_PTR
                 return self.cl.Buffer(self.context, flags, size_bytes, content)
             buffer = self.cl.Buffer(self.context, flags, size_bytes)
             # On NVIDIA, a sub-buffer gets memory of its own unless its parent is on the device already.

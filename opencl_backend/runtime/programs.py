@@ -61,7 +61,10 @@ def build(context: Any, source: str, options: tuple[str, ...] = (), from_source:
     """The built pyopencl program. Raises `BuildError` with the compiler's log."""
     cl, device, key = opencl(), context.devices[0], disk_key(context, source, options)
     if describe(device).platform == "PoCL":
-        options = (*options, _stop_rereading())
+        # PoCL 7.1 may repeat a read after a barrier instead of keeping its value, which breaks sound kernels.
+        os.environ["POCL_PREGION_VALUE_REMAT"] = "0"
+        # Its cache ignores that setting, so an option keeps out programs that were built without it.
+        options = (*options, "-DCLREF_KEEPS_VALUES")
     if key and not from_source and (binary := disk_cache.load(*key)):
         try:
             return _compile(cl._cl._Program(context, [device], [binary]), device, options)
@@ -72,15 +75,6 @@ def build(context: Any, source: str, options: tuple[str, ...] = (), from_source:
     if key:
         disk_cache.store(bytes(program.get_info(cl.program_info.BINARIES)[0]), *key)
     return program
-
-
-def _stop_rereading() -> str:
-    """PoCL 7.1 may repeat a read after a barrier instead of keeping its value, and so break a sound kernel.
-
-    Its cache does not tell programs apart by this setting, so the result is a build option that does.
-    """
-    os.environ["POCL_PREGION_VALUE_REMAT"] = "0"
-    return "-DCLREF_KEEPS_VALUES"
 
 
 def _compile(program: Any, device: Any, options: Sequence[str]) -> Any:

@@ -100,7 +100,7 @@ def test_a_nan_with_every_bit_set_is_not_taken_for_a_missing_part(op, kernel):
     ("op", "kernel"), [(Softmax(), "softmax_registers"), (Mvn(across_channels=True), "mvn_tree")]
 )
 def test_a_row_with_more_groups_than_run_at_once_needs_every_repeat(op, kernel):
-    # 1,300 groups of 256 items, which is more than any device here holds.
+    # Over 1,000 groups of 256 items, which is more than an H100 holds at once.
     choice = without_patience(gpu_choice(op, "f16:bfyx:1x1300x64x128", kernel, compute_units=1000))
     assert outcome(choice, specialised=True).passed
     assert not outcome(with_launches(choice, choice.dispatches[:-1]), specialised=True).passed

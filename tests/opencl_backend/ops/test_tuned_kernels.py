@@ -61,7 +61,8 @@ def test_specialised_builds_serve_odd_shapes_and_padding(kernel, layout):
 )
 def test_softmax_cuts_long_rows_into_chunks(layout, axes):
     problem = problem_of(layout, "softmax", 1, {"axes": axes})
-    assert select(problem, OpenCL().device.description).dispatches[0].params["CHUNKS"] > 1
+    entries = [each.entry for each in select(problem, OpenCL().device.description).dispatches]
+    assert len(entries) - entries.count("clear_posts") == 3
     run(problem)
 
 
